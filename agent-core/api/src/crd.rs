@@ -1,0 +1,45 @@
+//! The CustomResourceDefinitions, generated from the types.
+
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
+    CustomResourceDefinition, JSONSchemaProps, JSONSchemaPropsOrArray,
+};
+use kube::CustomResourceExt;
+
+use crate::{AppliedManifestWork, ManifestWork};
+
+/// The CRD of [`ManifestWork`], for the hub.
+pub fn manifest_work() -> CustomResourceDefinition {
+    like_stock(ManifestWork::crd())
+}
+
+/// The CRD of [`AppliedManifestWork`], for the spoke.
+pub fn applied_manifest_work() -> CustomResourceDefinition {
+    like_stock(AppliedManifestWork::crd())
+}
+
+/// Removes what Rust's types add to a schema and Go's do not, so that the API server accepts,
+/// defaults and prunes as it does under Open Cluster Management's own CRDs.
+pub fn like_stock(mut crd: CustomResourceDefinition) -> CustomResourceDefinition {
+    crd.spec.names.categories.take_if(|categories| categories.is_empty());
+    crd.spec.names.short_names.take_if(|names| names.is_empty());
+    for version in &mut crd.spec.versions {
+        if let Some(root) = version.schema.as_mut().and_then(|s| s.open_api_v3_schema.as_mut()) {
+            root.required = None;
+            root.title = None;
+            trim(root);
+        }
+    }
+    crd
+}
+
+fn trim(schema: &mut JSONSchemaProps) {
+    // A null in a field that is not nullable is pruned, which is what clients count on.
+    schema.nullable = None;
+    schema.default.take_if(|default| default.0 == "");
+    for property in schema.properties.iter_mut().flat_map(|properties| properties.values_mut()) {
+        trim(property);
+    }
+    if let Some(JSONSchemaPropsOrArray::Schema(items)) = &mut schema.items {
+        trim(items);
+    }
+}

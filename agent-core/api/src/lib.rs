@@ -1,0 +1,28 @@
+//! The wire types of Open Cluster Management's `work.open-cluster-management.io/v1` API, and the
+//! CRDs generated from them. Nothing here performs I/O.
+//!
+//! A [`ManifestWork`] on the hub says what a spoke should hold. An [`AppliedManifestWork`] on the
+//! spoke records what the agent put there. The stock CRDs prune unknown fields, so kubework's own
+//! options are annotations ([`options`]) and its own results are conditions ([`conditions`]).
+
+mod applied;
+pub mod conditions;
+mod config;
+pub mod crd;
+mod manifest;
+pub mod names;
+pub mod options;
+mod status;
+mod work;
+
+pub use applied::*;
+pub use conditions::{Condition, ConditionStatus};
+pub use config::*;
+pub use manifest::Manifest;
+pub use status::*;
+pub use work::*;
+
+/// Lets a field that holds its default stay off the wire.
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

@@ -1,0 +1,20 @@
+//! Finalizers, labels and other fixed names that programs outside this project rely on.
+
+/// Holds a work on the hub until its objects and its record have left the spoke.
+pub const WORK_FINALIZER: &str = "cluster.open-cluster-management.io/manifest-work-cleanup";
+
+/// Holds a record on the spoke until its objects are deleted or released.
+pub const RECORD_FINALIZER: &str =
+    "cluster.open-cluster-management.io/applied-manifest-work-cleanup";
+
+/// Marks a work that a ManifestWorkReplicaSet owns; the TTL clean-up leaves those alone.
+pub const REPLICA_SET_LABEL: &str = "work.open-cluster-management.io/manifestworkreplicaset";
+
+/// Holds the manifest's hash on an object that is applied with `ignoreFields`.
+pub const SPEC_HASH_ANNOTATION: &str = "open-cluster-management.io/config-spec-hash";
+
+/// The field manager that the agent writes as.
+pub const FIELD_MANAGER: &str = "work-agent";
+
+/// The longest work name: a record's name is a 64-character hash, a dash and the work's name.
+pub const MAX_WORK_NAME_LENGTH: usize = 253 - 65;

@@ -1,0 +1,1 @@
+//! The runtime of every long-lived kubework process.

@@ -1,0 +1,1 @@
+//! The expression engines and admission rules for ManifestWorks.

@@ -1,0 +1,1 @@
+//! The spoke reconciler for ManifestWorks.

@@ -1,0 +1,1 @@
+//! kubectl work: author, inspect and debug ManifestWorks.

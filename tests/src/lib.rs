@@ -1,0 +1,1 @@
+//! The control-plane harness, end-to-end suites, demo and benchmark.

@@ -1,0 +1,1 @@
+//! The hub process: admission, conversion, certificates and TTL clean-up.
