@@ -1,1 +1,22 @@
 //! The expression engines and admission rules for ManifestWorks.
+
+pub mod configs;
+mod errors;
+pub mod feedback;
+pub mod health;
+mod json;
+pub mod jsonpath;
+
+pub use errors::{EvaluationError, SyntaxError};
+
+/// Settings for a property test that runs the same cases every time.
+#[cfg(test)]
+fn seeded(cases: u32) -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config {
+        cases,
+        rng_seed,
+        failure_persistence: None,
+        ..Default::default()
+    }
+}
