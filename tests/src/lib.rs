@@ -1,1 +1,58 @@
-//! The control-plane harness, end-to-end suites, demo and benchmark.
+//! The harness of the end-to-end suites, the demo and the benchmark: a real etcd, a real API server
+//! each for a hub and a spoke, and the product's own programs, all on loopback.
+//!
+//! A suite starts one [`ControlPlane`] and shares it through a [`Shared`] static; each test works
+//! in namespaces of its own.
+//!
+//! ```ignore
+//! static PLANE: Shared<ControlPlane> = Shared::new();
+//!
+//! #[tokio::test]
+//! async fn a_work_arrives() -> anyhow::Result<()> {
+//!     let plane = PLANE.get(ControlPlane::start(Options::default())).await?;
+//!     let cluster = plane.hub.namespace("cluster").await?;
+//!     let _agent = plane.agent(&cluster).start().await?;
+//!     let settings = object("v1", "ConfigMap", "default", &unique("settings"));
+//!     let work = plane.hub.apply(&work(&cluster, "app", [settings.clone()])).await?;
+//!     plane.hub.wait_condition(&work, "Applied", "True").await?;
+//!     assert!(plane.spoke.exists(&settings).await?);
+//!     Ok(())
+//! }
+//! ```
+
+mod agent;
+mod audit;
+mod binaries;
+mod cluster;
+mod crds;
+mod json;
+mod objects;
+mod pki;
+mod plane;
+mod port;
+mod process;
+pub mod programs;
+mod sandbox;
+mod shared;
+mod tools;
+mod users;
+mod wait;
+mod webhook;
+
+pub use agent::{Agent, AgentBuilder};
+pub use audit::{AUDITED_GROUP, AuditedRequest};
+pub use binaries::{binary, build_binaries, repository};
+pub use cluster::Cluster;
+pub use crds::crd_under_test;
+pub use json::{condition, object, unique, work};
+pub use objects::api_status;
+pub use pki::{Authority, Credentials};
+pub use plane::{ControlPlane, Options};
+pub use port::{Port, http_get};
+pub use process::Process;
+pub use sandbox::Sandbox;
+pub use shared::{InUse, Shared};
+pub use tools::{Outcome, Tool};
+pub use users::client_for;
+pub use wait::{DEADLINE, consistently, eventually, eventually_within};
+pub use webhook::{Webhook, WebhookBuilder};

@@ -1,0 +1,87 @@
+//! Throwaway certificates.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use rcgen::{
+    BasicConstraints, CertificateParams, CertifiedIssuer, DistinguishedName, DnType,
+    ExtendedKeyUsagePurpose, IsCa, KeyPair,
+};
+
+use crate::unique;
+
+/// A certificate and its key, both in PEM.
+#[derive(Clone)]
+pub struct Credentials {
+    /// The certificate.
+    pub certificate: String,
+    /// The private key.
+    pub key: String,
+}
+
+impl Credentials {
+    /// Writes `tls.crt` and `tls.key` into `folder`.
+    pub fn write_to(&self, folder: &Path) -> Result<()> {
+        fs::write(folder.join("tls.key"), &self.key)?;
+        Ok(fs::write(folder.join("tls.crt"), &self.certificate)?)
+    }
+}
+
+/// A certificate authority.
+pub struct Authority(CertifiedIssuer<'static, KeyPair>);
+
+impl Authority {
+    /// Creates a self-signed authority.
+    pub fn new() -> Result<Self> {
+        let mut params = named(&unique("kubework-test-ca"), &[])?;
+        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        Ok(Self(CertifiedIssuer::self_signed(params, KeyPair::generate()?)?))
+    }
+
+    /// The authority's own certificate and key.
+    pub fn credentials(&self) -> Credentials {
+        Credentials { certificate: self.0.pem(), key: self.0.key().serialize_pem() }
+    }
+
+    /// Issues a certificate for a server on loopback.
+    pub fn server(&self) -> Result<Credentials> {
+        self.issue(
+            named("localhost", &["localhost", "127.0.0.1"])?,
+            ExtendedKeyUsagePurpose::ServerAuth,
+        )
+    }
+
+    /// Issues a certificate that Kubernetes reads as `user`, in at most two groups.
+    pub fn client(&self, user: &str, groups: &[&str]) -> Result<Credentials> {
+        // rcgen holds one value for each key, and has two keys that mean "organization".
+        let keys = [DnType::OrganizationName, DnType::CustomDnType(vec![2, 5, 4, 10])];
+        ensure!(groups.len() <= keys.len(), "a test certificate holds two groups at most");
+        let mut params = named(user, &[])?;
+        for (key, group) in keys.into_iter().zip(groups) {
+            params.distinguished_name.push(key, *group);
+        }
+        self.issue(params, ExtendedKeyUsagePurpose::ClientAuth)
+    }
+
+    fn issue(
+        &self,
+        mut params: CertificateParams,
+        usage: ExtendedKeyUsagePurpose,
+    ) -> Result<Credentials> {
+        params.extended_key_usages = vec![usage];
+        let key = KeyPair::generate()?;
+        Ok(Credentials {
+            certificate: params.signed_by(&key, &self.0)?.pem(),
+            key: key.serialize_pem(),
+        })
+    }
+}
+
+fn named(common_name: &str, hosts: &[&str]) -> Result<CertificateParams> {
+    let mut params =
+        CertificateParams::new(Vec::from_iter(hosts.iter().map(|&host| host.to_owned())))?;
+    params.distinguished_name = DistinguishedName::new();
+    params.distinguished_name.push(DnType::CommonName, common_name);
+    Ok(params)
+}

@@ -1,0 +1,4 @@
+//! The harness itself: other suites trust what it says and that it leaves nothing behind.
+#![cfg(test)]
+
+mod clusters;
