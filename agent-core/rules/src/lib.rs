@@ -1,11 +1,13 @@
 //! The expression engines and admission rules for ManifestWorks.
 
+pub mod admission;
 pub mod configs;
 mod errors;
 pub mod feedback;
 pub mod health;
 mod json;
 pub mod jsonpath;
+pub mod kinds;
 
 pub use errors::{EvaluationError, SyntaxError};
 

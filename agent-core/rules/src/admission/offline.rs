@@ -1,0 +1,90 @@
+//! Admission for a whole document, with no API server to do its share.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+
+use super::{Annotations, Carrier, Code, Finding, Limits, Work, defaults, schema, validate};
+
+/// Fills in a ManifestWork, or a ManifestWorkReplicaSet's template, as a hub would at creation.
+pub fn default(document: &mut Value) {
+    default_update(document, None);
+}
+
+fn default_update(document: &mut Value, old_spec: Option<&str>) {
+    let carrier = carrier_of(document);
+    let Some(spec) = document.pointer_mut(&carrier.spec_path().pointer()) else { return };
+    schema::default_spec(spec);
+    for addition in defaults(carrier, &spec.to_string(), old_spec) {
+        let pointer = addition.path.pointer();
+        if let Some((parent, key)) = pointer.rsplit_once('/')
+            && let Some(Value::Object(map)) = document.pointer_mut(parent)
+        {
+            map.insert(key.to_owned(), addition.value.into());
+        }
+    }
+}
+
+/// What a hub would say about this ManifestWork or ManifestWorkReplicaSet, errors first: its
+/// schema's findings and those of [`validate`], after the defaults. `old` is the stored work that
+/// it would replace.
+pub fn lint(document: &Value, old: Option<&Value>, limits: &Limits) -> Vec<Finding> {
+    let carrier = carrier_of(document);
+    let root = carrier.spec_path();
+    let old = old.map(Parts::of);
+    let mut document = document.clone();
+    if let Some(spec) = document.pointer_mut(&root.pointer()) {
+        schema::prune_nulls(spec);
+    }
+    default_update(&mut document, old.as_ref().map(|old| old.spec.as_str()));
+
+    let mut findings = Vec::new();
+    let version = match carrier {
+        Carrier::Work => "work.open-cluster-management.io/v1",
+        Carrier::ReplicaSet => "work.open-cluster-management.io/v1alpha1",
+    };
+    schema::check_envelope(&document, version, &mut findings);
+    if let Some(spec) = document.pointer(&root.pointer()).filter(|spec| !spec.is_null()) {
+        schema::check_spec(spec, &root, &mut findings);
+    }
+
+    let parts = Parts::of(&document);
+    let old = old.as_ref().map(|old| old.work(carrier));
+    let mut more = validate(&parts.work(carrier), old.as_ref(), limits);
+    // The schema has said it already, and more exactly.
+    let reported: BTreeSet<_> = findings.iter().map(|finding| &finding.path).collect();
+    more.retain(|finding| match finding.code {
+        Code::SpecUnreadable => reported.is_empty(),
+        _ => !reported.contains(&finding.path),
+    });
+    findings.extend(more);
+    findings
+}
+
+fn carrier_of(document: &Value) -> Carrier {
+    if document["kind"] == "ManifestWorkReplicaSet" { Carrier::ReplicaSet } else { Carrier::Work }
+}
+
+/// What a [`Work`] borrows.
+struct Parts {
+    name: String,
+    annotations: Annotations,
+    spec: String,
+}
+
+impl Parts {
+    fn of(document: &Value) -> Self {
+        let metadata = &document["metadata"];
+        let spec = document.pointer(&carrier_of(document).spec_path().pointer());
+        let annotations = serde_json::from_str(&metadata["annotations"].to_string());
+        Self {
+            name: metadata["name"].as_str().unwrap_or_default().to_owned(),
+            annotations: annotations.unwrap_or_default(),
+            spec: spec.filter(|spec| !spec.is_null()).unwrap_or(&json!({})).to_string(),
+        }
+    }
+
+    fn work(&self, carrier: Carrier) -> Work<'_> {
+        Work { carrier, name: &self.name, annotations: &self.annotations, spec: &self.spec }
+    }
+}
