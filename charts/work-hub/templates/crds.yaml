@@ -1,0 +1,3 @@
+{{- if .Values.crds.install }}
+{{ include "work-hub.crd" (dict "root" . "path" "files/manifestworks.crd.yaml") }}
+{{- end }}

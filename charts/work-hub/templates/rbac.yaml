@@ -1,0 +1,68 @@
+{{- $selfManaged := eq .Values.certificates.source "self-managed" -}}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: kubework:work-webhook
+  labels: {{- include "work-hub.labels" . | nindent 4 }}
+rules:
+  # To check that a work's author may use its executor.
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
+  {{- if $selfManaged }}
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    resourceNames: [kubework]
+    verbs: [get, list, watch, patch]
+  {{- end }}
+  {{- if .Values.featureGates.CleanUpCompletedManifestWork }}
+  - apiGroups: [work.open-cluster-management.io]
+    resources: [manifestworks]
+    verbs: [list, watch, delete]
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: kubework:work-webhook
+  labels: {{- include "work-hub.labels" . | nindent 4 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: kubework:work-webhook
+subjects: {{- include "work-hub.subjects" . | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: work-webhook
+  {{- include "work-hub.metadata" . | nindent 2 }}
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [work-webhook-lock]
+    verbs: [get, watch, update]
+  # RBAC cannot limit creation by name.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create, patch]
+  {{- if $selfManaged }}
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [work-webhook-certificates]
+    verbs: [get, list, watch, update]
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: work-webhook
+  {{- include "work-hub.metadata" . | nindent 2 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: work-webhook
+subjects: {{- include "work-hub.subjects" . | nindent 2 }}

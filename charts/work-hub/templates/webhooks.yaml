@@ -1,0 +1,28 @@
+{{- range $verb, $kind := dict "mutate" "Mutating" "validate" "Validating" }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: {{ $kind }}WebhookConfiguration
+metadata:
+  name: kubework
+  labels: {{- include "work-hub.labels" $ | nindent 4 }}
+  {{- if eq $.Values.certificates.source "cert-manager" }}
+  annotations:
+    cert-manager.io/inject-ca-from: {{ $.Release.Namespace }}/work-webhook
+  {{- end }}
+webhooks:
+  {{- range $resource, $version := dict "manifestwork" "v1" "manifestworkreplicaset" "v1alpha1" }}
+  {{- $path := printf "/%s-work-open-cluster-management-io-%s-%s" $verb $version $resource }}
+  - name: {{ $resource }}s.{{ $verb }}.kubework.dev
+    clientConfig: {{- include "work-hub.clientConfig" (dict "root" $ "path" $path) | nindent 6 }}
+    rules:
+      - apiGroups: [work.open-cluster-management.io]
+        apiVersions: [{{ $version }}]
+        resources: [{{ $resource }}s]
+        operations: [CREATE, UPDATE]
+        scope: Namespaced
+    admissionReviewVersions: [v1]
+    failurePolicy: Fail
+    sideEffects: None
+    timeoutSeconds: {{ $.Values.admission.timeoutSeconds }}
+  {{- end }}
+{{- end }}

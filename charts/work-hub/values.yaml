@@ -1,0 +1,130 @@
+replicas: 2
+
+admission:
+  # deny, or warn to turn the denials that Open Cluster Management lacks into warnings.
+  enforce: deny
+  # The most that a work's manifests may hold, in bytes.
+  manifestLimit: 512000
+  timeoutSeconds: 10
+
+featureGates:
+  # Delete a complete work after its ttlSecondsAfterFinished. Also grants the rights for that.
+  CleanUpCompletedManifestWork: false
+  # A work with no executor needs the right to execute as the agent itself.
+  NilExecutorValidating: false
+
+certificates:
+  # self-managed: the webhook makes and rotates its own, and keeps the caBundles current.
+  # cert-manager: a Certificate, and cert-manager's CA injector.
+  # secret: a kubernetes.io/tls Secret of your own, for work-webhook.<namespace>.svc.
+  source: self-managed
+  selfManaged:
+    # Each certificate is replaced after two thirds of this.
+    validity: 8760h
+    # How long a new CA is trusted before it is used, and an old one after.
+    overlap: 5m
+  certManager:
+    # An issuer that fills in ca.crt. When empty, the chart makes a CA of its own.
+    issuerRef: {}
+  secret:
+    name: ""
+    # The PEM of the CA that signed it: --set-file certificates.secret.caBundle=ca.crt
+    caBundle: ""
+
+tls:
+  # VersionTLS12 or VersionTLS13.
+  minVersion: VersionTLS12
+  cipherSuites: []
+
+service:
+  port: 443
+
+# The pod's own ports. With hostNetwork they must be free on the node.
+ports:
+  webhook: 9443
+  probes: 8000
+  metrics: 8080
+# For control planes that cannot reach the pod network. The restricted level forbids it.
+hostNetwork: false
+
+# How long a stopping replica keeps serving, while the Service stops routing to it.
+shutdownDelay: 5s
+
+# Made only when there are two replicas or more.
+podDisruptionBudget:
+  enabled: true
+  maxUnavailable: 1
+
+image:
+  # No image is published: build one from the Containerfile and push it (docs/installing.md).
+  repository: localhost/kubework
+  # Defaults to the chart's appVersion.
+  tag: ""
+  # Such as sha256:...; takes the place of the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+crds:
+  # Install and upgrade the CRD, unless someone else's is already there. Uninstalling leaves it.
+  # `helm template` cannot see the cluster, so under GitOps turn this off beside Open Cluster Management.
+  install: true
+
+log:
+  # text or json.
+  format: text
+  # error, warn, info, debug or trace.
+  level: info
+
+extraArgs: []
+# Such as HTTPS_PROXY and NO_PROXY.
+extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []
+
+resources:
+  requests:
+    cpu: 10m
+    memory: 32Mi
+
+serviceAccount:
+  create: true
+  # Defaults to work-webhook.
+  name: ""
+  annotations: {}
+
+# Added to every object.
+commonLabels: {}
+podLabels: {}
+podAnnotations: {}
+
+nodeSelector: {}
+tolerations: []
+affinity: {}
+# When empty, replicas prefer different nodes and zones.
+topologySpreadConstraints: []
+priorityClassName: ""
+
+# Together these meet the restricted Pod Security level. The image's user is 65532.
+podSecurityContext:
+  runAsNonRoot: true
+  seccompProfile:
+    type: RuntimeDefault
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
+
+# Needs the Prometheus Operator.
+serviceMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
+
+networkPolicy:
+  enabled: false
+  # Who may scrape metrics, as NetworkPolicy peers. Empty means anyone.
+  metricsFrom: []
+  # Egress rules; they must reach DNS and the API servers. Empty leaves egress open.
+  egress: []
