@@ -1,0 +1,171 @@
+//! The admission routes: reading a review, running the rules, and answering.
+
+mod body;
+mod cluster_identity;
+mod executor;
+mod metrics;
+mod reply;
+mod review;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use axum::Router;
+use axum::body::Body;
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use axum::routing::post;
+use clap::ValueEnum;
+use k8s_openapi::api::authorization::v1::SubjectAccessReview;
+use kubework_manager::Metrics;
+use kubework_rules::admission::{self as rules, Carrier, Finding, Limits, Severity};
+use tokio::sync::Semaphore;
+
+use self::body::Refusal;
+use self::executor::Question;
+use self::metrics::ReviewMetrics;
+use self::reply::Reply;
+use self::review::Review;
+
+/// A review up to this size costs less than handing it to another thread would.
+const INLINE_BYTES: usize = 16 * 1024;
+/// How many larger reviews are worked on at once.
+const LARGE_REVIEWS: usize = 4;
+
+/// What becomes of the errors that Open Cluster Management's webhook lets through.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
+pub(crate) enum Enforce {
+    /// Deny the request
+    #[default]
+    Deny,
+    /// Admit it with a warning
+    Warn,
+}
+
+/// The operator's choices.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Policy {
+    pub limits: Limits,
+    pub enforce: Enforce,
+    /// Whether a work with no executor needs the right to act as the agent itself.
+    pub reviews_absent_executor: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Stage {
+    Mutate,
+    Validate,
+}
+
+impl Stage {
+    fn as_str(self) -> &'static str {
+        match self {
+            Self::Mutate => "mutate",
+            Self::Validate => "validate",
+        }
+    }
+}
+
+struct Admission {
+    policy: Policy,
+    access_reviews: kube::Api<SubjectAccessReview>,
+    metrics: ReviewMetrics,
+    large_reviews: Arc<Semaphore>,
+}
+
+/// Both stages' routes, for works and for replica sets.
+pub(crate) fn routes(policy: Policy, hub: kube::Client, metrics: &Metrics) -> Router {
+    let admission = Arc::new(Admission {
+        policy,
+        access_reviews: kube::Api::all(hub),
+        metrics: ReviewMetrics::new(metrics),
+        large_reviews: Arc::new(Semaphore::new(LARGE_REVIEWS)),
+    });
+    let mut router = Router::new();
+    for (carrier, resource) in [
+        (Carrier::Work, "v1-manifestwork"),
+        (Carrier::ReplicaSet, "v1alpha1-manifestworkreplicaset"),
+    ] {
+        for stage in [Stage::Mutate, Stage::Validate] {
+            let path = format!("/{}-work-open-cluster-management-io-{resource}", stage.as_str());
+            let admission = Arc::clone(&admission);
+            router = router.route(&path, post(move |body| admission.serve(stage, carrier, body)));
+        }
+    }
+    router
+}
+
+impl Admission {
+    async fn serve(self: Arc<Self>, stage: Stage, carrier: Carrier, body: Body) -> Response {
+        let started = Instant::now();
+        let outcome = self.review(stage, carrier, body).await;
+        self.metrics.record(stage, outcome.as_ref().ok(), started.elapsed());
+        if let Err(refusal) = &outcome {
+            tracing::debug!(cause = refusal.cause, "refused a request");
+        }
+        outcome.into_response()
+    }
+
+    async fn review(&self, stage: Stage, carrier: Carrier, body: Body) -> Result<Reply, Refusal> {
+        let body = body::read(body).await?;
+        let is_small = body.len() <= INLINE_BYTES;
+        let policy = self.policy;
+        let work = move || decide(stage, carrier, &body, &policy);
+        let (mut reply, question) = if is_small { work() } else { self.aside(work).await? }?;
+        if let Some(question) = question {
+            reply.findings.extend(question.ask(&self.access_reviews).await);
+        }
+        if policy.enforce == Enforce::Warn {
+            soften(&mut reply.findings, carrier);
+        }
+        Ok(reply)
+    }
+
+    /// Runs on a thread of its own, so that small reviews and probes go on.
+    async fn aside<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<T, Refusal> {
+        let permit = Arc::clone(&self.large_reviews).acquire_owned().await;
+        let outcome = tokio::task::spawn_blocking(move || {
+            let _held_even_if_the_client_leaves = permit;
+            work()
+        });
+        outcome.await.map_err(|error| Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, error))
+    }
+}
+
+/// The reply as far as the body alone decides it, and what the hub must still be asked.
+fn decide(
+    stage: Stage,
+    carrier: Carrier,
+    body: &[u8],
+    policy: &Policy,
+) -> Result<(Reply, Option<Question>), Refusal> {
+    let review = Review::read(body)?;
+    let mut reply = Reply::to(&review);
+    let Some(change) = review.change(carrier)? else { return Ok((reply, None)) };
+    let (work, old) = (change.new.work(), change.old.as_ref().map(review::Version::work));
+    if stage == Stage::Mutate {
+        reply.additions = rules::defaults(carrier, work.spec, old.map(|old| old.spec));
+        return Ok((reply, None));
+    }
+    reply.findings = rules::validate(&work, old.as_ref(), &policy.limits);
+    if carrier == Carrier::Work {
+        reply.findings.extend(cluster_identity::check(&review.request, &change));
+    }
+    Ok((reply, Question::of(&review.request, &work, old.as_ref(), policy)?))
+}
+
+fn soften(findings: &mut [Finding], carrier: Carrier) {
+    for finding in findings {
+        // Open Cluster Management leaves a template's executor to the works made from it.
+        let is_new_check =
+            carrier == Carrier::ReplicaSet && executor::CODES.contains(&finding.code);
+        if is_new_check || !finding.code.is_always_enforced() {
+            finding.severity = Severity::Warning;
+        }
+    }
+}

@@ -1,0 +1,112 @@
+//! The command line, which takes the arguments of Open Cluster Management's webhook.
+
+use std::net::{IpAddr, SocketAddr};
+use std::path::PathBuf;
+
+use clap::Parser;
+use kubework_manager::{FeatureGates, LeaderArgs, ProcessArgs, TlsArgs};
+use kubework_rules::admission::Limits;
+
+use crate::admission::{Enforce, Policy};
+
+pub(crate) const CLEAN_UP: &str = "CleanUpCompletedManifestWork";
+const NIL_EXECUTOR: &str = "NilExecutorValidating";
+/// The last two change nothing here, but Open Cluster Management's operator passes them.
+pub(crate) const GATES: [&str; 4] =
+    [CLEAN_UP, NIL_EXECUTOR, "ManifestWorkReplicaSet", "CloudEventsDrivers"];
+
+/// Checks and completes ManifestWorks as they are written to the hub.
+#[derive(Clone, Debug, Parser)]
+#[command(name = "work-webhook", version)]
+pub struct Options {
+    /// Changes nothing; Open Cluster Management's Deployment passes it
+    #[arg(value_parser = ["webhook-server"], hide_possible_values = true)]
+    webhook_server: Option<String>,
+
+    /// The hub's kubeconfig [default: $KUBECONFIG, or the pod's account]
+    #[arg(long, value_name = "FILE")]
+    pub(crate) kubeconfig: Option<PathBuf>,
+
+    /// Address that all ports listen on
+    #[arg(long, value_name = "IP", default_value = "::")]
+    pub(crate) bind_address: IpAddr,
+
+    /// HTTPS port of the webhook
+    #[arg(long, default_value_t = 9443)]
+    pub(crate) port: u16,
+
+    /// HTTP port of /healthz and /readyz; 0 turns it off
+    #[arg(long, value_name = "PORT", default_value_t = 8000, allow_negative_numbers = true)]
+    #[arg(value_parser = clap::value_parser!(i32).range(..=65535))]
+    pub(crate) health_probe_port: i32,
+
+    /// HTTP port of /metrics; 0 turns it off
+    #[arg(long, value_name = "PORT", default_value_t = 8080, allow_negative_numbers = true)]
+    #[arg(value_parser = clap::value_parser!(i32).range(..=65535))]
+    pub(crate) metrics_port: i32,
+
+    /// Folder with tls.crt and tls.key [default: $TMPDIR/k8s-webhook-server/serving-certs]
+    #[arg(long, value_name = "DIR")]
+    certdir: Option<PathBuf>,
+
+    /// Most bytes that a work's manifests may have together
+    #[arg(long = "manifestLimit", value_name = "BYTES")]
+    #[arg(default_value_t = Limits::default().manifest_bytes)]
+    manifest_limit: usize,
+
+    /// What to do about errors that Open Cluster Management's webhook lets through
+    #[arg(long, value_name = "MODE", default_value = "deny")]
+    enforce: Enforce,
+
+    #[command(flatten)]
+    pub(crate) gates: FeatureGates,
+
+    #[command(flatten)]
+    pub(crate) tls: TlsArgs,
+
+    /// The flags that every process has.
+    #[command(flatten)]
+    pub process: ProcessArgs,
+
+    #[command(flatten)]
+    pub(crate) leader: LeaderArgs,
+}
+
+impl Options {
+    /// Where to serve an optional port, unless it is turned off.
+    pub(crate) fn address(&self, port: i32) -> Option<SocketAddr> {
+        let port = u16::try_from(port).ok().filter(|port| *port > 0)?;
+        Some((self.bind_address, port).into())
+    }
+
+    pub(crate) fn certdir(&self) -> PathBuf {
+        let usual = || std::env::temp_dir().join("k8s-webhook-server/serving-certs");
+        self.certdir.clone().unwrap_or_else(usual)
+    }
+
+    pub(crate) fn policy(&self) -> Policy {
+        Policy {
+            limits: Limits { manifest_bytes: self.manifest_limit },
+            enforce: self.enforce,
+            reviews_absent_executor: self.gates.enabled(NIL_EXECUTOR),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_arguments_of_open_cluster_managements_deployment_are_taken() {
+        let line = "/work webhook-server --port=9443 --health-probe-port=8000 --metrics-port=-1 \
+            --feature-gates=NilExecutorValidating=true --feature-gates=ManifestWorkReplicaSet=true \
+            --kubeconfig=/var/run/secrets/hub/kubeconfig --tls-min-version=VersionTLS12 \
+            --tls-cipher-suites=TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256 --manifestLimit=1000";
+        let options = Options::try_parse_from(line.split_whitespace()).unwrap();
+        assert!(options.policy().reviews_absent_executor);
+        assert_eq!(options.policy().limits.manifest_bytes, 1000);
+        assert_eq!(options.address(options.health_probe_port), "[::]:8000".parse().ok());
+        assert_eq!((options.address(options.metrics_port), options.address(0)), (None, None));
+    }
+}
