@@ -26,6 +26,7 @@ mod binaries;
 mod cluster;
 mod crds;
 mod json;
+pub mod kubelet;
 mod objects;
 mod pki;
 mod plane;
