@@ -1,10 +1,13 @@
 //! The expression engines and admission rules for ManifestWorks.
 
 pub mod admission;
+mod budget;
 pub mod configs;
 mod errors;
 pub mod feedback;
 pub mod health;
+pub mod ignore;
+mod jq;
 mod json;
 pub mod jsonpath;
 pub mod kinds;
