@@ -2,6 +2,8 @@
 
 pub mod admission;
 mod budget;
+pub mod cel;
+pub mod conditions;
 pub mod configs;
 mod errors;
 pub mod feedback;
