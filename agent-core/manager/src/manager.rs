@@ -230,5 +230,6 @@ fn acceptor(tls: &TlsArgs, certificate: &ServingCertificate) -> anyhow::Result<T
 }
 
 fn server(name: &'static str, address: SocketAddr, router: Router, security: Security) -> Server {
-    Server { name, address, router, security, timeouts: Timeouts::default() }
+    // Until a router is given its state, it boxes a handler anew for each request.
+    Server { name, address, router: router.with_state(()), security, timeouts: Timeouts::default() }
 }

@@ -11,7 +11,7 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use crate::election::Elector;
+use crate::election::{Elector, Term};
 use crate::files::Snapshot;
 use crate::manager::Job;
 use crate::serve::Server;
@@ -106,7 +106,23 @@ impl Leader<'_> {
                 None => None,
             }
         };
-        let Some(mut term) = self.stop.run_until_cancelled(elected).await else { return Ok(()) };
+        let outcome = match self.stop.run_until_cancelled(elected).await {
+            Some(term) => self.lead(term, controllers).await?,
+            None => Ok(()),
+        };
+        // Even if we never led: a bid that was under way may have won.
+        if let Some(elector) = &self.elector {
+            elector.release().await;
+        }
+        outcome
+    }
+
+    /// Fails if the Lease is lost, and otherwise gives the controllers' own outcome.
+    async fn lead(
+        &self,
+        mut term: Option<(&Elector, Term)>,
+        controllers: Vec<Job>,
+    ) -> anyhow::Result<anyhow::Result<()>> {
         if let Some((elector, _)) = &term {
             tracing::info!(lease = elector.name, identity = elector.identity, "leading");
         }
@@ -125,11 +141,7 @@ impl Leader<'_> {
         };
         let ended = tokio::select! { error = lost => Err(error), outcome = drained => Ok(outcome) };
         self.leading.set(0);
-        let outcome = ended?;
-        if let Some(elector) = &self.elector {
-            elector.release().await;
-        }
-        outcome
+        ended
     }
 }
 

@@ -12,7 +12,6 @@ use std::time::Duration;
 use anyhow::anyhow;
 use futures::StreamExt;
 use k8s_openapi::api::coordination::v1::Lease;
-use kube::ResourceExt;
 use kube::api::{Api, PostParams, WatchEvent, WatchParams};
 use parking_lot::RwLock;
 use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
@@ -174,23 +173,26 @@ impl Elector {
     /// Frees the Lease for the next replica. Call it only once the controllers have stopped.
     pub(crate) async fn release(&self) {
         self.fence.close_at(Instant::now());
-        let release = async {
-            // A renewal that was under way when we stopped may still land.
-            loop {
-                let mut lease = self.api.get(&self.name).await?;
-                let Some(spec) = lease.spec.as_mut() else { return Ok(()) };
-                if spec.holder_identity.take().as_ref() != Some(&self.identity) {
-                    return Ok(());
-                }
-                match self.api.replace(&lease.name_any(), &PostParams::default(), &lease).await {
-                    Err(kube::Error::Api(status)) if status.code == 409 => {}
-                    replaced => return replaced.map(drop).map_err(anyhow::Error::from),
-                }
-            }
-        };
-        match timeout(RELEASE_TIMEOUT, release).await.unwrap_or_else(|late| Err(late.into())) {
-            Ok(()) => tracing::info!(lease = self.name, "released the Lease"),
+        let released = timeout(RELEASE_TIMEOUT, self.vacate()).await.map_err(anyhow::Error::from);
+        match released.and_then(|answer| Ok(answer?)) {
+            Ok(true) => tracing::info!(lease = self.name, "released the Lease"),
+            Ok(false) => {}
             Err(error) => tracing::warn!(lease = self.name, %error, "cannot release the Lease"),
         }
+    }
+
+    /// Takes our name out of the Lease, and says whether it was there.
+    async fn vacate(&self) -> kube::Result<bool> {
+        while let Some(mut lease) = self.api.get_opt(&self.name).await?
+            && lease::holder(&lease) == Some(&self.identity)
+        {
+            lease.spec.get_or_insert_default().holder_identity = None;
+            match self.api.replace(&self.name, &PostParams::default(), &lease).await {
+                // A renewal that was under way when we stopped has landed.
+                Err(kube::Error::Api(status)) if status.code == 409 => {}
+                replaced => return replaced.map(|_| true),
+            }
+        }
+        Ok(false)
     }
 }

@@ -165,3 +165,6 @@ impl Server {
         timeout(timeouts.request, connection).await?.map_err(anyhow::Error::from_boxed)
     }
 }
+
+#[cfg(test)]
+mod tests;
