@@ -46,10 +46,12 @@ impl Authority {
 
     /// Issues a certificate for a server on loopback.
     pub fn server(&self) -> Result<Credentials> {
-        self.issue(
-            named("localhost", &["localhost", "127.0.0.1"])?,
-            ExtendedKeyUsagePurpose::ServerAuth,
-        )
+        self.server_for(&["localhost", "127.0.0.1"])
+    }
+
+    /// Issues a certificate for a server with these names or addresses.
+    pub fn server_for(&self, hosts: &[&str]) -> Result<Credentials> {
+        self.issue(named("server", hosts)?, ExtendedKeyUsagePurpose::ServerAuth)
     }
 
     /// Issues a certificate that Kubernetes reads as `user`, in at most two groups.

@@ -1,6 +1,7 @@
 //! The hub process: admission, conversion, certificates and TTL clean-up.
 
 mod admission;
+mod certificates;
 mod options;
 mod ttl;
 
@@ -26,14 +27,18 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     }
 
     let routes = admission::routes(options.policy(), hub.direct_client(), manager.metrics());
-    let certificate = manager.certificate_from_dir(&options.certdir())?;
+    let namespace = options.process.namespace(&hub);
+    let certificate = match options.certificates.manage(&mut manager, &hub, &namespace)? {
+        Some(self_managed) => self_managed,
+        None => manager.certificate_from_dir(&options.certdir())?,
+    };
     let address = (options.bind_address, options.port).into();
     manager.serve_webhook(address, routes, &certificate, &options.tls)?;
 
     if options.gates.enabled(options::CLEAN_UP) {
         let clean_up = ttl::CleanUp::new(hub.client(), manager.metrics());
         manager.controller("TTL clean-up", |stop| clean_up.run(stop));
-        manager.elect(&hub, &options.process.namespace(&hub), LEASE, &options.leader)?;
+        manager.elect(&hub, &namespace, LEASE, &options.leader)?;
     }
     manager.run().await
 }

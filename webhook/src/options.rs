@@ -8,6 +8,7 @@ use kubework_manager::{FeatureGates, LeaderArgs, ProcessArgs, TlsArgs};
 use kubework_rules::admission::Limits;
 
 use crate::admission::{Enforce, Policy};
+use crate::certificates::CertificateArgs;
 
 pub(crate) const CLEAN_UP: &str = "CleanUpCompletedManifestWork";
 const NIL_EXECUTOR: &str = "NilExecutorValidating";
@@ -70,6 +71,9 @@ pub struct Options {
 
     #[command(flatten)]
     pub(crate) leader: LeaderArgs,
+
+    #[command(flatten)]
+    pub(crate) certificates: CertificateArgs,
 }
 
 impl Options {
