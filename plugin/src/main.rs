@@ -1,3 +1,5 @@
-//! The program.
+//! The `kubectl-work` program, which kubectl runs as `kubectl work`.
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    kubectl_work::commands::main()
+}

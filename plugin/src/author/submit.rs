@@ -1,0 +1,158 @@
+//! Sends a draft's works to the hub, or only shows them.
+
+use anyhow::{Result, bail};
+use serde_json::Value;
+
+use super::{Draft, IfExists, Target};
+use crate::follow::WaitArgs;
+use crate::hub::{self, ConnectionArgs, Hub, HubError, TargetArgs, Work};
+use crate::render::data::{self, Format};
+use crate::render::terminal;
+use crate::state::changes;
+
+/// The flags that say how to send.
+#[derive(clap::Args, Debug)]
+pub struct SubmitArgs {
+    /// Write nothing: `client` needs no hub, and `server` has the hub check the work
+    #[arg(long, value_name = "WHERE", default_value = "none", hide_default_value = true)]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "client")]
+    dry_run: DryRun,
+    /// Print the works instead of a line for each
+    #[arg(short, long, value_name = "FORMAT")]
+    output: Option<Format>,
+    #[command(flatten)]
+    wait: WaitArgs,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+enum DryRun {
+    None,
+    Client,
+    Server,
+}
+
+impl SubmitArgs {
+    /// Checks the work for every cluster, and only then sends any.
+    pub async fn run(
+        &self,
+        draft: &Draft,
+        clusters: &TargetArgs,
+        connection: &ConnectionArgs,
+    ) -> Result<()> {
+        if self.dry_run == DryRun::Client {
+            let hub = if clusters.needs_hub() { Some(connection.connect().await?) } else { None };
+            let targets = draft.targets(clusters, hub.as_ref()).await?;
+            let works = targets
+                .iter()
+                .map(|target| draft.compose(target, None))
+                .collect::<Result<Vec<_>>>()?;
+            targets.iter().for_each(|target| self.report(target, "created"));
+            return self.print(works.iter().map(|work| work.json().clone()).collect());
+        }
+        let hub = connection.connect().await?;
+        let targets = draft.targets(clusters, Some(&hub)).await?;
+        // A cluster's own trouble fails that cluster alone; a fault in the work stops all.
+        let olds = hub::for_each(&targets, async |target| {
+            Ok((target, draft.existing(&hub, target).await?))
+        })
+        .await;
+        let plans = olds
+            .into_iter()
+            .map(|(target, old)| {
+                Ok(Plan { work: draft.compose(target, old.as_ref())?, target, old })
+            })
+            .collect::<Result<Vec<_>>>()?;
+        let stored = hub::for_each(&plans, async |plan| self.send(&hub, draft, plan).await).await;
+        self.print(stored.iter().map(data::without_managed_fields).collect())?;
+        if self.dry_run == DryRun::None {
+            let tell = if self.output.is_some() { terminal::note } else { terminal::println };
+            self.wait.run(&hub, &stored.iter().map(Work::id).collect::<Vec<_>>(), tell).await;
+        }
+        Ok(())
+    }
+
+    async fn send(&self, hub: &Hub, draft: &Draft, plan: &Plan<'_>) -> Result<Work> {
+        let dry_run = self.dry_run == DryRun::Server;
+        let (old, stored) = match hub.store(&plan.work, dry_run).await {
+            Err(HubError::Conflict(_)) => draft.store_afresh(hub, plan.target, dry_run).await?,
+            stored => (plan.old.clone(), stored?),
+        };
+        let content =
+            |work: &Work| (changes::settings(work), work.json()["spec"]["workload"].clone());
+        let verb = match old {
+            None => "created",
+            Some(old) if content(&old) == content(&stored) => "unchanged",
+            Some(_) => "configured",
+        };
+        self.report(plan.target, verb);
+        Ok(stored)
+    }
+
+    fn report(&self, target: &Target<'_>, verb: &str) {
+        let remark = match self.dry_run {
+            DryRun::None => "",
+            DryRun::Client => " (dry run)",
+            DryRun::Server => " (server dry run)",
+        };
+        if self.output.is_none() {
+            terminal::println(&format!("{target} {verb}{remark}"));
+        }
+    }
+
+    fn print(&self, works: Vec<Value>) -> Result<()> {
+        if let Some(format) = self.output.filter(|_| !works.is_empty()) {
+            terminal::print(&format.many(works)?);
+        }
+        Ok(())
+    }
+}
+
+struct Plan<'a> {
+    target: &'a Target<'a>,
+    old: Option<Work>,
+    work: Work,
+}
+
+impl std::fmt::Display for Plan<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.target.fmt(f)
+    }
+}
+
+impl Draft {
+    /// The work that this one would update.
+    async fn existing(&self, hub: &Hub, target: &Target<'_>) -> Result<Option<Work>> {
+        if self.if_exists == IfExists::Fail {
+            return Ok(None);
+        }
+        let old = hub.find(&target.id).await?;
+        match &old {
+            Some(old) if old.is_deleting() => {
+                bail!("the work is being deleted; see `kubectl work describe`")
+            }
+            None if !target.blueprint.has_manifests() => {
+                bail!("there is no such work to change; give its manifests with -f")
+            }
+            _ => Ok(old),
+        }
+    }
+
+    /// Reads the hub's work, lays the draft over it and stores the result, until nobody else has
+    /// written in between. Gives the work before and after.
+    pub async fn store_afresh(
+        &self,
+        hub: &Hub,
+        target: &Target<'_>,
+        dry_run: bool,
+    ) -> Result<(Option<Work>, Work)> {
+        if self.if_exists == IfExists::Fail {
+            bail!("the work already exists; `kubectl work apply` updates it");
+        }
+        hub::retry_on_conflict(async || {
+            let old = self.existing(hub, target).await?;
+            let stored = hub.store(&self.compose(target, old.as_ref())?, dry_run).await?;
+            Ok((old, stored))
+        })
+        .await
+    }
+}

@@ -1,0 +1,73 @@
+//! What the hub holds for a managed cluster: a namespace, and an identity for its agent.
+
+use anyhow::Result;
+use k8s_openapi::api::core::v1::ServiceAccount;
+use k8s_openapi::api::rbac::v1::{Role, RoleBinding};
+use kube::api::{DeleteParams, DynamicObject, GroupVersionKind, Patch, PatchParams};
+use kube::{Api, Resource};
+use kubework_rules::admission::CLUSTER_ACCOUNT;
+use serde_json::{Value, json};
+
+use crate::hub::{FIELD_MANAGER, Hub, Optional, Work};
+
+/// On a namespace or ManagedCluster that `cluster add` has seen: [`CREATED`] or [`ADOPTED`].
+pub const ORIGIN_LABEL: &str = "kubework.dev/cluster-origin";
+/// `cluster add` made it, so `cluster remove` deletes it.
+pub const CREATED: &str = "created";
+/// It was there before, and stays.
+pub const ADOPTED: &str = "adopted";
+
+/// Lets the agent read its cluster's works, and keep their status and finalizer. Admission refuses
+/// this account any other change, which RBAC cannot express.
+pub async fn grant(hub: &Hub, cluster: &str) -> Result<()> {
+    let groups = [Work::group(&())];
+    let rules = json!([
+        {"apiGroups": groups, "resources": ["manifestworks"], "verbs": ["get", "list", "watch", "patch"]},
+        {"apiGroups": groups, "resources": ["manifestworks/status"], "verbs": ["patch", "update"]},
+    ]);
+    let binding = json!({
+        "roleRef": {"apiGroup": Role::group(&()), "kind": "Role", "name": CLUSTER_ACCOUNT},
+        "subjects": [{"kind": "ServiceAccount", "namespace": cluster, "name": CLUSTER_ACCOUNT}],
+    });
+    apply::<ServiceAccount>(hub, cluster, json!({"automountServiceAccountToken": false})).await?;
+    apply::<Role>(hub, cluster, json!({"rules": rules})).await?;
+    apply::<RoleBinding>(hub, cluster, binding).await
+}
+
+/// Deletes the identity, which voids all its tokens. The binding goes first, since the API server
+/// trusts a token that it has just seen for some seconds more.
+pub async fn revoke(hub: &Hub, cluster: &str) -> Result<()> {
+    let apis = [
+        api::<RoleBinding>(hub, cluster),
+        api::<ServiceAccount>(hub, cluster),
+        api::<Role>(hub, cluster),
+    ];
+    for api in apis {
+        hub.call(api.delete(CLUSTER_ACCOUNT, &DeleteParams::default())).await.optional()?;
+    }
+    Ok(())
+}
+
+async fn apply<K: Resource<DynamicType = ()>>(
+    hub: &Hub,
+    cluster: &str,
+    mut object: Value,
+) -> Result<()> {
+    object["apiVersion"] = K::api_version(&()).into();
+    object["kind"] = K::kind(&()).into();
+    let params = PatchParams::apply(FIELD_MANAGER).force();
+    hub.call(api::<K>(hub, cluster).patch(CLUSTER_ACCOUNT, &params, &Patch::Apply(object))).await?;
+    Ok(())
+}
+
+fn api<K: Resource<DynamicType = ()>>(hub: &Hub, cluster: &str) -> Api<DynamicObject> {
+    hub.dynamic(
+        &GroupVersionKind::gvk(&K::group(&()), &K::version(&()), &K::kind(&())),
+        Some(cluster),
+    )
+}
+
+/// The hub's namespaces.
+pub fn namespaces(hub: &Hub) -> Api<DynamicObject> {
+    hub.dynamic(&GroupVersionKind::gvk("", "v1", "Namespace"), None)
+}

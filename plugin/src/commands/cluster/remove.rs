@@ -1,0 +1,95 @@
+//! `kubectl work cluster remove`.
+
+use anyhow::{Result, ensure};
+use kube::api::{DeleteParams, DynamicObject, Patch, PatchParams};
+use kube::{Api, ResourceExt};
+use serde_json::json;
+
+use super::identity::{self, CREATED, ORIGIN_LABEL};
+use crate::commands::delete::tell_what_is_left;
+use crate::hub::{self, CLUSTER_LABEL, Hub, HubError, Optional, names};
+use crate::render::terminal;
+use crate::state::objects;
+
+/// Revoke a cluster's identity, and delete what `cluster add` made
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  kubectl work cluster remove edge-1
+  kubectl work cluster remove lost-1 --force")]
+pub struct Args {
+    /// The cluster's name
+    #[arg(value_name = "CLUSTER", value_parser = names::cluster)]
+    name: String,
+    /// Drop the cluster's works too, without the agent's clean-up
+    #[arg(long)]
+    force: bool,
+}
+
+impl Args {
+    pub(super) async fn run(self, hub: &Hub) -> Result<()> {
+        let name = &self.name;
+        let (namespaces, register) = (identity::namespaces(hub), hub::managed_clusters(hub));
+        let namespace = hub.call(namespaces.get(name)).await?;
+        ensure!(
+            origin(&namespace).is_some(),
+            "{name} was not added with `kubectl work cluster add`, so it is left alone"
+        );
+        let works = hub.works_of(name).await?;
+        ensure!(
+            works.is_empty() || self.force,
+            "{name} still has works ({}); run `kubectl work delete --all --cluster {name}` first, or add --force if the cluster is gone",
+            objects::list(works.iter().map(|work| work.id().name))
+        );
+        // An agent that still runs must not see the deletions, or it would begin a clean-up.
+        identity::revoke(hub, name).await?;
+        for work in &works {
+            hub.force_delete(work).await?;
+            tell_what_is_left(work);
+        }
+        let mut labels = vec![ORIGIN_LABEL, CLUSTER_LABEL];
+        match hub.call(register.get(name)).await.optional() {
+            Ok(None) | Err(HubError::NotServed(_)) => {}
+            Ok(Some(cluster)) if origin(&cluster) == Some(CREATED) => {
+                withdraw(hub, &register, &cluster, &[]).await?
+            }
+            Ok(Some(cluster)) => {
+                withdraw(hub, &register, &cluster, &[ORIGIN_LABEL]).await?;
+                labels.pop();
+            }
+            Err(error) => return Err(error.into()),
+        }
+        withdraw(hub, &namespaces, &namespace, &labels).await?;
+        terminal::println(&format!("{name} removed"));
+        Ok(())
+    }
+}
+
+fn origin(object: &DynamicObject) -> Option<&str> {
+    object.labels().get(ORIGIN_LABEL).map(String::as_str)
+}
+
+/// Deletes what `cluster add` created, and takes these labels off what was there before.
+async fn withdraw(
+    hub: &Hub,
+    api: &Api<DynamicObject>,
+    object: &DynamicObject,
+    labels: &[&str],
+) -> Result<()> {
+    let name = object.name_any();
+    if origin(object) == Some(CREATED) {
+        hub.call(api.delete(&name, &DeleteParams::default())).await.optional()?;
+        return Ok(());
+    }
+    let labels: serde_json::Map<_, _> =
+        labels.iter().map(|key| ((*key).to_owned(), json!(null))).collect();
+    hub.call(api.patch(
+        &name,
+        &PatchParams::default(),
+        &Patch::Merge(json!({"metadata": {"labels": labels}})),
+    ))
+    .await?;
+    let kind = object.types.as_ref().map_or("object", |types| &types.kind);
+    terminal::note(&format!("The {kind} {name} was there before `cluster add`, and stays."));
+    Ok(())
+}

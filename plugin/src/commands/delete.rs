@@ -1,0 +1,180 @@
+//! `kubectl work delete`.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use kube::api::ListParams;
+use kubework_api::PropagationPolicy;
+use serde_json::json;
+
+use super::Globals;
+use crate::follow::{TimeoutArgs, follow};
+use crate::hub::{self, Hub, Work, WorkId, names};
+use crate::render::terminal;
+use crate::state::fate::{self, Fate};
+use crate::state::goal::Goal;
+use crate::state::{diagnosis, objects};
+
+/// Delete works and their objects, and wait until they are gone
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  kubectl work delete shop --cluster edge-1
+  kubectl work delete shop --cluster edge-1 --orphan
+  kubectl work delete --all --cluster lost-1 --force")]
+#[command(group = clap::ArgGroup::new("which").required(true))]
+pub struct Args {
+    /// The works' names
+    #[arg(value_name = "WORK", group = "which", value_parser = names::work)]
+    names: Vec<String>,
+    /// The works with these labels
+    #[arg(short = 'l', long, group = "which", value_parser = selector)]
+    selector: Option<String>,
+    /// Every work of the chosen clusters
+    #[arg(long, group = "which")]
+    all: bool,
+    /// Leave the objects on the cluster
+    #[arg(long)]
+    orphan: bool,
+    /// Do without the agent's clean-up, for a cluster that is gone
+    #[arg(long, conflicts_with = "orphan")]
+    force: bool,
+    /// Take a missing work as deleted
+    #[arg(long)]
+    ignore_not_found: bool,
+    /// Only say what would become of each object
+    #[arg(long, conflicts_with_all = ["orphan", "force"])]
+    dry_run: bool,
+    /// Whether to wait until the works are gone
+    #[arg(long, value_name = "BOOL", default_value_t = true, action = clap::ArgAction::Set)]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    wait: bool,
+    #[command(flatten)]
+    timeout: TimeoutArgs,
+}
+
+/// An unset shell variable must not select everything.
+fn selector(text: &str) -> Result<String, &'static str> {
+    if text.trim().is_empty() {
+        Err("it is empty; --all deletes every work")
+    } else {
+        Ok(text.to_owned())
+    }
+}
+
+impl Args {
+    pub(super) async fn run(self, globals: &Globals) -> Result<()> {
+        let hub = globals.connection.connect().await?;
+        let mut works = self.find(&hub, &globals.targets.resolve(&hub).await?).await;
+        if self.orphan {
+            works = self.orphan(&hub, works).await;
+        }
+        let doomed = works.iter().map(Work::id).collect();
+        let deleted = hub::for_each(&works, async |work| {
+            let fates = if self.orphan || self.force {
+                Vec::new()
+            } else {
+                fates(&hub, work, &doomed).await?
+            };
+            if self.force {
+                hub.force_delete(work).await?;
+                tell_what_is_left(work);
+            } else if !self.dry_run {
+                hub.delete(work).await?;
+            }
+            for (object, fate) in fates {
+                if self.dry_run {
+                    terminal::println(&format!("{work}: {object} would be {fate}"));
+                } else if let Fate::Kept(why) = fate {
+                    terminal::note(&format!("{work}: {object} stays ({why})"));
+                }
+            }
+            Ok(work.id())
+        })
+        .await;
+        if self.dry_run {
+            return Ok(());
+        }
+        if self.wait {
+            follow(&hub, &deleted, &Goal::Deleted, self.timeout, terminal::println).await;
+        } else {
+            deleted.iter().for_each(|id| terminal::println(&format!("{id} deleting")));
+        }
+        Ok(())
+    }
+
+    async fn find(&self, hub: &Hub, clusters: &[String]) -> Vec<Work> {
+        if self.names.is_empty() {
+            let params =
+                ListParams { label_selector: self.selector.clone(), ..ListParams::default() };
+            let list = async |cluster: &String| {
+                Ok(hub.list(&hub.works(Some(cluster)), params.clone()).await?)
+            };
+            let works = hub::for_each(clusters, list).await.concat();
+            if works.is_empty() && !terminal::has_failed() {
+                terminal::note("No works found.");
+            }
+            return works;
+        }
+        let find = async |id: &WorkId| {
+            Ok(if self.ignore_not_found { hub.find(id).await? } else { Some(hub.get(id).await?) })
+        };
+        hub::for_each(&WorkId::each(clusters, &self.names), find)
+            .await
+            .into_iter()
+            .flatten()
+            .collect()
+    }
+
+    /// Sets the option, and gives the works whose agent is sure to honour it.
+    async fn orphan(&self, hub: &Hub, works: Vec<Work>) -> Vec<Work> {
+        let option =
+            json!({"propagationPolicy": PropagationPolicy::Orphan, "selectivelyOrphans": null});
+        let mut works = hub::for_each(&works, async |work| {
+            if work.is_deleting() {
+                terminal::warn(&format!(
+                    "{work} was already being deleted, so some of its objects may not be kept"
+                ));
+            }
+            let patch =
+                json!({"metadata": {"uid": work.metadata.uid}, "spec": {"deleteOption": option}});
+            Ok(hub.patch(&work.id(), &patch).await?)
+        })
+        .await;
+        let needs_agent = |work: &Work| diagnosis::is_claimed(work) && !work.is_deleting();
+        let pending: Vec<WorkId> =
+            works.iter().filter(|work| needs_agent(work)).map(Work::id).collect();
+        let seen = follow(hub, &pending, &Goal::Orphaned, self.timeout, terminal::println).await;
+        if seen.len() < pending.len() {
+            terminal::note(
+                "A work whose agent has not confirmed the option is not deleted, for its objects could go with it.",
+            );
+        }
+        works.retain(|work| !needs_agent(work) || seen.contains(&work.id()));
+        works
+    }
+}
+
+async fn fates(hub: &Hub, work: &Work, doomed: &BTreeSet<WorkId>) -> Result<Vec<(String, Fate)>> {
+    let neighbours = hub.neighbours(work).await?.without(doomed);
+    let objects = objects::of(work);
+    Ok(objects
+        .iter()
+        .map(|object| (object.to_string(), fate::of(object, &objects, work, &neighbours)))
+        .collect())
+}
+
+/// Says what a work that was deleted by force leaves on its cluster.
+pub(super) fn tell_what_is_left(work: &Work) {
+    let objects = objects::of(work);
+    if diagnosis::is_claimed(work) && !objects.is_empty() {
+        terminal::note(&format!(
+            "{work} may have left on its cluster: {}",
+            objects::list(&objects)
+        ));
+        terminal::warn(
+            "an agent that reaches the hub again will evict the work after its grace period (an hour by default), \
+             and delete the objects that were not orphaned",
+        );
+    }
+}

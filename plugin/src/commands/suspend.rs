@@ -1,0 +1,37 @@
+//! `kubectl work suspend`.
+
+use anyhow::Result;
+use kubework_api::options::SUSPEND;
+use serde_json::json;
+
+use super::Globals;
+use crate::hub::{self, Hub, WorkId, names};
+use crate::render::terminal;
+
+/// Stop the agent's writes to a work's objects; status and deletion go on
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  kubectl work suspend shop --cluster edge-1")]
+pub struct Args {
+    /// The works' names
+    #[arg(value_name = "WORK", required = true, value_parser = names::work)]
+    names: Vec<String>,
+}
+
+impl Args {
+    pub(super) async fn run(self, globals: &Globals) -> Result<()> {
+        let hub = globals.connection.connect().await?;
+        set_suspended(&hub, &globals.targets.works(&hub, &self.names).await?, true).await;
+        Ok(())
+    }
+}
+
+/// Sets or removes the annotation, and gives the works where that succeeded.
+pub(super) async fn set_suspended(hub: &Hub, works: &[WorkId], suspended: bool) -> Vec<WorkId> {
+    let patch = json!({"metadata": {"annotations": {SUSPEND: suspended.then_some("true")}}});
+    let changed = hub::for_each(works, async |id| Ok(hub.patch(id, &patch).await?.id())).await;
+    let word = if suspended { "suspended" } else { "resumed" };
+    changed.iter().for_each(|id| terminal::println(&format!("{id} {word}")));
+    changed
+}

@@ -1,0 +1,149 @@
+//! Waits for works to reach a goal, with a live bar on a terminal and plain lines elsewhere.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use futures::StreamExt;
+use kube::runtime::watcher;
+use tokio::time::{Instant, timeout_at};
+
+use crate::hub::{Change, Hub, WorkId};
+use crate::render::terminal::{self, Progress};
+use crate::state::goal::{Goal, Verdict};
+
+/// Each watch is a connection. A work whose turn comes late is still judged once.
+const MAX_WATCHES: usize = 64;
+/// An agent that is there answers within moments, which is not worth a line about its absence.
+const QUIET_PERIOD: Duration = Duration::from_secs(1);
+
+/// The flag that bounds a wait.
+#[derive(clap::Args, Clone, Copy, Debug)]
+pub struct TimeoutArgs {
+    /// How long to wait; 0 looks once
+    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = crate::hub::names::duration)]
+    timeout: Duration,
+}
+
+/// The flags of a command that may wait for what it has started.
+#[derive(clap::Args, Debug)]
+pub struct WaitArgs {
+    /// Wait for Applied and Available, or with =ready for healthy objects
+    #[arg(long, value_name = "GOAL", num_args = 0..=1, require_equals = true, default_missing_value = "available")]
+    wait: Option<Until>,
+    #[command(flatten)]
+    timeout: TimeoutArgs,
+}
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+enum Until {
+    #[value(alias = "true")]
+    Available,
+    Ready,
+    #[value(hide = true)]
+    False,
+}
+
+impl WaitArgs {
+    /// Follows the works, if the flags ask for that.
+    pub async fn run(&self, hub: &Hub, works: &[WorkId], tell: fn(&str)) {
+        let goal = match self.wait {
+            None | Some(Until::False) => return,
+            Some(Until::Available) => Goal::Available,
+            Some(Until::Ready) => Goal::Ready,
+        };
+        follow(hub, works, &goal, self.timeout, tell).await;
+    }
+}
+
+/// Follows each work to the goal, announces its arrival through `tell`, and gives those that got there. The others
+/// are reported as errors.
+pub async fn follow(
+    hub: &Hub,
+    works: &[WorkId],
+    goal: &Goal,
+    limit: TimeoutArgs,
+    tell: fn(&str),
+) -> Vec<WorkId> {
+    let waiter = Waiter {
+        hub,
+        goal,
+        timeout: limit.timeout,
+        started: Instant::now(),
+        progress: Progress::percent(),
+        percents: RefCell::new(works.iter().map(|id| (id, 0)).collect()),
+    };
+    let waiter = &waiter;
+    let mut outcomes = futures::stream::iter(works)
+        .map(|id| async move { (id, waiter.wait(id).await) })
+        .buffer_unordered(MAX_WATCHES);
+    let mut arrived = Vec::new();
+    while let Some((id, outcome)) = outcomes.next().await {
+        waiter.show(id, 100, "");
+        match outcome {
+            Ok(()) => {
+                tell(&format!("{id} {goal}"));
+                arrived.push(id.clone());
+            }
+            Err(error) => terminal::fail(&format!("{id}: {error:#}")),
+        }
+    }
+    arrived
+}
+
+struct Waiter<'a> {
+    hub: &'a Hub,
+    goal: &'a Goal,
+    timeout: Duration,
+    started: Instant,
+    progress: Progress,
+    percents: RefCell<BTreeMap<&'a WorkId, u8>>,
+}
+
+impl<'a> Waiter<'a> {
+    async fn wait(&self, id: &'a WorkId) -> Result<()> {
+        let config = watcher::Config::default().fields(&format!("metadata.name={}", id.name));
+        let mut changes = self.hub.watch(Some(&id.cluster), config);
+        let (deadline, quiet_until) = (self.started + self.timeout, self.started + QUIET_PERIOD);
+        let (mut first_uid, mut told) = (None, String::new());
+        let mut change = changes.next().await;
+        loop {
+            let work = match change.context("the watch ended")?? {
+                Change::Listed(mut works) => works.pop(),
+                Change::Updated(work) => Some(*work),
+                Change::Deleted(_) => None,
+            };
+            // A work that was made again under the same name is another work.
+            let work = work.filter(|work| {
+                *first_uid.get_or_insert(work.metadata.uid.clone()) == work.metadata.uid
+            });
+            let (percent, why) = match self.goal.judge(work.as_ref()) {
+                Verdict::Met => return Ok(()),
+                Verdict::Failed(why) => bail!("{why}"),
+                Verdict::Waiting { percent, why } => (percent, why),
+            };
+            if let Ok(next) = timeout_at(quiet_until.min(deadline), changes.next()).await {
+                change = next;
+                continue;
+            }
+            self.show(id, percent, &why);
+            if !self.progress.is_visible() && told != why && Instant::now() < deadline {
+                terminal::note(&terminal::one_line(&format!("{id}: {why}")));
+                told.clone_from(&why);
+            }
+            match timeout_at(deadline, changes.next()).await {
+                Ok(next) => change = next,
+                Err(_) => bail!("not {} after {:?}: {why}", self.goal, self.timeout),
+            }
+        }
+    }
+
+    fn show(&self, id: &'a WorkId, percent: u8, why: &str) {
+        let mut percents = self.percents.borrow_mut();
+        percents.insert(id, percent);
+        let total: usize = percents.values().copied().map(usize::from).sum();
+        let message = if why.is_empty() { String::new() } else { format!("{id}: {why}") };
+        self.progress.show(total / percents.len(), &message);
+    }
+}

@@ -1,0 +1,90 @@
+//! The connection to the hub, and the works on it.
+
+mod connect;
+mod error;
+pub mod names;
+mod targets;
+mod work;
+mod works;
+
+use std::fmt::Debug;
+use std::time::Duration;
+
+use kube::api::{ApiResource, DynamicObject, GroupVersionKind, ListParams};
+use kube::{Api, Client};
+use serde::de::DeserializeOwned;
+
+pub use self::connect::ConnectionArgs;
+pub use self::error::{HubError, Optional};
+pub use self::targets::{CLUSTER_LABEL, TargetArgs, for_each, managed_clusters};
+pub use self::work::{Work, WorkId};
+pub use self::works::{Change, retry_on_conflict};
+
+/// The name that the plugin writes under.
+pub const FIELD_MANAGER: &str = "kubectl-work";
+
+const PAGE_SIZE: u32 = 500;
+
+/// A client of the hub whose calls have a deadline, and whose errors say what to do.
+pub struct Hub {
+    client: Client,
+    config: kube::Config,
+    timeout: Option<Duration>,
+}
+
+impl Hub {
+    /// The client, to build an [`Api`] with. Pass that API's requests through [`Hub::call`].
+    pub fn client(&self) -> Client {
+        self.client.clone()
+    }
+
+    /// The settings that the client was made from.
+    pub fn config(&self) -> &kube::Config {
+        &self.config
+    }
+
+    /// Awaits one request, within `--request-timeout`.
+    pub async fn call<T>(
+        &self,
+        request: impl Future<Output = kube::Result<T>>,
+    ) -> Result<T, HubError> {
+        let reply = match self.timeout {
+            None => request.await,
+            Some(timeout) => tokio::time::timeout(timeout, request)
+                .await
+                .map_err(|_| HubError::TimedOut { server: self.server(), timeout })?,
+        };
+        reply.map_err(|error| HubError::new(error, self.server()))
+    }
+
+    /// Every object that `params` selects, fetched a page at a time.
+    pub async fn list<K>(&self, api: &Api<K>, params: ListParams) -> Result<Vec<K>, HubError>
+    where
+        K: Clone + DeserializeOwned + Debug,
+    {
+        let mut params = ListParams { limit: params.limit.or(Some(PAGE_SIZE)), ..params };
+        let mut all = Vec::new();
+        loop {
+            let page = self.call(api.list(&params)).await?;
+            all.extend(page.items);
+            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+            if params.continue_token.is_none() {
+                return Ok(all);
+            }
+        }
+    }
+
+    /// An API for a kind that has no type here, in one namespace or across the hub.
+    pub fn dynamic(&self, kind: &GroupVersionKind, namespace: Option<&str>) -> Api<DynamicObject> {
+        let resource = ApiResource::from_gvk(kind);
+        match namespace {
+            Some(namespace) => Api::namespaced_with(self.client(), namespace, &resource),
+            None => Api::all_with(self.client(), &resource),
+        }
+    }
+
+    /// The hub's URL.
+    pub fn server(&self) -> String {
+        self.config.cluster_url.to_string().trim_end_matches('/').to_owned()
+    }
+}

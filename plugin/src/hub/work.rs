@@ -1,0 +1,170 @@
+//! A work as the hub stores it.
+
+use std::borrow::Cow;
+use std::collections::BTreeSet;
+use std::fmt;
+use std::ops::Deref;
+
+use kube::Resource;
+use kube::core::{NamespaceResourceScope, ObjectMeta};
+use kubework_api::ManifestWork;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::Value;
+
+/// Names a work on the hub.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct WorkId {
+    /// The managed cluster, which is the work's namespace.
+    pub cluster: String,
+    /// The work's name.
+    pub name: String,
+}
+
+impl WorkId {
+    /// The work of this name on this cluster.
+    pub fn new(cluster: &str, name: &str) -> Self {
+        Self { cluster: cluster.to_owned(), name: name.to_owned() }
+    }
+
+    /// Each name on each cluster, sorted and without repeats.
+    pub fn each(clusters: &[String], names: &[String]) -> Vec<Self> {
+        let on = |cluster| names.iter().map(move |name| Self::new(cluster, name));
+        Vec::from_iter(clusters.iter().map(String::as_str).flat_map(on).collect::<BTreeSet<_>>())
+    }
+}
+
+impl fmt::Display for WorkId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.cluster, self.name)
+    }
+}
+
+/// A work's JSON, unknown fields and all, which dereferences to as much of it as can be decoded.
+/// Decoding never fails, so one odd work cannot break a listing.
+#[derive(Clone, Debug)]
+pub struct Work {
+    json: Value,
+    decoded: ManifestWork,
+    fault: Option<String>,
+}
+
+impl Work {
+    /// The work exactly as it was read.
+    pub fn json(&self) -> &Value {
+        &self.json
+    }
+
+    /// Why a part of the work could not be decoded, and so looks empty.
+    pub fn fault(&self) -> Option<&str> {
+        self.fault.as_deref()
+    }
+
+    /// Its cluster and name.
+    pub fn id(&self) -> WorkId {
+        let ObjectMeta { namespace, name, .. } = &self.metadata;
+        WorkId::new(namespace.as_deref().unwrap_or_default(), name.as_deref().unwrap_or_default())
+    }
+
+    /// Whether it has been deleted, and waits for its finalizers.
+    pub fn is_deleting(&self) -> bool {
+        self.metadata.deletion_timestamp.is_some()
+    }
+}
+
+impl From<Value> for Work {
+    fn from(json: Value) -> Self {
+        let mut fault = None;
+        let decoded = ManifestWork {
+            metadata: part(&json, "metadata", &mut fault),
+            spec: part(&json, "spec", &mut fault),
+            status: part(&json, "status", &mut fault),
+        };
+        Self { json, decoded, fault }
+    }
+}
+
+fn part<T: DeserializeOwned + Default>(json: &Value, key: &str, fault: &mut Option<String>) -> T {
+    match serde_path_to_error::deserialize::<_, Option<T>>(&json[key]) {
+        Ok(part) => part.unwrap_or_default(),
+        Err(error) => {
+            fault.get_or_insert(format!("{key}.{error}"));
+            T::default()
+        }
+    }
+}
+
+/// Reads as its [`WorkId`].
+impl fmt::Display for Work {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.id().fmt(f)
+    }
+}
+
+impl Deref for Work {
+    type Target = ManifestWork;
+
+    fn deref(&self) -> &ManifestWork {
+        &self.decoded
+    }
+}
+
+impl<'de> Deserialize<'de> for Work {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Value::deserialize(deserializer).map(Self::from)
+    }
+}
+
+impl Serialize for Work {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.json.serialize(serializer)
+    }
+}
+
+impl Resource for Work {
+    type DynamicType = ();
+    type Scope = NamespaceResourceScope;
+
+    fn kind(none: &()) -> Cow<'_, str> {
+        ManifestWork::kind(none)
+    }
+
+    fn group(none: &()) -> Cow<'_, str> {
+        ManifestWork::group(none)
+    }
+
+    fn version(none: &()) -> Cow<'_, str> {
+        ManifestWork::version(none)
+    }
+
+    fn plural(none: &()) -> Cow<'_, str> {
+        ManifestWork::plural(none)
+    }
+
+    fn meta(&self) -> &ObjectMeta {
+        &self.decoded.metadata
+    }
+
+    fn meta_mut(&mut self) -> &mut ObjectMeta {
+        &mut self.decoded.metadata
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn an_undecodable_part_leaves_the_rest_readable() {
+        assert_eq!(Work::from(json!({"metadata": {"name": "bare"}})).fault(), None);
+
+        let spec = json!({"deleteOption": {"propagationPolicy": "Later"}});
+        let json = json!({"metadata": {"namespace": "c", "name": "w"}, "spec": spec});
+        let work = Work::from(json.clone());
+        assert_eq!(work.id().to_string(), "c/w");
+        assert!(work.fault().unwrap().starts_with("spec.deleteOption.propagationPolicy: unknown"));
+        assert_eq!(serde_json::to_value(&work).unwrap(), json);
+    }
+}

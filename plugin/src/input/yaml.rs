@@ -1,0 +1,307 @@
+//! Builds values from the YAML parser's events, within limits, and notes where each was written.
+//!
+//! Serde would hide what is needed here: positions, repeated keys, and whether a scalar had quotes.
+
+use std::collections::{HashMap, HashSet};
+use std::ops::Range;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::{Map, Value};
+use serde_saphyr::granit_parser::{self, Event, Parser, ScalarStyle, StrInput, Tag};
+
+use super::source::Spans;
+use super::{MAX_COPIED_VALUES, MAX_DEPTH, MAX_FILE_BYTES, MAX_VALUES, scalar};
+
+const MAX_WARNINGS: usize = 100;
+
+#[derive(Clone)]
+pub(super) struct Node {
+    pub value: Value,
+    pub spans: Spans,
+}
+
+/// A problem at a range of the file's bytes.
+pub(super) struct Fault {
+    pub span: Range<usize>,
+    pub message: String,
+    pub is_syntax: bool,
+}
+
+impl Fault {
+    pub fn new(span: Range<usize>, message: impl Into<String>) -> Self {
+        Self { span, message: message.into(), is_syntax: false }
+    }
+
+    pub fn json(error: &serde_json::Error, text: &str, offset: usize) -> Self {
+        let lines = text.split_inclusive('\n').take(error.line().saturating_sub(1));
+        let at = offset + lines.map(str::len).sum::<usize>() + error.column().saturating_sub(1);
+        let error = error.to_string();
+        let cause = error.rsplit_once(" at line ").map_or(error.as_str(), |(cause, _)| cause);
+        Self::new(at..at + 1, format!("invalid JSON: {cause}"))
+    }
+}
+
+/// Reads the documents of one file, and counts them against the limits together.
+#[derive(Default)]
+pub(super) struct Loader {
+    pub warnings: Vec<Fault>,
+    values: usize,
+    copied_values: usize,
+    copied_bytes: usize,
+    anchors: HashMap<usize, Node>,
+}
+
+impl Loader {
+    /// The documents of `text`, which starts at `offset` in its file.
+    pub fn load(&mut self, text: &str, offset: usize) -> Result<Vec<Node>, Fault> {
+        let options = granit_parser::options! { emit_comments: false };
+        let parser = Parser::new_from_str_with_options(text, options);
+        let mut events = Events { parser, text, offset };
+        let mut documents = Vec::new();
+        loop {
+            match events.next()? {
+                (Event::StreamEnd { .. }, _) => return Ok(documents),
+                (Event::DocumentStart { .. }, _) => {
+                    let first = events.next()?;
+                    documents.push(self.node(first, &mut events, 0)?);
+                    self.anchors.clear();
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// One JSON value. YAML's parser gives positions and checks the limits, but JSON's decides
+    /// what it means, for the two differ on a few escapes.
+    pub fn load_json(&mut self, text: &str, offset: usize) -> Result<Node, Fault> {
+        let spans = match self.load(text, offset) {
+            Err(fault) if !fault.is_syntax => return Err(fault),
+            loaded => loaded.ok().and_then(|mut nodes| nodes.pop()).map(|node| node.spans),
+        };
+        let mut value = serde_json::from_str(text).map_err(|e| Fault::json(&e, text, offset))?;
+        make_floats_whole(&mut value);
+        Ok(Node { value, spans: spans.unwrap_or_else(|| Spans::at(offset..offset)) })
+    }
+
+    fn node(
+        &mut self,
+        (event, span): Spanned<'_>,
+        events: &mut Events<'_>,
+        depth: usize,
+    ) -> Result<Node, Fault> {
+        self.values += 1;
+        if self.values > MAX_VALUES {
+            let message = format!("the file holds more than the limit of {MAX_VALUES} values");
+            return Err(Fault::new(span, message));
+        }
+        check_depth(depth, &span)?;
+        let anchor = event.anchor_id();
+        let node = match event {
+            Event::Scalar { value, style, tag, .. } => {
+                let value = scalar_value(&value, style, tag.as_deref());
+                Node {
+                    value: value.map_err(|why| Fault::new(span.clone(), why))?,
+                    spans: Spans::at(span),
+                }
+            }
+            Event::SequenceStart { .. } => self.sequence(span, events, depth)?,
+            Event::MappingStart { .. } => self.mapping(span, events, depth)?,
+            Event::Alias { anchor_id, .. } => {
+                let Some(anchored) = self.anchors.remove(&anchor_id) else {
+                    return Err(Fault::new(span, "this alias is inside its own anchor"));
+                };
+                let copy = self.copy(&anchored, depth, &span)?;
+                self.anchors.insert(anchor_id, anchored);
+                copy
+            }
+            _ => return Err(Fault::new(span, "expected a value")),
+        };
+        if let Some(anchor) = anchor {
+            let copy = self.copy(&node, depth, &node.spans.span)?;
+            self.anchors.insert(anchor, copy);
+        }
+        Ok(node)
+    }
+
+    fn sequence(
+        &mut self,
+        span: Range<usize>,
+        events: &mut Events<'_>,
+        depth: usize,
+    ) -> Result<Node, Fault> {
+        let (mut items, mut spans) = (Vec::new(), Spans::at(span));
+        while let Some(event) = events.next_within()? {
+            let item = self.node(event, events, depth + 1)?;
+            items.push(item.value);
+            spans.items.push(item.spans);
+        }
+        Ok(Node { value: items.into(), spans })
+    }
+
+    fn mapping(
+        &mut self,
+        span: Range<usize>,
+        events: &mut Events<'_>,
+        depth: usize,
+    ) -> Result<Node, Fault> {
+        let (mut fields, mut spans) = (Map::new(), Spans::at(span));
+        let mut written = HashSet::new();
+        while let Some(event) = events.next_within()? {
+            let is_merge = matches!(event.0.scalar(), Some(("<<", ScalarStyle::Plain { .. })));
+            let key = self.node(event, events, depth + 1)?;
+            let (name, key_span) = (key_name(&key)?, key.spans.span);
+            let event = events.next()?;
+            let is_alias = event.0.is_alias();
+            let mut field = self.node(event, events, depth + 1)?;
+            if is_merge {
+                merge(field, &key_span, &mut fields, &mut spans)?;
+                continue;
+            }
+            if !written.insert(name.clone()) && self.warnings.len() < MAX_WARNINGS {
+                let message =
+                    format!("the key {name:?} is repeated, and only its last value counts");
+                self.warnings.push(Fault::new(key_span.clone(), message));
+            }
+            if is_alias || matches!(field.value, Value::Null | Value::Array(_) | Value::Object(_)) {
+                field.spans.span = key_span;
+            }
+            spans.fields.insert(name.clone(), field.spans);
+            fields.insert(name, field.value);
+        }
+        Ok(Node { value: fields.into(), spans })
+    }
+
+    fn copy(&mut self, node: &Node, depth: usize, span: &Range<usize>) -> Result<Node, Fault> {
+        let mut pending = vec![(&node.value, depth)];
+        while let Some((value, depth)) = pending.pop() {
+            check_depth(depth, span)?;
+            self.copied_values += 1;
+            match value {
+                Value::String(text) => self.copied_bytes += text.len(),
+                Value::Array(items) => pending.extend(items.iter().map(|item| (item, depth + 1))),
+                Value::Object(fields) => {
+                    self.copied_bytes += fields.keys().map(String::len).sum::<usize>();
+                    pending.extend(fields.values().map(|field| (field, depth + 1)));
+                }
+                _ => {}
+            }
+        }
+        if self.copied_values > MAX_COPIED_VALUES || self.copied_bytes > MAX_FILE_BYTES {
+            let message = format!(
+                "aliases expand past the limit of {MAX_COPIED_VALUES} values or {} MiB",
+                MAX_FILE_BYTES >> 20
+            );
+            return Err(Fault::new(span.clone(), message));
+        }
+        Ok(node.clone())
+    }
+}
+
+type Spanned<'a> = (Event<'a>, Range<usize>);
+
+struct Events<'a> {
+    parser: Parser<'a, StrInput<'a>>,
+    text: &'a str,
+    offset: usize,
+}
+
+impl<'a> Events<'a> {
+    fn next(&mut self) -> Result<Spanned<'a>, Fault> {
+        let (index, cause) = match self.parser.next() {
+            Some(Ok((event, span))) => {
+                let range = span.byte_range().unwrap_or_default();
+                return Ok((event, self.offset + range.start..self.offset + range.end));
+            }
+            Some(Err(error)) => (error.marker().index(), error.info()),
+            None => (usize::MAX, "the file ends too early".to_owned()),
+        };
+        let at = self.text.char_indices().nth(index).map_or(self.text.len(), |(at, _)| at);
+        let span = self.offset + at..self.offset + at + 1;
+        Err(Fault { span, message: format!("invalid YAML: {cause}"), is_syntax: true })
+    }
+
+    /// The next event, unless it ends the present map or list.
+    fn next_within(&mut self) -> Result<Option<Spanned<'a>>, Fault> {
+        let next = self.next()?;
+        Ok((!matches!(next.0, Event::SequenceEnd { .. } | Event::MappingEnd { .. }))
+            .then_some(next))
+    }
+}
+
+fn check_depth(depth: usize, span: &Range<usize>) -> Result<(), Fault> {
+    if depth > MAX_DEPTH {
+        let message = format!("this is nested deeper than the limit of {MAX_DEPTH} levels");
+        return Err(Fault::new(span.clone(), message));
+    }
+    Ok(())
+}
+
+fn scalar_value(text: &str, style: ScalarStyle, tag: Option<&Tag>) -> Result<Value, &'static str> {
+    let resolved =
+        || scalar::resolve(text).ok_or("Kubernetes has no such number; put it in quotes");
+    let Some(tag) = tag else {
+        return if matches!(style, ScalarStyle::Plain { .. }) {
+            resolved()
+        } else {
+            Ok(text.into())
+        };
+    };
+    let fits: fn(&Value) -> bool = match tag.suffix() {
+        _ if tag.handle() != "tag:yaml.org,2002:" => return Ok(text.into()),
+        "binary" => {
+            let bytes = BASE64_STANDARD.decode(text.split_whitespace().collect::<String>());
+            let text = bytes.ok().and_then(|bytes| String::from_utf8(bytes).ok());
+            return text.map(Value::from).ok_or("!!binary must hold UTF-8 text in base64");
+        }
+        "int" => |value| value.is_i64() || value.is_u64(),
+        "float" => Value::is_number,
+        "bool" => Value::is_boolean,
+        "null" => Value::is_null,
+        _ => return Ok(text.into()),
+    };
+    Some(resolved()?).filter(fits).ok_or("this value is not of the type that its tag names")
+}
+
+fn key_name(key: &Node) -> Result<String, Fault> {
+    let why = match &key.value {
+        Value::String(name) => return Ok(name.clone()),
+        Value::Bool(_) | Value::Number(_) => return Ok(key.value.to_string()),
+        Value::Null => "a key cannot be empty or null; put it in quotes",
+        _ => "a key must be text; if this is a {{ template }}, render it first",
+    };
+    Err(Fault::new(key.spans.span.clone(), why))
+}
+
+/// `<<` as kubectl reads it: it overrides the keys above it, and in a list the first map wins.
+fn merge(
+    from: Node,
+    at: &Range<usize>,
+    fields: &mut Map<String, Value>,
+    spans: &mut Spans,
+) -> Result<(), Fault> {
+    let sources = match from.value {
+        Value::Array(maps) => maps.into_iter().zip(from.spans.items).collect(),
+        map => vec![(map, from.spans)],
+    };
+    for (map, map_spans) in sources.into_iter().rev() {
+        let Value::Object(map) = map else {
+            return Err(Fault::new(at.clone(), "<< takes a map or a list of maps"));
+        };
+        fields.extend(map);
+        spans.fields.extend(map_spans.fields);
+    }
+    Ok(())
+}
+
+fn make_floats_whole(value: &mut Value) {
+    match value {
+        Value::Number(number) if number.is_f64() => {
+            if let Some(whole) = number.as_f64().and_then(scalar::whole_or_float) {
+                *number = whole;
+            }
+        }
+        Value::Array(items) => items.iter_mut().for_each(make_floats_whole),
+        Value::Object(fields) => fields.values_mut().for_each(make_floats_whole),
+        _ => {}
+    }
+}

@@ -1,0 +1,190 @@
+//! The output formats of `get`.
+
+use std::str::FromStr;
+
+use anyhow::Result;
+use jiff::Timestamp;
+use kubework_api::conditions::{self, APPLIED, AVAILABLE, COMPLETE, DRIFTED, READY, Stage};
+
+use super::data::{self, Format};
+use super::table::{self, Table};
+use super::template::Template;
+use crate::hub::Work;
+use crate::state::diagnosis;
+
+/// The value of `-o`.
+#[derive(Clone, Debug, Default)]
+pub enum Output {
+    /// The usual columns.
+    #[default]
+    Table,
+    /// Also the labels, and what stands in the way.
+    Wide,
+    /// Names that kubectl takes.
+    Name,
+    /// The works themselves.
+    Data(Format),
+    /// A JSONPath template.
+    Template(Template),
+}
+
+impl FromStr for Output {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text {
+            "wide" => Ok(Self::Wide),
+            "name" => Ok(Self::Name),
+            "yaml" => Ok(Self::Data(Format::Yaml)),
+            "json" => Ok(Self::Data(Format::Json)),
+            _ => {
+                let template = text.strip_prefix("jsonpath=");
+                template
+                    .ok_or("expected wide, yaml, json, name or jsonpath=TEMPLATE")?
+                    .parse()
+                    .map(Self::Template)
+            }
+        }
+    }
+}
+
+/// Prints works in one format.
+pub struct Listing {
+    output: Output,
+    with_cluster: bool,
+    table: Table,
+}
+
+impl Listing {
+    /// A listing whose table may have a CLUSTER column and a header.
+    pub fn new(output: Output, with_cluster: bool, with_header: bool) -> Self {
+        let mut listing = Self { output, with_cluster, table: Table::default() };
+        if with_header {
+            let header = [
+                "CLUSTER",
+                "NAME",
+                "OBJECTS",
+                "APPLIED",
+                "AVAILABLE",
+                "READY",
+                "STATUS",
+                "AGE",
+                "LABELS",
+                "MESSAGE",
+            ];
+            listing.push(header.map(str::to_owned));
+        }
+        listing
+    }
+
+    /// Whether it is for people.
+    pub fn is_table(&self) -> bool {
+        matches!(self.output, Output::Table | Output::Wide)
+    }
+
+    /// A work that was asked for by name.
+    pub fn one(&mut self, work: &Work) -> Result<String> {
+        self.render(std::slice::from_ref(work), false, || data::without_managed_fields(work))
+    }
+
+    /// Works, as a `List` where that matters.
+    pub fn many(&mut self, works: &[Work]) -> Result<String> {
+        self.render(works, false, || {
+            data::list(works.iter().map(data::without_managed_fields).collect())
+        })
+    }
+
+    /// Works that a watch has seen change, or go.
+    pub fn changed(&mut self, works: &[Work], gone: bool) -> Result<String> {
+        let separator = match self.output {
+            Output::Data(Format::Yaml) => "---\n",
+            Output::Table | Output::Wide if !works.is_empty() => {
+                return self.render(works, gone, Default::default);
+            }
+            _ => "",
+        };
+        works.iter().map(|work| Ok(format!("{separator}{}", self.one(work)?))).collect()
+    }
+
+    fn render(
+        &mut self,
+        works: &[Work],
+        gone: bool,
+        json: impl Fn() -> serde_json::Value,
+    ) -> Result<String> {
+        match &self.output {
+            Output::Data(format) => format.one(&json()),
+            Output::Template(template) => template.render(&json()),
+            Output::Name => {
+                let line = |work: &Work| {
+                    format!("manifestwork.work.open-cluster-management.io/{}\n", work.id().name)
+                };
+                Ok(works.iter().map(line).collect())
+            }
+            Output::Table | Output::Wide => {
+                for work in works {
+                    self.push(self.row(work, gone));
+                }
+                Ok(self.table.render())
+            }
+        }
+    }
+
+    fn row(&self, work: &Work, gone: bool) -> [String; 10] {
+        let id = work.id();
+        let is_wide = matches!(self.output, Output::Wide);
+        [
+            id.cluster,
+            id.name,
+            work.json()["spec"]["workload"]["manifests"].as_array().map_or(0, Vec::len).to_string(),
+            condition_cell(work, APPLIED),
+            condition_cell(work, AVAILABLE),
+            condition_cell(work, READY),
+            if gone { "Deleted".to_owned() } else { status(work) },
+            table::age(work.metadata.creation_timestamp.as_ref(), Timestamp::now()),
+            table::labels(work.metadata.labels.as_ref()),
+            is_wide.then(|| diagnosis::of(work).into_iter().next()).flatten().unwrap_or_default(),
+        ]
+    }
+
+    fn push(&mut self, row: [String; 10]) {
+        let end = if matches!(self.output, Output::Wide) { row.len() } else { row.len() - 2 };
+        self.table.push(&row[usize::from(!self.with_cluster)..end]);
+    }
+}
+
+/// A condition's status, marked if it speaks of an earlier form of the work.
+pub fn condition_cell(work: &Work, name: &str) -> String {
+    match work.condition(name) {
+        None => String::new(),
+        Some(found)
+            if found.observed_generation.is_some() && work.current_condition(name).is_none() =>
+        {
+            format!("{}(stale)", found.status)
+        }
+        Some(found) => found.status.to_string(),
+    }
+}
+
+/// The work's state in a word.
+pub fn status(work: &Work) -> String {
+    let holds = |name| work.condition(name).is_some_and(|condition| condition.is_true());
+    let ready = work.current_condition(READY);
+    let word = match ready.and_then(Stage::of) {
+        _ if work.is_deleting() => "Deleting",
+        _ if work.fault().is_some() => "Undecodable",
+        _ if work.condition(APPLIED).is_none() => "Unreported",
+        _ if diagnosis::silence(work).is_some() => "Stale",
+        _ if diagnosis::is_suspended(work) => "Suspended",
+        Some(Stage::Progressing) => match ready.and_then(conditions::percent_done) {
+            Some(percent) => return format!("Progressing:{percent}%"),
+            None => "Progressing",
+        },
+        Some(Stage::Succeeded) if holds(DRIFTED) => "Drifted",
+        None | Some(Stage::Succeeded) if holds(COMPLETE) => "Complete",
+        Some(stage) => stage.as_str(),
+        None if holds(APPLIED) => "Applied",
+        None => "Error",
+    };
+    word.to_owned()
+}

@@ -1,0 +1,10 @@
+//! Turns data into text for people and programs.
+
+pub mod data;
+pub mod description;
+pub mod diagnostic;
+pub mod diff;
+pub mod listing;
+pub mod table;
+pub mod template;
+pub mod terminal;

@@ -1,0 +1,151 @@
+//! What becomes of an object when its manifest, or its whole work, is removed.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use kubework_api::options::{Adopt, WorkOptions};
+use kubework_api::{ManifestWork, ResourceIdentifier, UpdateStrategyType};
+
+use super::objects::{self, Object};
+use crate::hub::{Work, WorkId};
+
+/// Whether an object goes or stays.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Fate {
+    /// It is deleted.
+    Deleted,
+    /// Only the cluster knows whether it was there before the work.
+    DeletedUnlessAdopted,
+    /// It stays, for this reason.
+    Kept(String),
+}
+
+impl fmt::Display for Fate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Deleted => write!(f, "deleted"),
+            Self::DeletedUnlessAdopted => write!(f, "deleted, unless it was there before the work"),
+            Self::Kept(why) => write!(f, "kept ({why})"),
+        }
+    }
+}
+
+/// The objects that the other works of a cluster list, each with that work's name.
+#[derive(Default)]
+pub struct Neighbours(Vec<(ResourceIdentifier, WorkId)>);
+
+impl Neighbours {
+    /// Those of `works` that are not `work` itself, and not on their way out.
+    pub fn among<'a>(works: impl IntoIterator<Item = &'a Work>, work: &Work) -> Self {
+        let others =
+            works.into_iter().filter(|other| other.id() != work.id() && !other.is_deleting());
+        let listed = others
+            .flat_map(|other| objects::of(other).into_iter().map(|object| (object.id, other.id())));
+        Self(listed.collect())
+    }
+
+    /// Leaves out works that are about to be deleted too.
+    #[must_use]
+    pub fn without(mut self, doomed: &BTreeSet<WorkId>) -> Self {
+        self.0.retain(|(_, work)| !doomed.contains(work));
+        self
+    }
+}
+
+/// The fate of `object`, one of `siblings`, under the newest form of its work.
+pub fn of(
+    object: &Object<'_>,
+    siblings: &[Object<'_>],
+    work: &ManifestWork,
+    neighbours: &Neighbours,
+) -> Fate {
+    let spec = &work.spec;
+    if object.strategy(spec) == UpdateStrategyType::ReadOnly {
+        return Fate::Kept("read-only".to_owned());
+    }
+    if spec.orphans(&object.id) {
+        return Fate::Kept("orphaned".to_owned());
+    }
+    if let Some((_, other)) = neighbours.0.iter().find(|(id, _)| *id == object.id) {
+        return Fate::Kept(format!("the work {} also lists it", other.name));
+    }
+    let mut held = siblings.iter().filter(|inner| holds(&object.id, &inner.id));
+    if let Some(inner) = held.find(|inner| spec.orphans(&inner.id)) {
+        return Fate::Kept(format!("it holds the orphaned {inner}"));
+    }
+    if let Some((_, other)) = neighbours.0.iter().find(|(id, _)| holds(&object.id, id)) {
+        return Fate::Kept(format!("it holds an object of the work {}", other.name));
+    }
+    let of_work = || WorkOptions::parse(work.annotation_pairs()).unwrap_or_default().adopt;
+    match object.options().adopt.unwrap_or_else(of_work) {
+        Adopt::Always => Fate::Deleted,
+        Adopt::Keep | Adopt::Never => Fate::DeletedUnlessAdopted,
+    }
+}
+
+/// Whether deleting `outer` would take `inner` along.
+fn holds(outer: &ResourceIdentifier, inner: &ResourceIdentifier) -> bool {
+    match (outer.group.as_str(), outer.resource.as_str()) {
+        ("", "namespaces") => inner.namespace == outer.name,
+        ("apiextensions.k8s.io", "customresourcedefinitions") => {
+            outer.name.split_once('.') == Some((&inner.resource, &inner.group))
+        }
+        _ => false,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::state::work;
+
+    #[test]
+    fn each_reason_to_stay_is_told() {
+        let this = work(
+            "
+metadata: {name: this}
+spec:
+  deleteOption:
+    propagationPolicy: SelectivelyOrphan
+    selectivelyOrphans: {orphaningRules: [{resource: secrets, namespace: a, name: orphan}]}
+  manifestConfigs:
+  - {resourceIdentifier: {resource: secrets, namespace: c, name: 'read*'}, updateStrategy: {type: ReadOnly}}
+  workload:
+    manifests:
+    - {apiVersion: v1, kind: Namespace, metadata: {name: a}}
+    - {apiVersion: v1, kind: Namespace, metadata: {name: b}}
+    - {apiVersion: v1, kind: Namespace, metadata: {name: c}}
+    - {apiVersion: v1, kind: Secret, metadata: {namespace: a, name: orphan}}
+    - {apiVersion: v1, kind: Secret, metadata: {namespace: b, name: shared}}
+    - {apiVersion: v1, kind: Secret, metadata: {namespace: c, name: readonly}}
+    - {apiVersion: v1, kind: Secret, metadata: {namespace: c, name: x, annotations: {kubework.dev/adopt: keep}}}
+    - {apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: cats.pets.io}}",
+        );
+        let other = work(
+            "
+metadata: {name: other}
+spec:
+  workload:
+    manifests:
+    - {apiVersion: v1, kind: Secret, metadata: {namespace: b, name: shared}}
+    - {apiVersion: pets.io/v1, kind: Cat, metadata: {name: tom}}",
+        );
+        let neighbours = Neighbours::among([&this, &other], &this);
+        let objects = objects::of(&this);
+        let fates: Vec<String> = objects
+            .iter()
+            .map(|object| of(object, &objects, &this, &neighbours).to_string())
+            .collect();
+        let expected = [
+            "kept (it holds the orphaned a/secret/orphan)",
+            "kept (it holds an object of the work other)",
+            "deleted",
+            "kept (orphaned)",
+            "kept (the work other also lists it)",
+            "kept (read-only)",
+            "deleted, unless it was there before the work",
+            "kept (it holds an object of the work other)",
+        ];
+        assert_eq!(fates, expected);
+    }
+}
