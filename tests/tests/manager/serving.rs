@@ -11,7 +11,7 @@ use kubework_tests::{Authority, Port, consistently, eventually, http_get};
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 
-use crate::{Running, flags, manager, soon};
+use crate::{Running, flags, manager, plane, soon};
 
 /// A GET on a new connection that trusts only `authority`, or anyone.
 async fn https_get(port: &Port, path: &str, authority: Option<&Authority>) -> Result<String> {
@@ -156,4 +156,16 @@ async fn a_change_to_a_named_file_stops_the_process_cleanly() -> Result<()> {
     let running = Running::start(Manager::new("test", &flags(&line)));
     project_files(volume.path(), [("config", "new")])?;
     running.ended().await
+}
+
+#[tokio::test]
+async fn a_second_signal_cuts_the_shutdown_delay_short() -> Result<()> {
+    let webhook = plane().await?.webhook().args(["--shutdown-delay=1h"]).spawn()?;
+    webhook.wait_ready().await?;
+    webhook.signal("TERM")?;
+    webhook.wait_for_log("stopping on a signal").await?;
+    tokio::net::TcpStream::connect(webhook.address()).await?;
+    assert!(!webhook.stop().await?.success());
+    assert!(webhook.log().contains("second signal"), "{}", webhook.log());
+    Ok(())
 }

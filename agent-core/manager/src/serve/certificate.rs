@@ -78,9 +78,20 @@ impl ServingCertificate {
         let read = |path: &Path| {
             std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))
         };
-        self.set(&read(chain)?, &read(key)?)
+        let (chain_pem, key_pem) = (read(chain)?, read(key)?);
+        ensure_unexpired(&chain_pem)
+            .and_then(|()| self.set(&chain_pem, &key_pem))
             .with_context(|| format!("cannot use {} and {}", chain.display(), key.display()))
     }
+}
+
+/// One that is not valid yet passes: its issuer's clock may be a little ahead of ours.
+fn ensure_unexpired(chain_pem: &[u8]) -> anyhow::Result<()> {
+    let leaf = CertificateDer::from_pem_slice(without_bom(chain_pem));
+    let leaf = leaf.context("there is no PEM certificate")?;
+    let end = x509_parser::parse_x509_certificate(&leaf)?.1.validity().not_after;
+    ensure!(end.timestamp() > jiff::Timestamp::now().as_second(), "it expired on {end}");
+    Ok(())
 }
 
 fn without_bom(pem: &[u8]) -> &[u8] {

@@ -54,3 +54,44 @@ async fn an_idle_connection_is_closed() {
         stall_after(request, Timeouts { first_request: 10 * BRIEF, idle: BRIEF, ..PATIENT }).await;
     assert!(answer.starts_with("HTTP/1.1 200"), "{answer}");
 }
+
+#[test]
+fn an_expired_certificate_is_not_loaded() {
+    let (dir, key) = (tempfile::tempdir().unwrap(), rcgen::KeyPair::generate().unwrap());
+    let mut params = rcgen::CertificateParams::default();
+    params.not_after = rcgen::date_time_ymd(2001, 2, 3);
+    std::fs::write(dir.path().join("tls.crt"), params.self_signed(&key).unwrap().pem()).unwrap();
+    std::fs::write(dir.path().join("tls.key"), key.serialize_pem()).unwrap();
+    let error = format!("{:#}", ServingCertificate::from_dir(dir.path()).err().unwrap());
+    assert!(error.contains("tls.crt") && error.contains("expired on Feb  3"), "{error}");
+}
+
+#[tokio::test]
+async fn the_minimum_version_is_enforced_and_http_2_is_offered() {
+    #[derive(clap::Parser)]
+    struct Flags {
+        #[command(flatten)]
+        tls: TlsArgs,
+    }
+    let made = rcgen::generate_simple_self_signed(["a".to_owned()]).unwrap();
+    let (certificate, key) = (ServingCertificate::default(), made.signing_key.serialize_pem());
+    certificate.set(made.cert.pem().as_bytes(), key.as_bytes()).unwrap();
+    let mut roots = rustls::RootCertStore::empty();
+    roots.add(made.cert.der().clone()).unwrap();
+    let only_1_2 = rustls::ClientConfig::builder_with_provider(Arc::new(crypto()))
+        .with_protocol_versions(&[&rustls::version::TLS12])
+        .unwrap();
+    let mut client = only_1_2.with_root_certificates(roots).with_no_client_auth();
+    client.alpn_protocols = vec![b"h2".to_vec()];
+    let client = tokio_rustls::TlsConnector::from(Arc::new(client));
+
+    for (minimum, expected) in [("VersionTLS12", Some(b"h2".to_vec())), ("VersionTLS13", None)] {
+        let flags: Flags = clap::Parser::parse_from(["test", "--tls-min-version", minimum]);
+        let server = TlsAcceptor::from(Arc::new(flags.tls.server_config(&certificate).unwrap()));
+        let (near, far) = tokio::io::duplex(16 * 1024);
+        let (_, accepted) =
+            tokio::join!(client.connect("a".try_into().unwrap(), near), server.accept(far));
+        let protocol = accepted.ok().map(|tls| tls.get_ref().1.alpn_protocol().unwrap().to_vec());
+        assert_eq!(protocol, expected, "{minimum}");
+    }
+}
