@@ -5,6 +5,7 @@
 
 mod annotations;
 mod code;
+mod conditions;
 mod configs;
 mod defaulting;
 mod deletion;
@@ -19,6 +20,9 @@ mod path;
 mod schema;
 mod spec;
 mod spelling;
+mod strategy;
+#[cfg(test)]
+mod tests;
 mod text;
 
 use std::collections::HashMap;

@@ -6,7 +6,7 @@ use super::expressions::Expressions;
 use super::inventory::Object;
 use super::spec::Spec;
 use super::spelling::near_miss;
-use super::{Code, Finding, Path, feedback};
+use super::{Code, Finding, Path, conditions, feedback, strategy};
 
 const SECTIONS: [&str; 3] = ["feedbackRules", "conditionRules", "updateStrategy"];
 
@@ -27,6 +27,11 @@ impl Config<'_> {
     pub fn id(&self) -> &ResourceIdentifier {
         &self.settings.resource_identifier
     }
+
+    /// Tells the config again in an update, whose defaults may add a group and a namespace.
+    pub fn subject(&self) -> (&str, &str) {
+        (&self.id().resource, &self.id().name)
+    }
 }
 
 pub(super) fn check(spec: &Spec, findings: &mut Vec<Finding>) {
@@ -46,7 +51,10 @@ pub(super) fn check(spec: &Spec, findings: &mut Vec<Finding>) {
             None => {}
         }
         feedback::check(&config, &mut expressions, findings);
+        conditions::check(&config, &mut expressions, findings);
+        strategy::check(&config, &mut expressions, findings);
     }
+    findings.extend(expressions.over_limit(|| spec.root.key("manifestConfigs")));
 }
 
 fn unmatched(config: &Config<'_>) -> Finding {

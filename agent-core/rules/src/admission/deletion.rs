@@ -42,7 +42,7 @@ pub(super) fn check(spec: &Spec, old: Option<&Spec>, findings: &mut Vec<Finding>
         PropagationPolicy::SelectivelyOrphan => {
             for (index, rule) in rules.iter().enumerate() {
                 let at = || section.item("orphaningRules", index);
-                findings.extend(check_rule(rule, spec, old, at).map(|finding| finding.about(rule)));
+                findings.extend(check_rule(rule, spec, old, at));
             }
             check_holders(spec, rules, &section, findings);
         }
@@ -73,7 +73,15 @@ fn check_idle_rules(
     at: &Path,
 ) -> Option<Finding> {
     let old_rules: HashSet<_> = old.into_iter().flat_map(orphaning_rules).collect();
-    let new_rule = rules.iter().find(|rule| !old_rules.contains(rule));
+    // This update's defaults may have added a group or a namespace to an old rule.
+    let is_old = |ResourceIdentifier { group, resource, namespace, name }: &ResourceIdentifier| {
+        [(&**group, &**namespace), (group, ""), ("", namespace), ("", "")].iter().any(
+            |(group, namespace)| {
+                old_rules.contains(&ResourceIdentifier::new(group, resource, namespace, name))
+            },
+        )
+    };
+    let new_rule = rules.iter().find(|rule| !is_old(rule));
     let rule = new_rule.or(rules.first())?;
     let message = format!("Foreground ignores orphaning rules, so {rule} would be deleted");
     let finding = Finding::new(Code::OrphanRuleForeground, at.key("propagationPolicy"), message)
@@ -106,9 +114,9 @@ fn check_rule(
     if let Some((field, _)) = fields.iter().find(|(_, value)| value.contains('*')) {
         let message = "orphaning rules have no wildcards, so this one keeps nothing";
         return Some(
-            Finding::new(Code::OrphanRuleWildcard, at().key(*field), message).advise(
-                "write one rule for each object, or keep them all with the policy `Orphan`",
-            ),
+            Finding::new(Code::OrphanRuleWildcard, at().key(*field), message)
+                .advise("write one rule for each object, or keep them all with the policy `Orphan`")
+                .about((&rule.resource, &rule.name)),
         );
     }
     let miss = specs()
@@ -118,7 +126,9 @@ fn check_rule(
     Some(match miss {
         Some(miss) if miss.is_sure => {
             let message = format!("the rule misses {}, which would be deleted", miss.object.id);
-            Finding::new(Code::OrphanRuleMisspelt, miss.path(&at()), message).with_fix(miss.fix())
+            Finding::new(Code::OrphanRuleMisspelt, miss.path(&at()), message)
+                .with_fix(miss.fix())
+                .about(&miss.object.id)
         }
         Some(miss) => Finding::new(Code::OrphanRuleUnmatched, miss.path(&at()), unmatched)
             .with_fix(miss.fix()),

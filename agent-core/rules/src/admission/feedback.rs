@@ -40,12 +40,12 @@ pub(super) fn check<'a>(
         for (index, field) in rule.json_paths.iter().enumerate() {
             let at = || at().item("jsonPaths", index);
             let JsonPathField { name, path, .. } = field;
-            let subject = (config.id(), name, path);
+            let subject = (config.subject(), name, path);
             let first = *paths_by_name.entry(name).or_insert(path);
             if first != path {
                 let message = format!("{} already names the path {}", quote(name), quote(first));
                 let finding = Finding::new(Code::FeedbackNameConflict, at().key("name"), message);
-                findings.push(finding.advise("rename one of them").about((config.id(), name)));
+                findings.push(finding.advise("rename one of them").about((config.subject(), name)));
             }
             match expressions.json_path(path) {
                 Ok(parsed) => {

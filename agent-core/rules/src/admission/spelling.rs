@@ -70,7 +70,12 @@ fn compare<'a>(
     inventory: &Inventory,
 ) -> Option<NearMiss<'a>> {
     let id = &object.id;
-    let mut miss = NearMiss { object, is_sure: object.scope.is_some(), corrections: Vec::new() };
+    // kubectl's `deployments.apps` is a natural thing to write.
+    let word = written.resource.split('.').next().unwrap_or_default();
+    // No plural has a capital, so the kind itself is wrong whatever the plural is.
+    let is_sure =
+        object.scope.is_some() || (word == object.kind && word.contains(char::is_uppercase));
+    let mut miss = NearMiss { object, is_sure, corrections: Vec::new() };
 
     if written.name != id.name && !written.name.contains('*') {
         miss.is_sure &= written.name.eq_ignore_ascii_case(&id.name);
@@ -78,8 +83,6 @@ fn compare<'a>(
         miss.corrections.push(("name", &id.name));
     }
     if !object.may_be_resource(&written.resource) {
-        // kubectl's `deployments.apps` is a natural thing to write.
-        let word = written.resource.split('.').next().unwrap_or_default();
         let known = inventory.catalog.find(&id.group, &object.kind);
         let is_alias = known.is_some_and(|kind| kind.answers_to(word))
             || word.eq_ignore_ascii_case(&object.kind);
