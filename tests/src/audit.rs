@@ -1,7 +1,7 @@
 //! Counting one user's requests through the API server's audit log.
 
-use std::collections::HashSet;
-use std::fs;
+use std::fs::{self, File};
+use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -68,15 +68,26 @@ impl Cluster {
 
     /// The requests so far of a `user` in [`AUDITED_GROUP`], oldest first. A watch counts once.
     pub fn requests_of(&self, user: &str) -> Result<Vec<AuditedRequest>> {
-        let log = fs::read(self.folder.join(LOG))?;
-        let mut seen = HashSet::new();
+        self.requests_since(user, 0)
+    }
+
+    /// The present end of the audit log, for [`Self::requests_since`].
+    pub fn audit_mark(&self) -> Result<u64> {
+        Ok(fs::metadata(self.folder.join(LOG))?.len())
+    }
+
+    /// [`Self::requests_of`], from a mark on. A watch counts where it started.
+    pub fn requests_since(&self, user: &str, mark: u64) -> Result<Vec<AuditedRequest>> {
+        let (mut file, mut log) = (File::open(self.folder.join(LOG))?, Vec::new());
+        file.seek(SeekFrom::Start(mark))?;
+        file.read_to_end(&mut log)?;
         // The last line may be half written; it is counted by the next call.
         Ok(String::from_utf8_lossy(&log)
             .lines()
             .filter(|line| line.contains(user))
             .filter_map(|line| serde_json::from_str::<Value>(line).ok())
             .filter(|event| event["user"]["username"] == user)
-            .filter(|event| seen.insert(event["auditID"].to_string()))
+            .filter(|event| event["verb"] != "watch" || event["stage"] == "ResponseStarted")
             .map(|event| AuditedRequest::from_event(&event))
             .collect())
     }

@@ -1,5 +1,6 @@
 //! Users other than the administrator, and their rights.
 
+use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -50,6 +51,12 @@ impl Cluster {
     pub fn kubeconfig_with(&self, user: Value) -> Result<PathBuf> {
         let ca = self.authority.credentials().certificate;
         self.sandbox.file("kubeconfig", kubeconfig(self.name(), &self.url(), &ca, user))
+    }
+
+    /// Writes a kubeconfig for another server whose certificate is from this cluster's authority.
+    pub fn kubeconfig_at(&self, address: SocketAddr) -> Result<PathBuf> {
+        let (url, ca) = (format!("https://{address}"), self.authority.credentials().certificate);
+        self.sandbox.file("kubeconfig", kubeconfig(self.name(), &url, &ca, json!({})))
     }
 
     /// Writes a kubeconfig with a client certificate for `user`, in at most two groups.

@@ -1,0 +1,163 @@
+//! Measures agents, webhooks and command lines side by side, on the real control plane.
+//!
+//! Each program gets a fresh control plane and the same work. Tables go to standard output as
+//! Markdown, and progress to standard error. It reads `/proc`, so it needs Linux.
+
+mod agent;
+mod churn;
+mod cli;
+mod fleet;
+mod floor;
+mod program;
+mod table;
+mod usage;
+mod webhook;
+mod workload;
+
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::{Parser, ValueEnum};
+
+use crate::program::Program;
+use crate::table::{Column, Table};
+
+/// Measures ManifestWork agents, webhooks and command lines side by side.
+///
+/// A command is LABEL=PROGRAM ARGS..., split at spaces. The programs work-agent, work-webhook and
+/// kubectl-work are this repository's builds. Ratios compare each command with the first.
+#[derive(Parser)]
+struct Settings {
+    /// An agent to measure; repeat to compare. It is given the flags of OCM's agent.
+    #[arg(long = "agent", value_name = "COMMAND", default_value = "kubework=work-agent")]
+    agents: Vec<Program>,
+    /// A webhook to measure; repeat to compare. It is given the flags of OCM's webhook.
+    #[arg(
+        long = "webhook",
+        value_name = "COMMAND",
+        default_value = "kubework=work-webhook --bind-address=127.0.0.1"
+    )]
+    webhooks: Vec<Program>,
+    /// A command that prints its help; repeat to compare.
+    #[arg(
+        long = "cli",
+        value_name = "COMMAND",
+        default_value = "kubework=kubectl-work get --help"
+    )]
+    clis: Vec<Program>,
+    /// The numbers of works to measure at.
+    #[arg(long, value_delimiter = ',', default_value = "100,1000,10000", value_parser = clap::value_parser!(u32).range(5..))]
+    works: Vec<u32>,
+    /// What to measure.
+    #[arg(
+        long,
+        value_delimiter = ',',
+        default_value = "converge,idle,new-work,feedback,repair,restart,backlog,delete,unmanaged,floor,webhook,cli"
+    )]
+    figures: Vec<Figure>,
+    /// How many objects that no work manages the `unmanaged` figure adds.
+    #[arg(long, default_value_t = 20_000)]
+    unmanaged: usize,
+    /// Seconds for which to count requests when idle.
+    #[arg(long, default_value = "60", value_parser = seconds)]
+    idle_window: Duration,
+    /// Seconds for which to count writes after a restart.
+    #[arg(long, default_value = "45", value_parser = seconds)]
+    restart_window: Duration,
+    /// Seconds for which `churn` runs.
+    #[arg(long, default_value = "1200", value_parser = seconds)]
+    churn_window: Duration,
+    /// Seconds after which a wait is given up, and reported as "over" that time.
+    #[arg(long, default_value = "1800", value_parser = seconds)]
+    patience: Duration,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Figure {
+    /// Time, requests, CPU and memory until all works are Applied and Available.
+    Converge,
+    /// Requests while nothing changes.
+    Idle,
+    /// From a new work to Available.
+    NewWork,
+    /// From a status change on the spoke to feedback on the hub.
+    Feedback,
+    /// From a hand edit to its repair.
+    Repair,
+    /// Writes after a restart.
+    Restart,
+    /// From a new work to Available, just after a restart.
+    Backlog,
+    /// Deleting all works.
+    Delete,
+    /// `converge` at the first size, in a namespace full of other objects.
+    Unmanaged,
+    /// Memory while works come, change and go, at the first size.
+    Churn,
+    /// A bare client making the seven writes that each work needs.
+    Floor,
+    /// A webhook's CPU for each review, and its memory.
+    Webhook,
+    /// A command line's time and memory.
+    Cli,
+}
+
+impl Settings {
+    fn wants(&self, figure: Figure) -> bool {
+        self.figures.contains(&figure)
+    }
+}
+
+fn seconds(text: &str) -> Result<Duration> {
+    Ok(Duration::from_secs(text.parse::<std::num::NonZeroU32>()?.get().into()))
+}
+
+#[tokio::main]
+async fn main() -> Result<()> {
+    let settings = &Settings::parse();
+    let sizes: Vec<_> = settings.works.iter().map(|works| *works as usize).collect();
+    for &works in &sizes {
+        if agent::FIGURES.iter().any(|figure| settings.wants(*figure)) {
+            let measure = async |agent: &Program| agent::measure(agent, works, settings).await;
+            compare(&format!("{works} works"), &settings.agents, measure).await?;
+        }
+        if settings.wants(Figure::Floor) {
+            let columns = vec![("a bare client".to_owned(), floor::measure(works).await?)];
+            println!("{}", Table { title: format!("{works} works"), columns });
+        }
+    }
+    let works = sizes[0];
+    if settings.wants(Figure::Unmanaged) {
+        let title = format!("{works} works among {} other objects", settings.unmanaged);
+        let measure =
+            async |agent: &Program| agent::measure_among_others(agent, works, settings).await;
+        compare(&title, &settings.agents, measure).await?;
+    }
+    if settings.wants(Figure::Churn) {
+        let title = format!("{works} works, {} s of churn", settings.churn_window.as_secs());
+        let measure = async |agent: &Program| churn::measure(agent, works, settings).await;
+        compare(&title, &settings.agents, measure).await?;
+    }
+    if settings.wants(Figure::Webhook) {
+        compare("Webhook", &settings.webhooks, webhook::measure).await?;
+    }
+    if settings.wants(Figure::Cli) {
+        compare("Printing a command's help", &settings.clis, cli::measure).await?;
+    }
+    Ok(())
+}
+
+/// Measures each program in turn, and prints one table.
+async fn compare(
+    title: &str,
+    programs: &[Program],
+    measure: impl AsyncFn(&Program) -> Result<Column>,
+) -> Result<()> {
+    let mut columns = Vec::new();
+    for program in programs {
+        eprintln!("{title}: {}", program.label);
+        columns.push((program.label.clone(), measure(program).await?));
+    }
+    println!("{}", Table { title: title.to_owned(), columns });
+    Ok(())
+}
