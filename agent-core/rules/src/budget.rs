@@ -1,4 +1,4 @@
-//! The bounds on CEL and jq: steps, regular expressions and stack.
+//! The bounds on expressions: steps, regular expressions and stack.
 
 use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};

@@ -10,8 +10,9 @@ use kubework_api::{FeedbackRule, FeedbackType, FeedbackValue, FieldValue, MAX_JS
 use serde::Serialize;
 use serde_json::Value;
 
+use crate::budget::Budget;
 use crate::json::{group_kind, group_version, type_of};
-use crate::jsonpath::JsonPath;
+use crate::jsonpath::{JsonPath, OutOfBounds};
 
 /// The longest string value, in bytes: room for a kubeconfig or a certificate bundle.
 pub const MAX_STRING_LENGTH: usize = 64 * 1024;
@@ -71,9 +72,10 @@ pub fn well_known(group: &str, kind: &str) -> &'static [(&'static str, &'static 
 pub fn collect(object: &Value, rules: &[FeedbackRule], limits: Limits) -> Feedback {
     let Wanted { fields, mut errors, .. } = Wanted::from_rules(object, rules);
     let mut values = Vec::new();
+    let mut budget = Budget::default();
     let mut room = MAX_TOTAL_LENGTH;
     for Field { name, path, .. } in fields {
-        match read(object, path, limits) {
+        match read(object, path, limits, &mut budget) {
             Ok(None) => {}
             Ok(Some(field_value)) => {
                 let text = field_value.string.as_ref().or(field_value.json_raw.as_ref());
@@ -158,9 +160,15 @@ impl<'a> Wanted<'a> {
     }
 }
 
-fn read(object: &Value, path: &str, limits: Limits) -> Result<Option<FieldValue>, String> {
+fn read(
+    object: &Value,
+    path: &str,
+    limits: Limits,
+    budget: &mut Budget,
+) -> Result<Option<FieldValue>, String> {
     let path = JsonPath::parse(path).map_err(|error| error.to_string())?;
-    let found = path.find(object).map_err(|error| error.to_string())?;
+    let found =
+        path.find_within(object, OutOfBounds::Fails, budget).map_err(|error| error.to_string())?;
     if found.len() > 1 && limits.raw_json {
         return raw(&found, limits).map(Some);
     }

@@ -8,12 +8,10 @@ use std::collections::HashSet;
 use kubework_api::IgnoreField;
 use serde_json::Value;
 
+use crate::budget::Budget;
 use crate::jq::PathExpression;
-use crate::jsonpath::{self, JsonPath};
+use crate::jsonpath::{self, JsonPath, OutOfBounds};
 use crate::{EvaluationError, SyntaxError};
-
-/// The most bytes that the paths from one selector may take together.
-const MAX_PATHS_SIZE: usize = 4 << 20;
 
 /// The way from an object's root to one field.
 pub type FieldPath = Vec<Step>;
@@ -102,15 +100,26 @@ impl FieldSelector {
 
     /// The selected fields that `object` has, in document order. None lies inside another.
     pub fn locate(&self, object: &Value) -> Result<Vec<FieldPath>, EvaluationError> {
+        self.locate_within(object, &mut Budget::default())
+    }
+
+    /// Like [`locate`](Self::locate), on a budget that it shares with others.
+    pub(crate) fn locate_within(
+        &self,
+        object: &Value,
+        budget: &mut Budget,
+    ) -> Result<Vec<FieldPath>, EvaluationError> {
         let (notation, found) = match &self.notation {
-            Notation::JsonPath(path) => (JSON_PATH, path.find_present(object)),
+            Notation::JsonPath(path) => {
+                (JSON_PATH, path.find_within(object, OutOfBounds::SelectsNothing, budget))
+            }
             Notation::JsonPointer => {
                 (JSON_POINTER, Ok(Vec::from_iter(object.pointer(&self.source))))
             }
-            Notation::Jq(expression) => (JQ, expression.find(object)),
+            Notation::Jq(expression) => (JQ, expression.find(object, budget)),
         };
         found
-            .and_then(|found| paths_to(&found, object))
+            .and_then(|found| paths_to(&found, object, budget))
             .map_err(|error| EvaluationError(blame(notation, &self.source, &error.0)))
     }
 }
@@ -122,6 +131,18 @@ const JQ: &str = "JQ expression";
 fn blame(notation: &str, source: &str, cause: &str) -> String {
     let source: String = source.chars().take(200).collect();
     format!("{notation} error in `{source}`: {cause}")
+}
+
+/// The fields that any of the selectors [locates](FieldSelector::locate), on one budget for all.
+pub fn locate_all<'a>(
+    selectors: impl IntoIterator<Item = &'a FieldSelector>,
+    object: &Value,
+) -> Result<Vec<FieldPath>, EvaluationError> {
+    let (mut paths, mut budget) = (Vec::new(), Budget::default());
+    for selector in selectors {
+        paths.extend(selector.locate_within(object, &mut budget)?);
+    }
+    Ok(paths)
 }
 
 /// Removes fields, all as located before any removal. The empty path removes nothing.
@@ -146,20 +167,21 @@ pub fn remove(object: &mut Value, mut paths: Vec<FieldPath>) {
 }
 
 /// Where in `object` these references point. Going by address lets all notations share one walk.
-fn paths_to(values: &[&Value], object: &Value) -> Result<Vec<FieldPath>, EvaluationError> {
+fn paths_to(
+    values: &[&Value],
+    object: &Value,
+    budget: &mut Budget,
+) -> Result<Vec<FieldPath>, EvaluationError> {
     let mut wanted: HashSet<_> = values.iter().map(|value| std::ptr::from_ref(*value)).collect();
     let mut paths = Vec::new();
-    let mut size = 0;
     let mut trail = Vec::new();
     let mut pending = vec![(0, None, object)];
     while let Some((depth, step, value)) = pending.pop().filter(|_| !wanted.is_empty()) {
+        budget.charge(1)?;
         trail.truncate(depth);
         trail.extend(step);
         if wanted.remove(&std::ptr::from_ref(value)) {
-            size += trail.iter().map(Crumb::size).sum::<usize>();
-            if size > MAX_PATHS_SIZE {
-                return Err(EvaluationError::new("it selects too many fields"));
-            }
+            budget.charge_bytes(trail.iter().map(Crumb::size).sum())?;
             paths.push(trail.iter().map(Crumb::to_step).collect());
             continue;
         }

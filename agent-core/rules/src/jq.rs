@@ -29,8 +29,13 @@ impl PathExpression {
     }
 
     /// The selected values. Each is part of `object`, or else a null for a missing field.
-    pub(crate) fn find<'a>(&'a self, object: &'a Value) -> Result<Vec<&'a Value>, EvaluationError> {
-        let outputs = isolated(|| evaluate::run(&self.0, object, &mut Budget::default()))
+    pub(crate) fn find<'a>(
+        &'a self,
+        object: &'a Value,
+        budget: &mut Budget,
+    ) -> Result<Vec<&'a Value>, EvaluationError> {
+        budget.charge(0)?;
+        let outputs = isolated(|| evaluate::run(&self.0, object, budget))
             .ok_or_else(|| EvaluationError::new("it cannot be evaluated"))??;
         let borrowed = outputs.into_iter().filter_map(|output| match output {
             Cow::Borrowed(value) => Some(value),

@@ -11,6 +11,8 @@ mod tests;
 
 use serde_json::Value;
 
+pub(crate) use self::evaluate::OutOfBounds;
+use crate::budget::Budget;
 use crate::{EvaluationError, SyntaxError};
 
 /// The longest path, in bytes.
@@ -36,12 +38,17 @@ impl JsonPath {
 
     /// The values that the path selects. A missing field selects nothing, and is no error.
     pub fn find<'a>(&self, object: &'a Value) -> Result<Vec<&'a Value>, EvaluationError> {
-        evaluate::Run::new(evaluate::OutOfBounds::Fails).path(&self.segments, vec![object])
+        self.find_within(object, OutOfBounds::Fails, &mut Budget::default())
     }
 
-    /// Like [`find`](Self::find), but an index past the end of its list selects nothing.
-    pub fn find_present<'a>(&self, object: &'a Value) -> Result<Vec<&'a Value>, EvaluationError> {
-        evaluate::Run::new(evaluate::OutOfBounds::SelectsNothing).path(&self.segments, vec![object])
+    /// Like [`find`](Self::find), on a budget that it shares with others.
+    pub(crate) fn find_within<'a>(
+        &self,
+        object: &'a Value,
+        out_of_bounds: OutOfBounds,
+        budget: &mut Budget,
+    ) -> Result<Vec<&'a Value>, EvaluationError> {
+        evaluate::Run::new(out_of_bounds, budget).path(&self.segments, vec![object])
     }
 }
 

@@ -143,6 +143,14 @@ fn runaway_and_deep_jq_is_bounded() {
 }
 
 #[test]
+fn an_objects_selectors_share_one_budget() {
+    let object = json!({"list": vec![0; 10_000]});
+    let selector = FieldSelector::json_path(".list[*]").unwrap();
+    assert_eq!(locate_all([&selector; 2], &object).unwrap().len(), 20_000);
+    assert!(locate_all([&selector; 100], &object).unwrap_err().to_string().ends_with("steps"));
+}
+
+#[test]
 fn removal_shifts_no_index_and_creates_nothing() {
     let field = IgnoreField {
         json_paths: vec![".list[0]".into(), ".missing.deeper".into()],
@@ -152,7 +160,7 @@ fn removal_shifts_no_index_and_creates_nothing() {
     };
     let mut object = pod();
     let selectors = FieldSelector::all_of(&field).unwrap();
-    let paths = selectors.iter().flat_map(|selector| selector.locate(&object).unwrap()).collect();
+    let paths = locate_all(&selectors, &object).unwrap();
     remove(&mut object, paths);
     assert_eq!(object, json!({"list": [{"name": "istio-init"}]}));
 }

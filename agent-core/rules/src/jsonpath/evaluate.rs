@@ -8,10 +8,12 @@ use serde_json::Value;
 
 use super::{Filter, Operand, Operator, Segment};
 use crate::EvaluationError;
+use crate::budget::Budget;
 use crate::json::type_of;
 
 /// How many values one path may visit. Unions and `..` multiply, so short paths can reach this.
-const MAX_VISITS: usize = 500_000;
+/// It is a fraction of the budget, so that such a path fails alone.
+const MAX_VISITS: usize = 250_000;
 /// Copying or comparing this much text counts as one visit.
 const BYTES_PER_VISIT: usize = 256;
 
@@ -19,19 +21,20 @@ type Found<'a> = Result<Vec<&'a Value>, EvaluationError>;
 
 /// What becomes of an index past the end of its list.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum OutOfBounds {
+pub(crate) enum OutOfBounds {
     Fails,
     SelectsNothing,
 }
 
-pub(super) struct Run {
+pub(super) struct Run<'b> {
+    budget: &'b mut Budget,
     out_of_bounds: OutOfBounds,
     visits: usize,
 }
 
-impl Run {
-    pub(super) fn new(out_of_bounds: OutOfBounds) -> Self {
-        Self { out_of_bounds, visits: 0 }
+impl<'b> Run<'b> {
+    pub(super) fn new(out_of_bounds: OutOfBounds, budget: &'b mut Budget) -> Self {
+        Self { budget, out_of_bounds, visits: 0 }
     }
 
     pub(super) fn path<'a>(&mut self, segments: &[Segment], from: Vec<&'a Value>) -> Found<'a> {
@@ -177,6 +180,7 @@ impl Run {
     }
 
     fn charge(&mut self, visits: usize) -> Result<(), EvaluationError> {
+        self.budget.charge(visits)?;
         self.visits += visits;
         if self.visits > MAX_VISITS {
             return Err(EvaluationError(format!("the path visits more than {MAX_VISITS} values")));
