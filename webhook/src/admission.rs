@@ -31,8 +31,8 @@ use self::review::Review;
 
 /// A review up to this size costs less than handing it to another thread would.
 const INLINE_BYTES: usize = 16 * 1024;
-/// How many larger reviews are worked on at once.
-const LARGE_REVIEWS: usize = 4;
+/// How many slower reviews are worked on at once.
+const SLOW_REVIEWS: usize = 4;
 
 /// What becomes of the errors that Open Cluster Management's webhook lets through.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
@@ -72,7 +72,7 @@ struct Admission {
     policy: Policy,
     access_reviews: kube::Api<SubjectAccessReview>,
     metrics: ReviewMetrics,
-    large_reviews: Arc<Semaphore>,
+    slow_reviews: Arc<Semaphore>,
 }
 
 /// Both stages' routes, for works and for replica sets.
@@ -81,7 +81,7 @@ pub(crate) fn routes(policy: Policy, hub: kube::Client, metrics: &Metrics) -> Ro
         policy,
         access_reviews: kube::Api::all(hub),
         metrics: ReviewMetrics::new(metrics),
-        large_reviews: Arc::new(Semaphore::new(LARGE_REVIEWS)),
+        slow_reviews: Arc::new(Semaphore::new(SLOW_REVIEWS)),
     });
     let mut router = Router::new();
     for (carrier, resource) in [
@@ -110,10 +110,10 @@ impl Admission {
 
     async fn review(&self, stage: Stage, carrier: Carrier, body: Body) -> Result<Reply, Refusal> {
         let body = body::read(body).await?;
-        let is_small = body.len() <= INLINE_BYTES;
+        let is_quick = is_quick(stage, &body);
         let policy = self.policy;
         let work = move || decide(stage, carrier, &body, &policy);
-        let (mut reply, question) = if is_small { work() } else { self.aside(work).await? }?;
+        let (mut reply, question) = if is_quick { work() } else { self.aside(work).await? }?;
         if let Some(question) = question {
             reply.findings.extend(question.ask(&self.access_reviews).await);
         }
@@ -123,18 +123,26 @@ impl Admission {
         Ok(reply)
     }
 
-    /// Runs on a thread of its own, so that small reviews and probes go on.
+    /// Runs on a thread of its own, so that quick reviews and probes go on.
     async fn aside<T: Send + 'static>(
         &self,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Result<T, Refusal> {
-        let permit = Arc::clone(&self.large_reviews).acquire_owned().await;
+        let permit = Arc::clone(&self.slow_reviews).acquire_owned().await;
         let outcome = tokio::task::spawn_blocking(move || {
             let _held_even_if_the_client_leaves = permit;
             work()
         });
         outcome.await.map_err(|error| Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, error))
     }
+}
+
+/// Whether a review is sure to be short. A few kilobytes of CEL or jq can take a good part of a
+/// second to parse, and all fields that hold them are named alike.
+fn is_quick(stage: Stage, body: &[u8]) -> bool {
+    body.len() <= INLINE_BYTES
+        && (stage == Stage::Mutate
+            || str::from_utf8(body).is_ok_and(|it| !it.contains("Expression")))
 }
 
 /// The reply as far as the body alone decides it, and what the hub must still be asked.

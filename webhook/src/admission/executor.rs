@@ -25,8 +25,8 @@ const PATIENCE: Duration = Duration::from_secs(5);
 /// An access review that is yet to be made.
 pub(super) struct Question {
     review: SubjectAccessReview,
-    /// Reads like `alice`, `execute as X in cluster1`.
     user: String,
+    /// Reads like `execute as ... in the namespace cluster1`.
     action: String,
     path: Path,
 }

@@ -114,7 +114,9 @@ fn check(place: Place, key: &str, value: Option<&str>, at: impl Fn() -> Path) ->
     let meant = all_keys.find(|known| slips(name, known.trim_start_matches(PREFIX)).is_some());
     let fix = match meant {
         Some(meant) => did_you_mean(meant),
-        None if key.starts_with(PREFIX) => format!("here it has {}", place.keys().join(", ")),
+        None if key.starts_with(PREFIX) => {
+            format!("the options here are {}", place.keys().join(", "))
+        }
         None => return None,
     };
     Some(Finding::new(Code::AnnotationUnknown, at(), "kubework has no such option").with_fix(fix))

@@ -3,11 +3,10 @@
 use std::cell::OnceCell;
 
 use kubework_api::ResourceIdentifier;
-use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::inventory::{Inventory, Object};
-use super::spec::Sections;
+use super::spec::{Sections, Unread};
 use super::{Carrier, Path};
 use crate::{configs, kinds};
 
@@ -67,7 +66,7 @@ pub fn defaults(carrier: Carrier, spec: &str, old_spec: Option<&str>) -> Vec<Add
 }
 
 fn inventory_of(spec: &str) -> Option<Inventory> {
-    let sections = Sections::<IgnoredAny, IgnoredAny, IgnoredAny>::read(spec).ok()?;
+    let sections = Unread::read(spec).ok()?;
     Some(Inventory::skim(sections.manifests()))
 }
 

@@ -26,7 +26,8 @@ pub(super) fn check(spec: &Spec, findings: &mut Vec<Finding>) {
         );
     }
     let mut seen = HashMap::with_capacity(objects.len());
-    for object in objects {
+    // A work with more than these cannot be stored, and `check_size` says so.
+    for object in objects.iter().take(MAX_OBJECT_BYTES / STATUS_BYTES_PER_MANIFEST) {
         let at = || list.index(object.ordinal);
         if let Some(cause) = &object.malformed {
             let message = format!("this is no Kubernetes object: {cause}");

@@ -204,7 +204,8 @@ fn unknown_fields<'a>(
     for key in keys.filter(|key| !known.contains(&key.as_str())) {
         let meant = closest(key, known.iter().copied());
         all_meant.extend(meant);
-        let fix = meant.map_or_else(|| format!("here are {}", known.join(", ")), did_you_mean);
+        let fix =
+            meant.map_or_else(|| format!("the fields here are {}", known.join(", ")), did_you_mean);
         let message = format!("there is no field {}", quote(key));
         let finding = Finding::new(Code::SchemaUnknownField, at.key(key.clone()), message);
         findings.push(finding.with_fix(fix));

@@ -2,11 +2,18 @@
 
 use kubework_api::{DeleteOption, Executor, ManifestConfig};
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::value::RawValue;
 
 use super::Path;
 use super::inventory::Inventory;
+use super::text::grouped;
+
+/// Three bytes of JSON can become hundreds in memory. No work whose status fits in etcd comes near.
+const MAX_ENTRIES: usize = 60_000;
+
+/// A spec of which only the manifests are wanted.
+pub(super) type Unread<'a> = Sections<'a, IgnoredAny, IgnoredAny, IgnoredAny>;
 
 /// A spec whose manifests are still text, and whose other sections are of the given types.
 #[derive(Deserialize)]
@@ -27,6 +34,12 @@ struct Workload<'a> {
 
 impl<'a, C: DeserializeOwned, D: DeserializeOwned, E: DeserializeOwned> Sections<'a, C, D, E> {
     pub fn read(spec: &'a str) -> Result<Self, String> {
+        if has_too_many_entries(spec) {
+            let limit = grouped(MAX_ENTRIES);
+            return Err(format!(
+                "it has more than {limit} fields and list entries around its manifests"
+            ));
+        }
         serde_json::from_str(spec).map_err(|error| without_position(&error))
     }
 
@@ -34,6 +47,16 @@ impl<'a, C: DeserializeOwned, D: DeserializeOwned, E: DeserializeOwned> Sections
         let manifests = self.workload.as_ref().and_then(|workload| workload.manifests.as_deref());
         manifests.unwrap_or_default()
     }
+}
+
+fn has_too_many_entries(spec: &str) -> bool {
+    let entries = |json: &str| count(json.as_bytes(), |byte| matches!(byte, b',' | b'{'));
+    let all = entries(spec);
+    all > MAX_ENTRIES
+        && serde_json::from_str::<Unread<'_>>(spec).ok().is_none_or(|sections| {
+            let inside: usize = sections.manifests().iter().map(|raw| entries(raw.get())).sum();
+            all - inside > MAX_ENTRIES
+        })
 }
 
 /// A spec as the rules see it.

@@ -145,6 +145,21 @@ fn manifests_and_annotations() {
 }
 
 #[test]
+fn entries_are_limited_around_manifests_but_not_in_them() {
+    let codes = |pointer| {
+        let spec = with(work([web()]), pointer, vec![json!({}); 60_000].into())["spec"].to_string();
+        let annotations = &Annotations::default();
+        let work = Work { carrier: Carrier::Work, name: "a", annotations, spec: &spec };
+        validate(&work, None, &Limits::default())
+            .iter()
+            .map(ToString::to_string)
+            .collect::<String>()
+    };
+    assert!(codes("/spec/manifestConfigs").contains("more than 60,000 fields and list entries"));
+    assert_eq!(codes("/spec/workload/manifests/0/items"), "");
+}
+
+#[test]
 fn a_spec_that_cannot_be_read_is_an_error_unless_it_was_before() {
     let annotations = &Annotations::default();
     let work = |spec| Work { carrier: Carrier::Work, name: "a", annotations, spec };
