@@ -134,7 +134,7 @@ impl<'a> Waiter<'a> {
             }
             match timeout_at(deadline, changes.next()).await {
                 Ok(next) => change = next,
-                Err(_) => bail!("not {} after {:?}: {why}", self.goal, self.timeout),
+                Err(_) => bail!("not {} in time: {why}", self.goal),
             }
         }
     }

@@ -124,6 +124,7 @@ impl Blueprint {
     ) -> Result<Work> {
         let blank = || json!({"apiVersion": Work::api_version(&()), "kind": Work::kind(&())});
         let mut work = old.map_or_else(blank, |old| old.json().clone());
+        let before = old.map_or(&[][..], |old| &old.spec.workload.manifests);
         options.reset(&mut work);
         match &self.content {
             Content::Whole(document) => {
@@ -131,7 +132,7 @@ impl Blueprint {
                 if let Some(manifests) =
                     work.pointer_mut("/spec/workload/manifests").and_then(Value::as_array_mut)
                 {
-                    fill_namespaces(manifests, options, &[]);
+                    fill_namespaces(manifests, options, before);
                 }
             }
             Content::Manifests(documents) if documents.is_empty() => {
@@ -145,7 +146,7 @@ impl Blueprint {
                 let mut manifests: Vec<Value> =
                     documents.iter().map(|document| document.value.clone()).collect();
                 manifests.iter_mut().for_each(strip_server_fields);
-                let before = old.map_or(&[][..], |old| &old.spec.workload.manifests);
+
                 fill_namespaces(&mut manifests, options, before);
                 if !options.reset.contains(&Reset::ManifestOptions) {
                     manifests.iter_mut().for_each(|manifest| keep_options(manifest, before));

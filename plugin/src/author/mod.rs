@@ -12,7 +12,7 @@ mod tests;
 use std::fmt;
 
 use anyhow::{Result, bail, ensure};
-use kubework_rules::admission::Limits;
+use kubework_rules::admission::{self, Code, Finding, Limits};
 
 pub use self::blueprint::Blueprint;
 use self::options::OptionArgs;
@@ -128,11 +128,7 @@ impl Draft {
         let work = target.blueprint.build(&target.id.cluster, old, &self.args.options)?;
         if self.args.validate {
             let mut refused = false;
-            for finding in kubework_rules::admission::lint(
-                work.json(),
-                old.map(Work::json),
-                &self.args.limit.into(),
-            ) {
+            for finding in findings(&work, old, &self.args.limit.into()) {
                 refused |= finding.is_error();
                 terminal::mute_warning(&finding.as_warning());
                 target.blueprint.diagnose(finding).tell();
@@ -144,4 +140,22 @@ impl Draft {
         }
         Ok(work)
     }
+}
+
+/// The hub's schema may be newer than ours, so what it has already accepted is no fault.
+fn findings(work: &Work, old: Option<&Work>, limits: &Limits) -> Vec<Finding> {
+    let is_schema = |finding: &Finding| {
+        matches!(
+            finding.code,
+            Code::SchemaUnknownField | Code::SchemaInvalidValue | Code::SchemaMissingField
+        )
+    };
+    let mut findings = admission::lint(work.json(), old.map(Work::json), limits);
+    if let Some(old) = old.filter(|_| findings.iter().any(is_schema)) {
+        let accepted = admission::lint(old.json(), None, limits);
+        findings.retain(|finding| {
+            !is_schema(finding) || accepted.iter().all(|other| other.message != finding.message)
+        });
+    }
+    findings
 }

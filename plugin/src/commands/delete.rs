@@ -1,6 +1,6 @@
 //! `kubectl work delete`.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use kube::api::ListParams;
@@ -69,32 +69,22 @@ impl Args {
         if self.orphan {
             works = self.orphan(&hub, works).await;
         }
-        let doomed = works.iter().map(Work::id).collect();
+        if !self.orphan && !self.force {
+            self.foretell(&hub, &works).await;
+        }
+        if self.dry_run {
+            return Ok(());
+        }
         let deleted = hub::for_each(&works, async |work| {
-            let fates = if self.orphan || self.force {
-                Vec::new()
-            } else {
-                fates(&hub, work, &doomed).await?
-            };
             if self.force {
                 hub.force_delete(work).await?;
                 tell_what_is_left(work);
-            } else if !self.dry_run {
+            } else {
                 hub.delete(work).await?;
-            }
-            for (object, fate) in fates {
-                if self.dry_run {
-                    terminal::println(&format!("{work}: {object} would be {fate}"));
-                } else if let Fate::Kept(why) = fate {
-                    terminal::note(&format!("{work}: {object} stays ({why})"));
-                }
             }
             Ok(work.id())
         })
         .await;
-        if self.dry_run {
-            return Ok(());
-        }
         if self.wait {
             follow(&hub, &deleted, &Goal::Deleted, self.timeout, terminal::println).await;
         } else {
@@ -126,6 +116,30 @@ impl Args {
             .collect()
     }
 
+    /// Names the objects that will stay or, in a dry run, the fate of each.
+    async fn foretell(&self, hub: &Hub, works: &[Work]) {
+        let leaving: Vec<WorkId> = works.iter().map(Work::id).collect();
+        let clusters =
+            Vec::from_iter(leaving.iter().map(|id| &id.cluster).collect::<BTreeSet<_>>());
+        let looked_up = hub::for_each(&clusters, async |cluster| {
+            Ok((*cluster, hub.neighbours(cluster, &leaving).await?))
+        });
+        let neighbours = BTreeMap::from_iter(looked_up.await);
+        for work in works {
+            let Some(neighbours) = neighbours.get(&work.id().cluster) else { continue };
+            let objects = objects::of(work);
+            for object in &objects {
+                match fate::of(object, &objects, work, neighbours) {
+                    fate if self.dry_run => {
+                        terminal::println(&format!("{work}: {object} would be {fate}"))
+                    }
+                    Fate::Kept(why) => terminal::note(&format!("{work}: {object} stays ({why})")),
+                    Fate::Deleted | Fate::DeletedUnlessAdopted => {}
+                }
+            }
+        }
+    }
+
     /// Sets the option, and gives the works whose agent is sure to honour it.
     async fn orphan(&self, hub: &Hub, works: Vec<Work>) -> Vec<Work> {
         let option =
@@ -153,15 +167,6 @@ impl Args {
         works.retain(|work| !needs_agent(work) || seen.contains(&work.id()));
         works
     }
-}
-
-async fn fates(hub: &Hub, work: &Work, doomed: &BTreeSet<WorkId>) -> Result<Vec<(String, Fate)>> {
-    let neighbours = hub.neighbours(work).await?.without(doomed);
-    let objects = objects::of(work);
-    Ok(objects
-        .iter()
-        .map(|object| (object.to_string(), fate::of(object, &objects, work, &neighbours)))
-        .collect())
 }
 
 /// Says what a work that was deleted by force leaves on its cluster.

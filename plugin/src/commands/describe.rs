@@ -24,7 +24,8 @@ impl Args {
         let ids = globals.targets.works(&hub, &self.names).await?;
         let descriptions = hub::for_each(&ids, async |id| {
             let work = hub.get(id).await?;
-            Ok(description::describe(&work, &hub.neighbours(&work).await?, Timestamp::now()))
+            let neighbours = hub.neighbours(&id.cluster, &[work.id()]).await?;
+            Ok(description::describe(&work, &neighbours, Timestamp::now()))
         });
         terminal::print(&descriptions.await.join("\n\n"));
         Ok(())

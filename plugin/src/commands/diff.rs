@@ -32,7 +32,8 @@ impl Args {
         let colour = terminal::has_colour(&io::stdout());
         let diffs = hub::for_each(&targets, async |target| {
             let (old, new) = preview(&hub, &draft, target).await?;
-            let changes = changes::between(old.as_ref(), &new, &hub.neighbours(&new).await?);
+            let neighbours = hub.neighbours(&target.id.cluster, &[new.id()]).await?;
+            let changes = changes::between(old.as_ref(), &new, &neighbours);
             changes
                 .iter()
                 .map(|change| diff::render(&target.id, change, colour))

@@ -1,15 +1,15 @@
 //! `kubectl work get`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use futures::StreamExt;
 use kube::api::ListParams;
 use kube::runtime::watcher;
 
 use super::Globals;
 use crate::hub::{self, Change, Hub, Work, WorkId, names};
-use crate::render::listing::{Listing, Output};
+use crate::render::listing::{Listing, Output, Shape};
 use crate::render::terminal;
 
 /// List works
@@ -56,30 +56,38 @@ impl Args {
         if self.watch {
             return self.watch(&hub, &clusters, &mut listing).await;
         }
-        let works = if self.all_clusters {
-            self.list(&hub, None).await?
+        let mut found = BTreeSet::new();
+        let add = |work: Work| {
+            if self.wants(&work) {
+                listing.add(&work, false);
+                found.insert(work.id().name);
+            }
+        };
+        if self.all_clusters {
+            hub.visit(&hub.works(None), self.list_params(), add).await?;
+            for name in self.names.iter().filter(|name| !found.contains(*name)) {
+                terminal::fail(&format!("no cluster has a work {name:?}"));
+            }
         } else if self.names.is_empty() {
-            hub::for_each(&clusters, async |cluster| self.list(&hub, Some(cluster)).await)
-                .await
-                .concat()
+            let list = async |cluster: &String| {
+                Ok(hub.list(&hub.works(Some(cluster)), self.list_params()).await?)
+            };
+            hub::for_each(&clusters, list).await.into_iter().flatten().for_each(add);
         } else {
             let ids = WorkId::each(&clusters, &self.names);
-            hub::for_each(&ids, async |id| hub.get(id).await).await
-        };
-        if works.is_empty() && terminal::has_failed() {
+            hub::for_each(&ids, async |id| hub.get(id).await).await.into_iter().for_each(add);
+        }
+        if found.is_empty() && terminal::has_failed() {
             return Ok(());
         }
-        if works.is_empty() && listing.is_table() {
+        if found.is_empty() && listing.is_table() {
             let place =
                 if self.all_clusters { "any cluster".to_owned() } else { clusters.join(", ") };
             terminal::note(&format!("No works found on {place}."));
             return Ok(());
         }
-        let text = match &works[..] {
-            [work] if self.names.len() == 1 && clusters.len() == 1 => listing.one(work)?,
-            _ => listing.many(&works)?,
-        };
-        terminal::print(&text);
+        let is_single = self.names.len() == 1 && clusters.len() == 1;
+        terminal::print(&listing.render(if is_single { Shape::Single } else { Shape::List })?);
         Ok(())
     }
 
@@ -93,22 +101,13 @@ impl Args {
         Some(format!("metadata.name={name}"))
     }
 
-    async fn list(&self, hub: &Hub, cluster: Option<&str>) -> Result<Vec<Work>> {
-        let params = ListParams {
+    fn list_params(&self) -> ListParams {
+        ListParams {
             label_selector: self.selector.clone(),
             field_selector: self.field_selector(),
             limit: Some(self.chunk_size),
             ..ListParams::default()
-        };
-        let mut works = hub.list(&hub.works(cluster), params).await?;
-        works.retain(|work| self.wants(work));
-        for name in &self.names {
-            ensure!(
-                works.iter().any(|work| work.id().name == *name),
-                "no cluster has a work {name:?}"
-            );
         }
-        Ok(works)
     }
 
     async fn watch(&self, hub: &Hub, clusters: &[String], listing: &mut Listing) -> Result<()> {
@@ -145,7 +144,10 @@ impl Args {
                 };
                 self.wants(work) && before.as_ref() != Some(version)
             });
-            terminal::print(&listing.changed(&works, gone)?);
+            if !works.is_empty() {
+                works.iter().for_each(|work| listing.add(work, gone));
+                terminal::print(&listing.render(Shape::Stream)?);
+            }
         }
         Ok(())
     }

@@ -62,14 +62,28 @@ impl Hub {
     where
         K: Clone + DeserializeOwned + Debug,
     {
-        let mut params = ListParams { limit: params.limit.or(Some(PAGE_SIZE)), ..params };
         let mut all = Vec::new();
+        self.visit(api, params, |object| all.push(object)).await?;
+        Ok(all)
+    }
+
+    /// Like [`Hub::list`], but holds only one page in memory.
+    pub async fn visit<K>(
+        &self,
+        api: &Api<K>,
+        params: ListParams,
+        mut visit: impl FnMut(K),
+    ) -> Result<(), HubError>
+    where
+        K: Clone + DeserializeOwned + Debug,
+    {
+        let mut params = ListParams { limit: params.limit.or(Some(PAGE_SIZE)), ..params };
         loop {
             let page = self.call(api.list(&params)).await?;
-            all.extend(page.items);
+            page.items.into_iter().for_each(&mut visit);
             params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
             if params.continue_token.is_none() {
-                return Ok(all);
+                return Ok(());
             }
         }
     }

@@ -54,16 +54,20 @@ impl Hub {
         self.list(&self.works(Some(cluster)), ListParams::default()).await
     }
 
-    /// What the cluster's other works list. Without the permission to see them, nothing.
-    pub async fn neighbours(&self, work: &Work) -> Result<Neighbours, HubError> {
-        match self.works_of(&work.id().cluster).await {
+    /// What a cluster's works list, but for those `leaving`. Without the permission to see them, nothing.
+    pub async fn neighbours(
+        &self,
+        cluster: &str,
+        leaving: &[WorkId],
+    ) -> Result<Neighbours, HubError> {
+        match self.works_of(cluster).await {
             Err(HubError::Forbidden(_)) => {
                 terminal::warn(
                     "you may not list the other works, so an object that they share shows as deleted",
                 );
                 Ok(Neighbours::default())
             }
-            listed => Ok(Neighbours::among(&listed?, work)),
+            listed => Ok(Neighbours::among(&listed?, leaving)),
         }
     }
 

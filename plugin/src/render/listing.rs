@@ -48,17 +48,36 @@ impl FromStr for Output {
     }
 }
 
+/// How works are framed in the formats for programs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shape {
+    /// The one work that was asked for by name.
+    Single,
+    /// A `List`.
+    List,
+    /// One after another, as a watch sees them.
+    Stream,
+}
+
 /// Prints works in one format.
 pub struct Listing {
     output: Output,
     with_cluster: bool,
     table: Table,
+    names: Vec<String>,
+    objects: Vec<serde_json::Value>,
 }
 
 impl Listing {
     /// A listing whose table may have a CLUSTER column and a header.
     pub fn new(output: Output, with_cluster: bool, with_header: bool) -> Self {
-        let mut listing = Self { output, with_cluster, table: Table::default() };
+        let mut listing = Self {
+            output,
+            with_cluster,
+            table: Table::default(),
+            names: Vec::new(),
+            objects: Vec::new(),
+        };
         if with_header {
             let header = [
                 "CLUSTER",
@@ -82,50 +101,39 @@ impl Listing {
         matches!(self.output, Output::Table | Output::Wide)
     }
 
-    /// A work that was asked for by name.
-    pub fn one(&mut self, work: &Work) -> Result<String> {
-        self.render(std::slice::from_ref(work), false, || data::without_managed_fields(work))
-    }
-
-    /// Works, as a `List` where that matters.
-    pub fn many(&mut self, works: &[Work]) -> Result<String> {
-        self.render(works, false, || {
-            data::list(works.iter().map(data::without_managed_fields).collect())
-        })
-    }
-
-    /// Works that a watch has seen change, or go.
-    pub fn changed(&mut self, works: &[Work], gone: bool) -> Result<String> {
-        let separator = match self.output {
-            Output::Data(Format::Yaml) => "---\n",
-            Output::Table | Output::Wide if !works.is_empty() => {
-                return self.render(works, gone, Default::default);
+    /// Takes in a work, and keeps no more of it than the format shows.
+    pub fn add(&mut self, work: &Work, gone: bool) {
+        match self.output {
+            Output::Table | Output::Wide => self.push(self.row(work, gone)),
+            Output::Name => self.names.push(work.id().name),
+            Output::Data(_) | Output::Template(_) => {
+                self.objects.push(data::without_managed_fields(work))
             }
-            _ => "",
-        };
-        works.iter().map(|work| Ok(format!("{separator}{}", self.one(work)?))).collect()
+        }
     }
 
-    fn render(
-        &mut self,
-        works: &[Work],
-        gone: bool,
-        json: impl Fn() -> serde_json::Value,
-    ) -> Result<String> {
+    /// The works that were added since the last call.
+    pub fn render(&mut self, shape: Shape) -> Result<String> {
+        let mut objects = std::mem::take(&mut self.objects);
+        if shape == Shape::List {
+            objects = vec![data::list(objects)];
+        }
         match &self.output {
-            Output::Data(format) => format.one(&json()),
-            Output::Template(template) => template.render(&json()),
+            Output::Table | Output::Wide => Ok(self.table.render()),
             Output::Name => {
-                let line = |work: &Work| {
-                    format!("manifestwork.work.open-cluster-management.io/{}\n", work.id().name)
-                };
-                Ok(works.iter().map(line).collect())
+                let line = |name| format!("manifestwork.work.open-cluster-management.io/{name}\n");
+                Ok(self.names.drain(..).map(line).collect())
             }
-            Output::Table | Output::Wide => {
-                for work in works {
-                    self.push(self.row(work, gone));
-                }
-                Ok(self.table.render())
+            Output::Template(template) => {
+                objects.iter().map(|object| template.render(object)).collect()
+            }
+            Output::Data(format) => {
+                let separator =
+                    if (shape, *format) == (Shape::Stream, Format::Yaml) { "---\n" } else { "" };
+                objects
+                    .iter()
+                    .map(|object| Ok(format!("{separator}{}", format.one(object)?)))
+                    .collect()
             }
         }
     }

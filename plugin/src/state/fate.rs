@@ -1,6 +1,5 @@
 //! What becomes of an object when its manifest, or its whole work, is removed.
 
-use std::collections::BTreeSet;
 use std::fmt;
 
 use kubework_api::options::{Adopt, WorkOptions};
@@ -35,20 +34,13 @@ impl fmt::Display for Fate {
 pub struct Neighbours(Vec<(ResourceIdentifier, WorkId)>);
 
 impl Neighbours {
-    /// Those of `works` that are not `work` itself, and not on their way out.
-    pub fn among<'a>(works: impl IntoIterator<Item = &'a Work>, work: &Work) -> Self {
+    /// The objects of those `works` that are neither among `leaving` nor already on their way out.
+    pub fn among(works: &[Work], leaving: &[WorkId]) -> Self {
         let others =
-            works.into_iter().filter(|other| other.id() != work.id() && !other.is_deleting());
+            works.iter().filter(|other| !leaving.contains(&other.id()) && !other.is_deleting());
         let listed = others
             .flat_map(|other| objects::of(other).into_iter().map(|object| (object.id, other.id())));
         Self(listed.collect())
-    }
-
-    /// Leaves out works that are about to be deleted too.
-    #[must_use]
-    pub fn without(mut self, doomed: &BTreeSet<WorkId>) -> Self {
-        self.0.retain(|(_, work)| !doomed.contains(work));
-        self
     }
 }
 
@@ -130,7 +122,7 @@ spec:
     - {apiVersion: v1, kind: Secret, metadata: {namespace: b, name: shared}}
     - {apiVersion: pets.io/v1, kind: Cat, metadata: {name: tom}}",
         );
-        let neighbours = Neighbours::among([&this, &other], &this);
+        let neighbours = Neighbours::among(&[this.clone(), other], &[this.id()]);
         let objects = objects::of(&this);
         let fates: Vec<String> = objects
             .iter()

@@ -55,6 +55,7 @@ async fn apply<K: Resource<DynamicType = ()>>(
 ) -> Result<()> {
     object["apiVersion"] = K::api_version(&()).into();
     object["kind"] = K::kind(&()).into();
+    object["metadata"] = json!({"name": CLUSTER_ACCOUNT});
     let params = PatchParams::apply(FIELD_MANAGER).force();
     hub.call(api::<K>(hub, cluster).patch(CLUSTER_ACCOUNT, &params, &Patch::Apply(object))).await?;
     Ok(())

@@ -43,12 +43,13 @@ impl Args {
             return Ok(());
         }
         let mut counts = BTreeMap::<String, (usize, usize)>::new();
-        for work in hub.list(&hub.works(None), ListParams::default()).await? {
+        hub.visit(&hub.works(None), ListParams::default(), |work| {
             let (all, ready) = counts.entry(work.id().cluster).or_default();
             *all += 1;
             *ready +=
                 usize::from(work.current_condition(READY).is_some_and(|ready| ready.is_true()));
-        }
+        })
+        .await?;
         let mut table = Table::new(["NAME", "WORKS", "READY", "AGE", "LABELS"]);
         for mut cluster in clusters {
             let name = cluster.name.unwrap_or_default();
