@@ -6,6 +6,7 @@ use serde_json::json;
 
 use super::text::{grouped, quote};
 use super::{Code, Finding, Path};
+use crate::budget::Budget;
 use crate::ignore::{FieldSelector, Step};
 use crate::jsonpath::JsonPath;
 use crate::{SyntaxError, cel, conditions};
@@ -34,6 +35,8 @@ pub(super) struct Expressions<'a> {
     paths: HashMap<&'a str, Result<JsonPath, SyntaxError>>,
     verdicts: HashMap<(Role, &'a str), Verdict>,
     bytes: usize,
+    /// For trying all the selectors.
+    steps: Budget,
 }
 
 impl<'a> Expressions<'a> {
@@ -52,12 +55,13 @@ impl<'a> Expressions<'a> {
             return None;
         }
         let cel = |variables| cel::Expression::parse(source, variables).map(|_| Vec::new());
+        let mut identity = |selector| ignored_identity(&selector, &mut self.steps);
         let verdict = match role {
             Role::Condition => cel(conditions::RULE_VARIABLES),
             Role::Message => cel(conditions::MESSAGE_VARIABLES),
-            Role::IgnoredPath => FieldSelector::json_path(source).map(ignored_identity),
-            Role::IgnoredPointer => FieldSelector::json_pointer(source).map(ignored_identity),
-            Role::IgnoredJq => FieldSelector::jq(source).map(ignored_identity),
+            Role::IgnoredPath => FieldSelector::json_path(source).map(&mut identity),
+            Role::IgnoredPointer => FieldSelector::json_pointer(source).map(&mut identity),
+            Role::IgnoredJq => FieldSelector::jq(source).map(&mut identity),
         };
         self.verdicts.insert((role, source), verdict.clone());
         Some(verdict)
@@ -75,10 +79,10 @@ impl<'a> Expressions<'a> {
 }
 
 /// Tries the selector on an object that has nothing but an identity.
-fn ignored_identity(selector: FieldSelector) -> Vec<&'static str> {
+fn ignored_identity(selector: &FieldSelector, steps: &mut Budget) -> Vec<&'static str> {
     let object =
         json!({"apiVersion": "?", "kind": "?", "metadata": {"name": "?", "namespace": "?"}});
-    let selected = selector.locate(&object).unwrap_or_default();
+    let selected = selector.locate_within(&object, steps).unwrap_or_default();
     let covers = |path: &[Step], field: &str| {
         path.iter()
             .zip(field.split('.'))

@@ -222,6 +222,18 @@ fn update_strategies() {
 }
 
 #[test]
+fn all_selectors_are_tried_on_one_budget() {
+    let ignoring = |sources: &[&str]| {
+        let options = json!({"ignoreFields": [{"jqPathExpressions": sources}]});
+        let strategy = json!({"type": "ServerSideApply", "serverSideApply": options});
+        verdicts(&created(&configured(web_id(), "updateStrategy", strategy)))
+    };
+    let runaway = "(.,.,.,.,.,.,.,.,.,.) | ".repeat(7) + ".spec";
+    assert_eq!(ignoring(&[".kind", &runaway]), [(Code::IgnoreIdentity, Severity::Error)]);
+    assert_eq!(ignoring(&[&runaway, ".kind"]), []);
+}
+
+#[test]
 fn the_position_is_kept_for_editors() {
     let findings = created(&feedback_path(r#".status.conditions[?(@.type=="A"&&@.b)]"#));
     assert_eq!(findings[0].position, Some(32));
