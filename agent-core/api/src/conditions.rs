@@ -168,6 +168,21 @@ impl std::fmt::Display for ConditionStatus {
     }
 }
 
+/// Whether the CRD accepts this as a condition's type: see [`TYPE_PATTERN`].
+pub fn is_valid_type(condition_type: &str) -> bool {
+    let is_word = |word: &str, is_end: fn(&u8) -> bool, inner: &[u8]| {
+        let bytes = word.as_bytes();
+        bytes.first().is_some_and(is_end)
+            && bytes.last().is_some_and(is_end)
+            && bytes.iter().all(|byte| is_end(byte) || inner.contains(byte))
+    };
+    let is_label = |label| is_word(label, |b| b.is_ascii_lowercase() || b.is_ascii_digit(), b"-");
+    let (domain, name) = condition_type.split_once('/').unzip();
+    condition_type.len() <= MAX_TYPE_LENGTH
+        && domain.is_none_or(|domain| domain.split('.').all(is_label))
+        && is_word(name.unwrap_or(condition_type), u8::is_ascii_alphanumeric, b"-_.")
+}
+
 /// The condition of this type.
 pub fn find<'a>(conditions: &'a [Condition], condition_type: &str) -> Option<&'a Condition> {
     conditions.iter().find(|condition| condition.type_ == condition_type)
@@ -258,6 +273,26 @@ mod tests {
     fn a_long_message_is_cut_between_characters() {
         let condition = Condition::new(APPLIED, false, "A", "€".repeat(20_000));
         assert_eq!(condition.message, "€".repeat(MAX_MESSAGE_LENGTH / 3));
+    }
+
+    #[test]
+    fn types_are_checked_as_the_crd_checks_them() {
+        for good in ["A", "Ready", "a.b_c-9", "example.com/Ready"] {
+            assert!(is_valid_type(good), "{good}");
+        }
+        for bad in [
+            "",
+            "not ready",
+            "-a",
+            "a.",
+            "Example.com/a",
+            "a..b/c",
+            "a/b/c",
+            "/a",
+            &"a".repeat(317),
+        ] {
+            assert!(!is_valid_type(bad), "{bad}");
+        }
     }
 
     #[test]

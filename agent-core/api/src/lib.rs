@@ -5,6 +5,9 @@
 //! spoke records what the agent put there. The stock CRDs prune unknown fields, so kubework's own
 //! options are annotations ([`options`]) and its own results are conditions ([`conditions`]).
 
+// Clippy takes two printer columns of the same type for a repeated attribute.
+#![allow(clippy::duplicated_attributes)]
+
 mod applied;
 pub mod conditions;
 mod config;

@@ -1,0 +1,16 @@
+//! What the agent knows of both clusters, kept current by watches.
+//!
+//! A cache may lag, but never misleads for long: every write carries a precondition, and the
+//! answer to each write is put straight into the cache, so that a reconcile sees its own effects.
+
+mod mirror;
+mod objects;
+mod records;
+mod slot;
+mod works;
+
+pub use mirror::{Contents, Mirror};
+pub use objects::Objects;
+pub use records::Records;
+pub use slot::{Sighting, Subscription};
+pub use works::{Listing, ObjectName, Works};

@@ -1,0 +1,213 @@
+//! The watches on managed objects.
+//!
+//! A watch covers one resource type in one namespace, or in all once there are many. It starts at
+//! the present and lists nothing, and it drops events for objects that no work manages, so its
+//! cost does not depend on what else the cluster holds. It ends with its last subscription.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::sync::watch;
+use tokio::time::Instant;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::mirror::SHORTEST_WATCH;
+use super::slot::{Slot, Subscription};
+use crate::address::{Address, Collection};
+use crate::backoff::{Backoff, jittered};
+use crate::client::{Client, Detail, Event};
+use crate::queue::{Key, Queue};
+
+/// How many namespaces of one type get watches of their own before the rest share one.
+const NARROW_WATCHES: usize = 8;
+
+type Slots = Mutex<HashMap<(Box<str>, Box<str>), Weak<Slot>>>;
+
+/// How a watch's first attempt went.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Start {
+    Pending,
+    Tried,
+    Forbidden,
+}
+
+pub(super) struct Watch {
+    slots: Arc<Slots>,
+    start: watch::Receiver<Start>,
+    _task: AbortOnDropHandle<()>,
+}
+
+impl Watch {
+    fn slot(self: &Arc<Self>, address: &Address) -> Arc<Slot> {
+        let mut slots = self.slots.lock();
+        let entry = slots.entry(place(address)).or_default();
+        entry.upgrade().unwrap_or_else(|| {
+            let (address, watch) = (Arc::new(address.clone()), Arc::clone(self));
+            let slot = Arc::new(Slot { address, watch, state: Mutex::default() });
+            *entry = Arc::downgrade(&slot);
+            slot
+        })
+    }
+
+    pub(super) fn release(&self, address: &Address) {
+        let (mut slots, place) = (self.slots.lock(), place(address));
+        if slots.get(&place).is_some_and(|slot| slot.strong_count() == 0) {
+            slots.remove(&place);
+        }
+    }
+
+    async fn started(&self) -> Start {
+        let mut start = self.start.clone();
+        start.wait_for(|start| *start != Start::Pending).await.map_or(Start::Tried, |start| *start)
+    }
+}
+
+fn place(address: &Address) -> (Box<str>, Box<str>) {
+    (address.id.namespace.as_str().into(), address.id.name.as_str().into())
+}
+
+/// The watches of one resource type.
+#[derive(Default)]
+struct TypeWatches {
+    by_namespace: HashMap<String, Weak<Watch>>,
+    cannot_widen: bool,
+}
+
+pub struct Objects {
+    client: Client,
+    queue: Arc<Queue>,
+    poll_interval: Duration,
+    types: Mutex<HashMap<Collection, TypeWatches>>,
+}
+
+impl Objects {
+    pub fn new(client: Client, queue: Arc<Queue>, poll_interval: Duration) -> Self {
+        Self { client, queue, poll_interval, types: Mutex::default() }
+    }
+
+    /// Has every change to the object from now on wake `key`.
+    pub async fn subscribe(&self, address: &Address, key: &Key) -> Subscription {
+        let collection = address.collection();
+        let (mut watch, widened) = self.watch_for(&collection);
+        if watch.started().await == Start::Forbidden && widened {
+            self.types.lock().entry(collection.widened()).or_default().cannot_widen = true;
+            watch = self.watch_for(&collection).0;
+            watch.started().await;
+        }
+        Subscription::new(watch.slot(address), key.clone())
+    }
+
+    /// Calls `changed` whenever anything in the collection changes, or may have. Never returns.
+    pub async fn follow(&self, collection: Collection, changed: impl Fn() + Sync) {
+        let (client, start) = (self.client.clone(), watch::Sender::new(Start::Pending));
+        let follower = Follower { client, collection, poll_interval: self.poll_interval, start };
+        follower.run(Detail::Metadata, |_| changed(), &changed).await;
+    }
+
+    /// The watch that covers the collection, and whether it covers more.
+    fn watch_for(&self, collection: &Collection) -> (Arc<Watch>, bool) {
+        let mut types = self.types.lock();
+        let watches = types.entry(collection.widened()).or_default();
+        let running = |watches: &TypeWatches, namespace: &str| {
+            watches.by_namespace.get(namespace).and_then(Weak::upgrade)
+        };
+        if let Some(watch) = running(watches, &collection.namespace) {
+            return (watch, false);
+        }
+        watches.by_namespace.retain(|_, watch| watch.strong_count() > 0);
+        let widen = !watches.cannot_widen
+            && (watches.by_namespace.len() >= NARROW_WATCHES
+                || watches.by_namespace.contains_key(""));
+        let scope = if widen { collection.widened() } else { collection.clone() };
+        let watch = running(watches, &scope.namespace).unwrap_or_else(|| self.start(scope.clone()));
+        watches.by_namespace.insert(scope.namespace, Arc::downgrade(&watch));
+        (watch, widen)
+    }
+
+    fn start(&self, collection: Collection) -> Arc<Watch> {
+        // Workloads change their status often, and a Job's last state may never be readable
+        // again. Everything else, Secrets included, is only read when a managed one changes.
+        let detail = match collection.group.as_str() {
+            "apps" | "batch" => Detail::Whole,
+            _ => Detail::Metadata,
+        };
+        let slots = Arc::<Slots>::default();
+        let (sender, start) = watch::channel(Start::Pending);
+        let (client, poll_interval) = (self.client.clone(), self.poll_interval);
+        let follower = Follower { client, collection, poll_interval, start: sender };
+        let (watched, queue) = (Arc::clone(&slots), Arc::clone(&self.queue));
+        let task = tokio::spawn(async move {
+            // A slot is never dropped under the lock, which its drop takes.
+            let changed = |event: Event<'_>| {
+                let place = (event.head.namespace.as_ref().into(), event.head.name.as_ref().into());
+                let slot = watched.lock().get(&place).and_then(Weak::upgrade);
+                slot.inspect(|slot| slot.notice(&event, detail, &queue));
+            };
+            let doubt = || {
+                let slots: Vec<_> = watched.lock().values().filter_map(Weak::upgrade).collect();
+                slots.iter().for_each(|slot| slot.doubt(&queue));
+            };
+            follower.run(detail, changed, doubt).await;
+        });
+        Arc::new(Watch { slots, start, _task: AbortOnDropHandle::new(task) })
+    }
+}
+
+struct Follower {
+    client: Client,
+    collection: Collection,
+    poll_interval: Duration,
+    start: watch::Sender<Start>,
+}
+
+impl Follower {
+    /// Watches for ever, and calls `doubt` whenever events may have been missed. While it cannot
+    /// watch, it does so once a poll interval, which makes the readers poll.
+    async fn run(self, detail: Detail, changed: impl Fn(Event<'_>), doubt: impl Fn()) {
+        let mut failures = 0;
+        let mut polled = Instant::now();
+        // Empty when there is no place to resume from.
+        let mut version = String::new();
+        loop {
+            let started = Instant::now();
+            let outcome = async {
+                if version.is_empty() {
+                    version = self.client.present_version(&self.collection).await?;
+                    if self.start.send_replace(Start::Tried) != Start::Pending {
+                        doubt();
+                        polled = Instant::now();
+                    }
+                }
+                self.client.watch(&self.collection, detail, &mut version, &changed).await
+            };
+            let error = outcome.await.err();
+            if started.elapsed() >= SHORTEST_WATCH && error.is_none() {
+                (failures, polled) = (0, Instant::now());
+                continue;
+            }
+            let mut delay = jittered(Backoff::TRANSIENT.after(failures));
+            let forbidden = error.as_ref().is_some_and(|error| error.is_forbidden());
+            self.start.send_replace(if forbidden { Start::Forbidden } else { Start::Tried });
+            if let Some(error) = error {
+                if failures == 0 && !error.is_expired() {
+                    let Collection { resource, namespace, .. } = &self.collection;
+                    tracing::info!(resource, namespace, %error, "cannot watch; polling until it works");
+                }
+                if forbidden {
+                    delay = self.poll_interval;
+                }
+                if error.is_expired() || error.is_not_found() {
+                    version.clear();
+                }
+            }
+            failures += 1;
+            tokio::time::sleep(delay.min(self.poll_interval)).await;
+            if failures > 1 && polled.elapsed() >= self.poll_interval || forbidden {
+                doubt();
+                polled = Instant::now();
+            }
+        }
+    }
+}

@@ -1,0 +1,230 @@
+//! What is known of one managed object.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::objects::Watch;
+use crate::address::Address;
+use crate::client::{ApiError, Change, Client, Detail, Event, Head};
+use crate::object::Object;
+use crate::queue::{Key, Priority, Queue};
+
+/// An object, or its absence.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Sighting {
+    Present(Object),
+    /// With its last state, if the watch carried that.
+    Absent(Option<Object>),
+}
+
+/// Objects are held as text, which takes a fraction of the memory of their decoded form.
+#[derive(Default)]
+enum Known {
+    #[default]
+    Nothing,
+    Present(Box<[u8]>),
+    Absent(Option<Box<[u8]>>),
+}
+
+#[derive(Default)]
+pub struct State {
+    known: Known,
+    /// The highest revision that a watch or an answer has shown.
+    revision: Option<u64>,
+    /// Counts events, to tell whether one came while a request was under way.
+    epoch: Epoch,
+    subscribers: Vec<Key>,
+}
+
+/// A moment in a slot's history, taken before a request and handed back with its answer.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Epoch(u32);
+
+impl State {
+    /// Takes in an event, and tells whether it was news.
+    fn notice(&mut self, event: &Event<'_>, detail: Detail) -> bool {
+        let revision = event.head.revision();
+        let is_echo = match event.change {
+            Change::Written => revision <= self.revision,
+            Change::Deleted => revision < self.revision,
+        };
+        if is_echo && revision.is_some() {
+            return false;
+        }
+        let was_absent = matches!(self.known, Known::Absent(_));
+        let whole = (detail == Detail::Whole).then(|| event.json.into());
+        let known = match event.change {
+            Change::Written => whole.map_or(Known::Nothing, Known::Present),
+            Change::Deleted => Known::Absent(whole),
+        };
+        self.reset(known, revision);
+        !(was_absent && event.change == Change::Deleted)
+    }
+
+    fn reset(&mut self, known: Known, revision: Option<u64>) {
+        self.known = known;
+        self.revision = revision;
+        self.epoch.0 = self.epoch.0.wrapping_add(1);
+    }
+
+    /// Takes in an answer, unless an event that may be newer overtook it.
+    fn learn(&mut self, asked: Epoch, json: Option<&[u8]>) {
+        let revision = json.and_then(|json| Head::of(json).ok()?.revision());
+        if asked == self.epoch || (self.revision.is_some() && revision >= self.revision) {
+            self.known = json.map_or(Known::Absent(None), |json| Known::Present(json.into()));
+            self.revision = self.revision.max(revision);
+        }
+    }
+}
+
+/// One object's place in the cache, shared by the works that list it.
+pub struct Slot {
+    pub(super) address: Arc<Address>,
+    pub(super) watch: Arc<Watch>,
+    pub(super) state: Mutex<State>,
+}
+
+impl Slot {
+    pub(super) fn notice(&self, event: &Event<'_>, detail: Detail, queue: &Queue) {
+        let mut state = self.state.lock();
+        if state.notice(event, detail) {
+            state.subscribers.iter().for_each(|key| queue.add(key.clone(), Priority::Urgent));
+        }
+    }
+
+    /// Says that events may have been missed.
+    pub(super) fn doubt(&self, queue: &Queue) {
+        let mut state = self.state.lock();
+        state.reset(Known::Nothing, None);
+        state.subscribers.iter().for_each(|key| queue.add(key.clone(), Priority::Backlog));
+    }
+}
+
+impl Drop for Slot {
+    fn drop(&mut self) {
+        self.watch.release(&self.address);
+    }
+}
+
+/// A work's interest in an object. While it is held, changes to the object wake the work.
+pub struct Subscription {
+    slot: Arc<Slot>,
+    key: Key,
+}
+
+impl Subscription {
+    pub(super) fn new(slot: Arc<Slot>, key: Key) -> Self {
+        let mut state = slot.state.lock();
+        state.subscribers.reserve_exact(1);
+        state.subscribers.push(key.clone());
+        drop(state);
+        Self { slot, key }
+    }
+
+    pub fn address(&self) -> &Arc<Address> {
+        &self.slot.address
+    }
+
+    pub fn is_known(&self) -> bool {
+        !matches!(self.slot.state.lock().known, Known::Nothing)
+    }
+
+    /// What the cache knows, if anything.
+    pub fn cached(&self) -> Option<Sighting> {
+        match &self.slot.state.lock().known {
+            Known::Nothing => None,
+            Known::Present(json) => decode(json).ok().map(Sighting::Present),
+            Known::Absent(last) => {
+                Some(Sighting::Absent(last.as_ref().and_then(|json| decode(json).ok())))
+            }
+        }
+    }
+
+    /// Asks the server.
+    pub async fn fetch(&self, client: &Client) -> Result<Sighting, ApiError> {
+        let asked = self.epoch();
+        let json = client.find(self.address().path()).await?;
+        self.learn(asked, json.as_deref());
+        json.map_or(Ok(Sighting::Absent(None)), |json| decode(&json).map(Sighting::Present))
+    }
+
+    pub fn epoch(&self) -> Epoch {
+        self.slot.state.lock().epoch
+    }
+
+    /// Takes in the answer to a request that was sent at `asked`; `None` if the object is gone.
+    pub fn learn(&self, asked: Epoch, json: Option<&[u8]>) {
+        self.slot.state.lock().learn(asked, json);
+    }
+
+    /// Makes the next reader ask the server.
+    pub fn forget(&self) {
+        self.slot.state.lock().reset(Known::Nothing, None);
+    }
+}
+
+impl Drop for Subscription {
+    fn drop(&mut self) {
+        let subscribers = &mut self.slot.state.lock().subscribers;
+        if let Some(position) = subscribers.iter().position(|key| *key == self.key) {
+            subscribers.swap_remove(position);
+        }
+    }
+}
+
+fn decode(json: &[u8]) -> Result<Object, ApiError> {
+    let fields: serde_json::Map<_, _> =
+        serde_json::from_slice(json).map_err(ApiError::unanswered)?;
+    Ok(serde_json::Value::Object(fields).into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn at(revision: u64) -> Vec<u8> {
+        format!(r#"{{"metadata":{{"resourceVersion":"{revision}"}}}}"#).into_bytes()
+    }
+
+    fn notice(state: &mut State, change: Change, revision: u64) -> bool {
+        let json = at(revision);
+        state.notice(
+            &Event { change, head: Head::of(&json).unwrap(), json: &json },
+            Detail::Metadata,
+        )
+    }
+
+    #[test]
+    fn the_echo_of_a_write_costs_no_request_in_either_order() {
+        let mut state = State::default();
+        state.learn(state.epoch, Some(&at(5)));
+        assert!(!notice(&mut state, Change::Written, 5));
+        assert!(matches!(state.known, Known::Present(_)));
+
+        let asked = state.epoch;
+        notice(&mut state, Change::Written, 6);
+        state.learn(asked, Some(&at(6)));
+        assert!(matches!(state.known, Known::Present(_)));
+    }
+
+    #[test]
+    fn an_answer_that_an_event_overtook_is_dropped() {
+        for answer in [Some(at(5)), None] {
+            let mut state = State::default();
+            let asked = state.epoch;
+            assert!(notice(&mut state, Change::Written, 6));
+            state.learn(asked, answer.as_deref());
+            assert!(matches!(state.known, Known::Nothing));
+        }
+    }
+
+    #[test]
+    fn an_answer_from_before_a_gap_in_the_watch_is_dropped() {
+        let mut state = State::default();
+        let asked = state.epoch;
+        state.reset(Known::Nothing, None);
+        state.learn(asked, Some(&at(5)));
+        assert!(matches!(state.known, Known::Nothing));
+    }
+}

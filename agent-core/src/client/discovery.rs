@@ -1,0 +1,124 @@
+//! Which resource serves a kind. Each API version is asked about on its own, when a manifest first
+//! needs it, so a broken aggregated API troubles only the works that use it.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroup, APIResourceList};
+use parking_lot::Mutex;
+use tokio::time::Instant;
+
+use super::{ApiError, Call, Client};
+use crate::address::{Address, api_path, escaped};
+
+/// How long an answer that lacks a kind stands, so that many works waiting for it ask only once.
+const ABSENCE_LASTS: Duration = Duration::from_millis(100);
+
+/// A resource that the spoke serves.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ResourceType {
+    pub version: String,
+    pub resource: String,
+    pub kind: String,
+    pub namespaced: bool,
+}
+
+struct Answer {
+    asked: Instant,
+    types: Result<Vec<ResourceType>, ApiError>,
+}
+
+/// The lock is held while asking, so that concurrent callers share one request.
+type SharedAnswer = Arc<tokio::sync::Mutex<Option<Answer>>>;
+
+pub struct Discovery {
+    client: Client,
+    answers: Mutex<HashMap<String, SharedAnswer>>,
+}
+
+impl Discovery {
+    pub fn new(client: Client) -> Self {
+        Self { client, answers: Mutex::default() }
+    }
+
+    /// The resource for a manifest's kind, if the spoke serves it in that version.
+    pub async fn by_kind(
+        &self,
+        group: &str,
+        version: &str,
+        kind: &str,
+    ) -> Result<Option<ResourceType>, ApiError> {
+        self.search(group, version, ABSENCE_LASTS, |served| served.kind == kind).await
+    }
+
+    /// The resource of a recorded object: in the version it was recorded in, else in any other.
+    /// `None` means that the spoke has no such resource at all, and so no such object.
+    pub async fn by_resource(&self, address: &Address) -> Result<Option<ResourceType>, ApiError> {
+        let group = address.id.group.as_str();
+        let wanted = |served: &ResourceType| served.resource == address.id.resource;
+        if let Some(found) = self.search(group, &address.version, Duration::ZERO, wanted).await? {
+            return Ok(Some(found));
+        }
+        let call = Call::get(format!("/apis/{}", escaped(group)));
+        let versions = match self.client.fetch::<APIGroup>(call).await {
+            Ok(group) => group.versions,
+            Err(error) if error.is_not_found() || group.is_empty() => Vec::new(),
+            Err(error) => return Err(error),
+        };
+        for other in versions {
+            if let Some(found) = self.search(group, &other.version, Duration::ZERO, wanted).await? {
+                return Ok(Some(found));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Drops what is known of an object's API version, after the server stopped serving its path.
+    pub fn forget(&self, address: &Address) {
+        self.answers.lock().remove(&api_path(&address.id.group, &address.version));
+    }
+
+    async fn search(
+        &self,
+        group: &str,
+        version: &str,
+        absence_lasts: Duration,
+        wanted: impl Fn(&ResourceType) -> bool,
+    ) -> Result<Option<ResourceType>, ApiError> {
+        let pick = |answer: &Answer| match &answer.types {
+            Ok(types) => Ok(types.iter().find(|served| wanted(served)).cloned()),
+            Err(error) => Err(error.clone()),
+        };
+        let wanted_at = Instant::now();
+        let path = api_path(group, version);
+        let shared = Arc::clone(self.answers.lock().entry(path.clone()).or_default());
+        let mut answer = shared.lock().await;
+        if let Some(answer) = &*answer {
+            let picked = pick(answer);
+            if matches!(picked, Ok(Some(_))) || answer.asked + absence_lasts >= wanted_at {
+                return picked;
+            }
+        }
+        let asked = Instant::now();
+        pick(answer.insert(Answer { asked, types: self.ask(path, version).await }))
+    }
+
+    async fn ask(&self, path: String, version: &str) -> Result<Vec<ResourceType>, ApiError> {
+        let resources = match self.client.fetch::<APIResourceList>(Call::get(path)).await {
+            Ok(list) => list.resources,
+            Err(error) if error.is_not_found() => Vec::new(),
+            Err(error) => return Err(error),
+        };
+        Ok(resources
+            .into_iter()
+            .filter(|resource| !resource.name.contains('/'))
+            .map(|resource| ResourceType {
+                version: version.to_owned(),
+                resource: resource.name,
+                kind: resource.kind,
+                namespaced: resource.namespaced,
+            })
+            .collect())
+    }
+}

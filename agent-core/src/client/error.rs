@@ -1,0 +1,164 @@
+//! Why a request failed.
+
+use std::fmt;
+
+use http::StatusCode;
+use serde::Deserialize;
+
+/// The most of an answer that is no Status that goes into a message.
+const MAX_QUOTED_BYTES: usize = 200;
+
+/// A refusal by the API server, or a failure to get its answer.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct ApiError {
+    /// The HTTP status; 0 when no answer came.
+    code: u16,
+    pub message: String,
+    details: Details,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+struct Details {
+    name: String,
+    kind: String,
+    causes: Vec<Cause>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+struct Cause {
+    reason: String,
+    field: String,
+}
+
+impl ApiError {
+    /// No usable answer came. The message holds the whole chain of causes.
+    pub fn unanswered(error: impl std::error::Error) -> Self {
+        let mut message = error.to_string();
+        let mut source = error.source();
+        while let Some(cause) = source {
+            let text = cause.to_string();
+            if !message.contains(&text) {
+                message = format!("{message}: {text}");
+            }
+            source = cause.source();
+        }
+        Self { message, ..Self::default() }
+    }
+
+    pub fn from_response(status: StatusCode, body: &[u8]) -> Self {
+        let mut error: Self = serde_json::from_slice(body).unwrap_or_default();
+        error.code = status.as_u16();
+        if error.message.is_empty() {
+            let start = String::from_utf8_lossy(&body[..body.len().min(MAX_QUOTED_BYTES)]);
+            error.message = format!("{status}: {}", start.trim());
+        }
+        error
+    }
+
+    /// A 404 for anything: the object, its namespace or its whole type.
+    pub fn is_not_found(&self) -> bool {
+        self.code == 404
+    }
+
+    /// A 404 that names the object. Any other 404 says that the path is not served, which proves
+    /// nothing about the object: it may live on under another API version.
+    pub fn says_absent(&self) -> bool {
+        self.is_not_found() && !self.details.name.is_empty()
+    }
+
+    /// A 404 for the namespace that an object was to be created in.
+    pub fn lacks_namespace(&self) -> bool {
+        self.is_not_found() && self.details.kind == "namespaces"
+    }
+
+    /// The request rested on an outdated view: the object exists already, or has changed.
+    pub fn is_outdated(&self) -> bool {
+        self.code == 409 && !self.is_field_conflict()
+    }
+
+    /// A server-side apply would take a field from another manager.
+    pub fn is_field_conflict(&self) -> bool {
+        self.code == 409 && self.details.causes.iter().any(|c| c.reason == "FieldManagerConflict")
+    }
+
+    /// The server turned the request down for what it is, so nothing has changed or is news.
+    pub fn is_refusal(&self) -> bool {
+        self.is_invalid()
+            || self.is_forbidden()
+            || self.is_field_conflict()
+            || self.lacks_namespace()
+    }
+
+    pub fn is_invalid(&self) -> bool {
+        matches!(self.code, 400 | 413 | 422)
+    }
+
+    pub fn is_forbidden(&self) -> bool {
+        matches!(self.code, 403 | 405)
+    }
+
+    /// A watch cannot resume from its resource version.
+    pub fn is_expired(&self) -> bool {
+        self.code == 410
+            || self.details.causes.iter().any(|c| c.reason == "ResourceVersionTooLarge")
+    }
+
+    /// The same error in words that quote no part of the request's body.
+    pub fn without_values(mut self) -> Self {
+        if self.is_invalid() || self.code == 500 {
+            let causes: Vec<String> = self
+                .details
+                .causes
+                .iter()
+                .filter(|cause| !cause.field.is_empty())
+                .map(|cause| format!("{}: {}", cause.field, cause.reason))
+                .collect();
+            self.message = match (self.message.split_once(" denied the request"), &causes[..]) {
+                (Some((webhook, _)), _) => format!("{webhook} denied the request"),
+                (None, []) => format!("the API server refused it with status {}", self.code),
+                (None, _) => format!("it is invalid: {}", causes.join(", ")),
+            };
+            self.message
+                .push_str(" (the server's own words may quote the Secret, and are withheld)");
+        }
+        self
+    }
+}
+
+impl fmt::Display for ApiError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for ApiError {}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn an_unserved_path_does_not_prove_absence() {
+        let unserved = ApiError::from_response(StatusCode::NOT_FOUND, b"404 page not found");
+        assert!(unserved.is_not_found() && !unserved.says_absent());
+        let body = json!({"message": "gone", "details": {"name": "a"}}).to_string();
+        assert!(ApiError::from_response(StatusCode::NOT_FOUND, body.as_bytes()).says_absent());
+    }
+
+    #[test]
+    fn values_can_be_withheld() {
+        let body = json!({
+            "message": "data[a]: Invalid value: \"hunter2\"",
+            "details": {"causes": [{"reason": "FieldValueInvalid", "field": "data[a]"}]},
+        });
+        let status = StatusCode::UNPROCESSABLE_ENTITY;
+        let error = ApiError::from_response(status, body.to_string().as_bytes()).without_values();
+        assert!(error.message.starts_with("it is invalid: data[a]: FieldValueInvalid"), "{error}");
+        assert!(!error.message.contains("hunter2"));
+    }
+}

@@ -1,0 +1,140 @@
+//! Requests to an API server, on plain JSON.
+//!
+//! The agent handles objects of any kind and keeps them as the text that they came as, so it sends
+//! its own requests through kube's client instead of going through typed APIs.
+
+mod discovery;
+mod error;
+mod watch;
+
+use bytes::Bytes;
+use http::header::{ACCEPT, CONTENT_TYPE};
+use http::{Method, Request, Response};
+use http_body_util::BodyExt;
+use kube::client::Body;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+pub use discovery::{Discovery, ResourceType};
+pub use error::ApiError;
+pub use watch::{Change, Detail, Event, Head};
+
+use crate::address::escaped;
+
+const JSON: &str = "application/json";
+
+/// One request.
+pub struct Call<'a> {
+    method: Method,
+    uri: String,
+    accept: &'static str,
+    content_type: &'static str,
+    body: Vec<u8>,
+    impersonate: Option<&'a str>,
+}
+
+impl<'a> Call<'a> {
+    pub fn get(uri: String) -> Self {
+        Self {
+            method: Method::GET,
+            uri,
+            accept: JSON,
+            content_type: JSON,
+            body: Vec::new(),
+            impersonate: None,
+        }
+    }
+
+    pub fn create(collection: String, object: &impl Serialize) -> Self {
+        Self::with_body(Method::POST, collection, object)
+    }
+
+    pub fn update(path: String, object: &impl Serialize) -> Self {
+        Self::with_body(Method::PUT, path, object)
+    }
+
+    pub fn merge(path: String, patch: &impl Serialize) -> Self {
+        let call = Self::with_body(Method::PATCH, path, patch);
+        Self { content_type: "application/merge-patch+json", ..call }
+    }
+
+    pub fn apply(path: String, object: &impl Serialize) -> Self {
+        let call = Self::with_body(Method::PATCH, path, object);
+        Self { content_type: "application/apply-patch+yaml", ..call }
+    }
+
+    /// Deletes the object only as it was seen, and leaves its dependents to the garbage collector.
+    pub fn delete(path: String, uid: &str, resource_version: &str) -> Self {
+        let options = serde_json::json!({
+            "propagationPolicy": "Background",
+            "preconditions": {"uid": uid, "resourceVersion": resource_version},
+        });
+        Self::with_body(Method::DELETE, path, &options)
+    }
+
+    /// Adds a query parameter.
+    pub fn with(mut self, key: &str, value: &str) -> Self {
+        let separator = if self.uri.contains('?') { '&' } else { '?' };
+        self.uri = format!("{}{separator}{key}={}", self.uri, escaped(value));
+        self
+    }
+
+    /// Has the server check the request, as `user` if one is given, and store nothing.
+    pub fn dry_run(self, user: Option<&'a str>) -> Self {
+        Self { impersonate: user, ..self.with("dryRun", "All") }
+    }
+
+    fn with_body(method: Method, uri: String, body: &impl Serialize) -> Self {
+        // Only a map with keys that are no strings fails to serialise, and the wire has none.
+        Self { method, body: serde_json::to_vec(body).unwrap_or_default(), ..Self::get(uri) }
+    }
+}
+
+/// One cluster's API server.
+#[derive(Clone)]
+pub struct Client(kube::Client);
+
+impl Client {
+    pub fn new(client: kube::Client) -> Self {
+        Self(client)
+    }
+
+    /// The body of a successful answer.
+    pub async fn send(&self, call: Call<'_>) -> Result<Bytes, ApiError> {
+        read(self.start(call).await?).await
+    }
+
+    /// The decoded body of a successful answer.
+    pub async fn fetch<T: DeserializeOwned>(&self, call: Call<'_>) -> Result<T, ApiError> {
+        serde_json::from_slice(&self.send(call).await?).map_err(ApiError::unanswered)
+    }
+
+    /// The object at `path`, or `None` if the server says that it does not exist.
+    pub async fn find(&self, path: String) -> Result<Option<Bytes>, ApiError> {
+        match self.send(Call::get(path)).await {
+            Err(error) if error.says_absent() => Ok(None),
+            answer => answer.map(Some),
+        }
+    }
+
+    async fn start(&self, call: Call<'_>) -> Result<Response<Body>, ApiError> {
+        let mut request = Request::builder()
+            .method(call.method)
+            .uri(call.uri)
+            .header(ACCEPT, call.accept)
+            .header(CONTENT_TYPE, call.content_type);
+        if let Some(user) = call.impersonate {
+            request = request.header("Impersonate-User", user);
+        }
+        let request = request.body(Body::from(call.body)).map_err(ApiError::unanswered)?;
+        let response = self.0.send(request).await.map_err(ApiError::unanswered)?;
+        match response.status() {
+            status if status.is_success() => Ok(response),
+            status => Err(ApiError::from_response(status, &read(response).await?)),
+        }
+    }
+}
+
+async fn read(response: Response<Body>) -> Result<Bytes, ApiError> {
+    Ok(response.into_body().collect().await.map_err(ApiError::unanswered)?.to_bytes())
+}

@@ -1,0 +1,185 @@
+//! `ignoreFields`: fields of a manifest that keep their live value.
+
+use kubework_api::{IgnoreCondition, IgnoreField, Manifest};
+use kubework_rules::ignore::{self, FieldPath, FieldSelector, Step};
+use serde_json::Value;
+
+use super::ownership::Owners;
+use super::spec_hash::spec_hash;
+use crate::statement::without_noise;
+
+/// A manifest's ignored fields.
+#[derive(Clone, Debug)]
+pub struct Ignored {
+    always: Vec<FieldSelector>,
+    until_changed: Vec<FieldSelector>,
+    /// Of the manifest without the fields that are always ignored.
+    pub hash: String,
+}
+
+impl Ignored {
+    /// `None` if there are no rules.
+    pub fn parse(rules: &[IgnoreField], manifest: &Manifest) -> Result<Option<Self>, String> {
+        if rules.is_empty() {
+            return Ok(None);
+        }
+        let (mut always, mut until_changed) = (Vec::new(), Vec::new());
+        for rule in rules {
+            let selectors = FieldSelector::all_of(rule).map_err(|error| error.to_string())?;
+            match rule.condition {
+                IgnoreCondition::OnSpokePresent => always.extend(selectors),
+                IgnoreCondition::OnSpokeChange => until_changed.extend(selectors),
+            }
+        }
+        let mut hashed = without_noise(manifest);
+        let all = locate(always.iter().chain(&until_changed), &hashed)?;
+        if all.iter().any(|path| covers_identity(path)) {
+            return Err("they cover the object's apiVersion, kind, name or namespace".to_owned());
+        }
+        let paths = locate(always.iter(), &hashed)?;
+        ignore::remove(&mut hashed, paths);
+        Ok(Some(Self { always, until_changed, hash: spec_hash(&hashed) }))
+    }
+
+    /// Gives the ignored fields of `body` the values that they have in `live`.
+    ///
+    /// A field that `manager` owns must be sent, or the apply would remove it. One that only others
+    /// own is left out, so that they stay free to change it.
+    pub(super) fn keep_live_values(
+        &self,
+        body: &mut Value,
+        live: &Value,
+        manager: &str,
+        manifest_changed: bool,
+    ) -> Result<(), String> {
+        let selectors =
+            || self.always.iter().chain(self.until_changed.iter().filter(|_| !manifest_changed));
+        let root = Owners::of(live);
+        let must_send = |owners: &Owners<'_>| {
+            owners.is_inherited() || owners.managers().any(|owner| owner.name() == manager)
+        };
+
+        let mut left_out = Vec::new();
+        for path in locate(selectors(), body)? {
+            match counterpart(&path, body, live, &root).filter(|found| must_send(&found.owners)) {
+                Some(found) => put(body, &path, get(live, &found.path).clone()),
+                None => left_out.push(path),
+            }
+        }
+        // Fields that the manifest does not state, or no longer does. Rules are written with the
+        // manifest in mind, so one that fails on the live object finds nothing more there.
+        for path in selectors().flat_map(|selector| selector.locate(live).unwrap_or_default()) {
+            let is_sent =
+                counterpart(&path, live, live, &root).is_some_and(|f| must_send(&f.owners));
+            if is_sent && counterpart(&path, live, body, &root).is_none() {
+                graft(&path, live, body, &root);
+            }
+        }
+        ignore::remove(body, left_out);
+        Ok(())
+    }
+}
+
+fn covers_identity(path: &[Step]) -> bool {
+    match path {
+        [] => true,
+        [Step::Key(top)] => matches!(top.as_str(), "apiVersion" | "kind" | "metadata"),
+        [Step::Key(top), Step::Key(key)] => {
+            top == "metadata" && matches!(key.as_str(), "name" | "namespace")
+        }
+        _ => false,
+    }
+}
+
+fn locate<'a>(
+    selectors: impl Iterator<Item = &'a FieldSelector>,
+    object: &Value,
+) -> Result<Vec<FieldPath>, String> {
+    let mut paths = Vec::new();
+    for selector in selectors {
+        paths.extend(selector.locate(object).map_err(|error| error.to_string())?);
+    }
+    Ok(paths)
+}
+
+struct Counterpart<'a> {
+    path: FieldPath,
+    owners: Owners<'a>,
+}
+
+/// Where the field at `path` of one object is in another, whose lists may be ordered differently.
+fn counterpart<'a>(
+    path: &[Step],
+    mut from: &Value,
+    mut to: &Value,
+    root: &Owners<'a>,
+) -> Option<Counterpart<'a>> {
+    let mut found = Counterpart { path: FieldPath::new(), owners: root.clone() };
+    for step in path {
+        match step {
+            Step::Key(key) => {
+                (from, to) = (from.get(key)?, to.get(key)?);
+                found.owners = found.owners.field(key);
+                found.path.push(step.clone());
+            }
+            Step::Index(index) => {
+                let list = found.owners.merged_list();
+                let place = match &list {
+                    Some(list) => (*list.pair(from.as_array()?, to.as_array()?).get(*index)?)?,
+                    None => *index,
+                };
+                (from, to) = (from.get(index)?, to.get(place)?);
+                found.owners = match list {
+                    // Only the live item is sure to have every key field.
+                    Some(list) if list.owners_of(to).is_empty() => list.owners_of(from),
+                    Some(list) => list.owners_of(to),
+                    None => found.owners.inherit(),
+                };
+                found.path.push(Step::Index(place));
+            }
+        }
+    }
+    Some(found)
+}
+
+/// Copies a live field into `body`, with the maps that lead to it. A field inside a list item
+/// that the manifest has dropped goes with that item.
+fn graft(path: &[Step], live: &Value, body: &mut Value, root: &Owners<'_>) {
+    let shared =
+        (0..path.len()).rev().find_map(|length| counterpart(&path[..length], live, body, root));
+    let Some(parent) = shared else { return };
+    let Some((first, rest)) = path[parent.path.len()..].split_first() else { return };
+    let value = rest.iter().rev().try_fold(get(live, path).clone(), |value, step| match step {
+        Step::Key(key) => Some(Value::from_iter([(key.clone(), value)])),
+        Step::Index(_) => (rest.last() == Some(step)).then(|| Value::Array(vec![value])),
+    });
+    match (get_mut(body, &parent.path), first, value) {
+        (Some(Value::Object(fields)), Step::Key(key), Some(value)) => {
+            fields.insert(key.clone(), value);
+        }
+        (Some(Value::Array(items)), Step::Index(_), Some(value)) if rest.is_empty() => {
+            items.push(value)
+        }
+        _ => {}
+    }
+}
+
+fn get<'a>(object: &'a Value, path: &[Step]) -> &'a Value {
+    path.iter().fold(object, |value, step| match step {
+        Step::Key(key) => &value[key],
+        Step::Index(index) => &value[index],
+    })
+}
+
+fn get_mut<'a>(object: &'a mut Value, path: &[Step]) -> Option<&'a mut Value> {
+    path.iter().try_fold(object, |value, step| match step {
+        Step::Key(key) => value.get_mut(key),
+        Step::Index(index) => value.get_mut(index),
+    })
+}
+
+fn put(object: &mut Value, path: &[Step], value: Value) {
+    if let Some(place) = get_mut(object, path) {
+        *place = value;
+    }
+}

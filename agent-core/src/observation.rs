@@ -1,0 +1,259 @@
+//! Everything that a plan is made from, as plain data.
+
+use jiff::Timestamp;
+use kubework_api::conditions;
+use kubework_api::options::{Adopt, ManifestOptions, WorkOptions};
+use kubework_api::{
+    AppliedManifestWork, Condition, ManifestStatus, ManifestWork, ResourceIdentifier, ResourceMeta,
+};
+use kubework_rules::configs::{self, EffectiveConfig};
+
+use crate::address::Address;
+use crate::cache::Sighting;
+use crate::digest::Digest;
+use crate::fields::Ignored;
+use crate::inventory::Inventory;
+use crate::memory::History;
+use crate::object::{Object, Owner};
+use crate::statement::Statement;
+
+/// One work, its record and its objects at one moment.
+#[derive(Clone, Debug, Default)]
+pub struct Observation {
+    pub now: Timestamp,
+    pub work: Option<Work>,
+    pub record: Option<AppliedManifestWork>,
+    pub inventory: Inventory,
+    /// When the hub was last listed; `None` while the agent is out of touch with it.
+    pub hub_current_since: Option<Timestamp>,
+    /// What the work's `depends-on` is waiting for.
+    pub blocker: Option<Blocker>,
+    /// The work's manifests, in the spec's order. Empty when the work is being taken down.
+    pub listed: Vec<Listed>,
+    /// The recorded objects that the work no longer wants.
+    pub leaving: Vec<Leaving>,
+    /// Some objects that were never recorded are taken to be absent, unasked. Trying to create
+    /// such an object tells as much as a read would, and usually saves one.
+    pub has_guesses: bool,
+}
+
+impl Observation {
+    /// The record as an owner of objects.
+    pub fn owner(&self) -> Option<Owner> {
+        owner_of(self.record.as_ref()?)
+    }
+}
+
+pub fn owner_of(record: &AppliedManifestWork) -> Option<Owner> {
+    Some(Owner { name: record.metadata.name.clone()?, uid: record.metadata.uid.clone()? })
+}
+
+/// A work, with its options read.
+#[derive(Clone, Debug)]
+pub struct Work {
+    pub resource: ManifestWork,
+    pub options: WorkOptions,
+    /// Why the spec cannot be decoded. It is then empty, and must not be acted on.
+    pub undecodable: Option<String>,
+    /// Why the options cannot be read. They are then the most cautious ones.
+    pub bad_option: Option<String>,
+}
+
+impl Work {
+    pub fn new(resource: ManifestWork, undecodable: Option<String>) -> Self {
+        let (options, bad_option) = match WorkOptions::parse(resource.annotation_pairs()) {
+            Ok(options) => (options, None),
+            Err(error) => {
+                let cautious =
+                    WorkOptions { suspend: true, adopt: Adopt::Keep, ..WorkOptions::default() };
+                (cautious, Some(error.to_string()))
+            }
+        };
+        Self { resource, options, undecodable, bad_option }
+    }
+
+    pub fn name(&self) -> &str {
+        self.resource.metadata.name.as_deref().unwrap_or_default()
+    }
+
+    pub fn generation(&self) -> Option<i64> {
+        self.resource.metadata.generation
+    }
+
+    pub fn is_deleting(&self) -> bool {
+        self.resource.metadata.deletion_timestamp.is_some()
+    }
+
+    pub fn config(&self, object: &ResourceIdentifier) -> EffectiveConfig<'_> {
+        configs::effective(&self.resource.spec.manifest_configs, object)
+    }
+
+    /// What status last said of a manifest's object.
+    pub fn reported(&self, meta: &ResourceMeta) -> Option<&ManifestStatus> {
+        let all = &self.resource.status.as_ref()?.resource_status.manifests;
+        let is_same = |status: &&ManifestStatus| {
+            let other = &status.resource_meta;
+            (&other.name, &other.namespace, &other.kind, &other.group)
+                == (&meta.name, &meta.namespace, &meta.kind, &meta.group)
+        };
+        let in_place = usize::try_from(meta.ordinal).ok().and_then(|ordinal| all.get(ordinal));
+        in_place.filter(is_same).or_else(|| all.iter().find(is_same))
+    }
+
+    pub fn reported_condition(&self, meta: &ResourceMeta, type_: &str) -> Option<&Condition> {
+        conditions::find(&self.reported(meta)?.conditions, type_)
+    }
+
+    /// Whether status says that the manifest was applied as it stands now, if it says either.
+    pub fn reported_applied(&self, meta: &ResourceMeta) -> Option<bool> {
+        let applied = self.reported_condition(meta, conditions::APPLIED)?;
+        (applied.observed_generation == self.generation()).then(|| applied.is_true())
+    }
+}
+
+/// Why a work cannot start.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Blocker {
+    NotReady(String),
+    Missing(String),
+    /// The works on the way from this one back to itself.
+    Cycle(Vec<String>),
+}
+
+/// One manifest.
+#[derive(Clone, Debug)]
+pub struct Listed {
+    pub meta: ResourceMeta,
+    pub options: ManifestOptions,
+    /// An error if the manifest names no object that the spoke could have.
+    pub target: Result<Target, String>,
+}
+
+/// A manifest's object.
+#[derive(Clone, Debug)]
+pub struct Target {
+    pub address: Address,
+    pub live: Result<Sighting, String>,
+    pub wish: Result<Wish, Fault>,
+    pub access: Access,
+    pub rivals: Vec<Rival>,
+    pub history: History,
+    /// It is a claim whose storage class waits for a first consumer.
+    pub binds_late: bool,
+}
+
+impl Target {
+    /// The live object, unless the work's executor may not read it.
+    pub fn readable(&self) -> Option<&Object> {
+        match (&self.live, &self.access) {
+            (_, Access::Denied { may_read: false, .. }) => None,
+            (Ok(Sighting::Present(object)), _) => Some(object),
+            _ => None,
+        }
+    }
+}
+
+/// What a manifest asks for.
+#[derive(Clone, Debug)]
+pub struct Wish {
+    pub statement: Statement,
+    pub strategy: Strategy,
+}
+
+/// How an object is written.
+#[derive(Clone, Debug)]
+pub enum Strategy {
+    Update,
+    CreateOnly,
+    ReadOnly,
+    ServerSide { manager: String, force: bool, ignored: Option<Ignored> },
+}
+
+/// Why a manifest is not applied.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Fault {
+    /// The reason of its Applied condition.
+    pub reason: &'static str,
+    pub message: String,
+}
+
+impl Fault {
+    pub fn in_ignore_fields(cause: &str) -> Self {
+        Self {
+            reason: conditions::reason::IGNORE_FIELD_ERROR,
+            message: format!("ignoreFields: {cause}"),
+        }
+    }
+}
+
+impl From<String> for Fault {
+    fn from(message: String) -> Self {
+        Self { reason: conditions::reason::MANIFEST_APPLY_FAILED, message }
+    }
+}
+
+/// What a work's executor may do with an object.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Access {
+    /// All that is needed, or the work has no executor.
+    #[default]
+    Granted,
+    Denied {
+        message: String,
+        may_read: bool,
+    },
+}
+
+/// Another work's manifest for the same object, which is not identical.
+#[derive(Clone, Debug)]
+pub struct Rival {
+    pub work: String,
+    pub digest: Digest,
+    pub statement: Statement,
+    pub writer: Writer,
+    /// It is the newer work, and nothing keeps it from applying its manifest.
+    pub prevails: bool,
+}
+
+/// Who writes for a manifest. Works with the same writer share its fields.
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
+pub enum Writer {
+    Update,
+    Create,
+    Apply { manager: String },
+}
+
+impl Strategy {
+    pub fn writer(&self) -> Option<Writer> {
+        match self {
+            Self::Update => Some(Writer::Update),
+            Self::CreateOnly => Some(Writer::Create),
+            Self::ServerSide { manager, .. } => Some(Writer::Apply { manager: manager.clone() }),
+            Self::ReadOnly => None,
+        }
+    }
+}
+
+/// An object that its work no longer wants.
+#[derive(Clone, Debug)]
+pub struct Leaving {
+    pub address: Address,
+    pub live: Result<Sighting, String>,
+    /// The options of its manifest, if the spec still has one.
+    pub options: Option<ManifestOptions>,
+    pub claim: Option<Claim>,
+    /// It is a Namespace or CRD with another work's object in it.
+    pub shelters: bool,
+    pub history: History,
+}
+
+/// Someone else's interest in an object that is leaving a work.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Claim {
+    /// Another record owns it already.
+    Owner,
+    /// Another work lists it and wants to own it. The record is there once it names the object.
+    Heir { work: String, record: Option<Owner> },
+    /// Another work lists it, and wants it to stay without an owner.
+    Keeper,
+}

@@ -1,0 +1,100 @@
+//! The objects that a work no longer wants.
+
+use std::collections::{BTreeMap, HashSet};
+
+use futures::{StreamExt, stream};
+use kubework_api::options::ManifestOptions;
+use kubework_api::{ResourceIdentifier, ResourceMeta};
+
+use super::{CONCURRENT_READS, Looker, listed, others};
+use crate::address::Address;
+use crate::cache::Sighting;
+use crate::client::ApiError;
+use crate::observation::{Leaving, Observation};
+
+type Candidates = BTreeMap<ResourceIdentifier, (String, Option<ManifestOptions>)>;
+
+fn recorded(seen: &Observation, is_leaving: impl Fn(&ResourceIdentifier) -> bool) -> Candidates {
+    let entries = seen.inventory.entries.iter().filter(|(id, _)| is_leaving(id));
+    entries.map(|(id, entry)| (id.clone(), (entry.version.clone(), None))).collect()
+}
+
+/// The recorded objects whose manifests have left the spec.
+pub async fn dropped(looker: &Looker<'_>, seen: &Observation) -> Vec<Leaving> {
+    let (resolved, unresolved): (Vec<_>, Vec<_>) =
+        seen.listed.iter().partition(|listed| listed.target.is_ok());
+    let wanted: HashSet<_> =
+        resolved.iter().flat_map(|listed| &listed.target).map(|t| &t.address.id).collect();
+    let is_wanted = |id: &ResourceIdentifier| {
+        wanted.contains(id) || unresolved.iter().any(|listed| may_mean(&listed.meta, id))
+    };
+    all(looker, seen, recorded(seen, |id| !is_wanted(id))).await
+}
+
+/// Whether a manifest that could not be resolved may still stand for a recorded object. A mistyped
+/// kind or version, or a failed lookup, must not get that object pruned.
+fn may_mean(manifest: &ResourceMeta, object: &ResourceIdentifier) -> bool {
+    let kind = manifest.kind.to_lowercase();
+    manifest.name == object.name
+        && (manifest.namespace == object.namespace
+            || manifest.namespace.is_empty()
+            || object.namespace.is_empty())
+        && (manifest.group == object.group
+            || object.resource.starts_with(kind.trim_end_matches('y')))
+}
+
+/// Every object of a work that is being taken down. That includes listed ones that are not on
+/// record: Open Cluster Management's agent writes an object first and records it afterwards.
+pub async fn everything(looker: &Looker<'_>, seen: &Observation) -> Vec<Leaving> {
+    let mut candidates = recorded(seen, |_| true);
+    for manifest in seen.work.iter().flat_map(|work| &work.resource.spec.workload.manifests) {
+        let options = Some(listed::options_of(manifest).0);
+        if let Ok(Address { id, version }) = listed::resolve(looker, seen, manifest).await {
+            candidates.entry(id).or_insert((version, None)).1 = options;
+            continue;
+        }
+        let meta = listed::meta_of(manifest, 0);
+        let meant = candidates.iter_mut().filter(|(id, _)| may_mean(&meta, id));
+        meant.for_each(|(_, (_, known))| *known = known.or(options));
+    }
+    all(looker, seen, candidates).await
+}
+
+async fn all(looker: &Looker<'_>, seen: &Observation, candidates: Candidates) -> Vec<Leaving> {
+    let looks = stream::iter(candidates).map(|(id, (version, options))| async move {
+        let mut leaving = Leaving {
+            history: looker.history(&id),
+            address: Address { id, version },
+            live: Ok(Sighting::Absent(None)),
+            options,
+            claim: None,
+            shelters: false,
+        };
+        if let Err(error) = look_into(looker, seen, &mut leaving).await {
+            leaving.live = Err(error.message);
+        }
+        leaving
+    });
+    looks.buffered(CONCURRENT_READS).collect().await
+}
+
+async fn look_into(
+    looker: &Looker<'_>,
+    seen: &Observation,
+    leaving: &mut Leaving,
+) -> Result<(), ApiError> {
+    let Some(served) = looker.agent.discovery.by_resource(&leaving.address).await? else {
+        return Ok(());
+    };
+    leaving.address.version = served.version;
+    let sighting = looker.look(&leaving.address).await?;
+    if let (Sighting::Present(live), Some(owner)) = (&sighting, seen.owner())
+        && live.is_owned_by(&owner)
+    {
+        let id = &leaving.address.id;
+        leaving.claim = others::claim(looker, seen, id, &served.kind, live, &owner).await?;
+        leaving.shelters = others::shelters(looker, id, live, &owner);
+    }
+    leaving.live = Ok(sighting);
+    Ok(())
+}

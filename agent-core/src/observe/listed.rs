@@ -1,0 +1,194 @@
+//! The objects that a work lists.
+
+use std::time::Duration;
+
+use futures::{StreamExt, stream};
+use kubework_api::options::{Adopt, ManifestOptions};
+use kubework_api::{Manifest, ResourceIdentifier, ResourceMeta, UpdateStrategyType};
+use kubework_rules::health;
+
+use super::{CONCURRENT_READS, Looker, others};
+use crate::address::Address;
+use crate::cache::Sighting;
+use crate::client::ResourceType;
+use crate::fields::Ignored;
+use crate::observation::{Access, Fault, Listed, Observation, Strategy, Target, Wish, Work};
+use crate::statement::Statement;
+
+/// How long into a reconcile a kind is waited for after its CRD was written, and how often it is
+/// asked for. The server needs a moment to serve it, which is no failure to report.
+const CRD_PATIENCE: Duration = Duration::from_secs(5);
+const CRD_POLL: Duration = Duration::from_millis(50);
+
+/// Every manifest of the work, and whether any object's absence is a guess.
+pub async fn all(
+    looker: &Looker<'_>,
+    seen: &Observation,
+    work: &Work,
+    may_guess: bool,
+) -> (Vec<Listed>, bool) {
+    let manifests = &work.resource.spec.workload.manifests;
+    let looks =
+        stream::iter(0..manifests.len()).map(|ordinal| one(looker, seen, work, ordinal, may_guess));
+    let (listed, guesses): (Vec<_>, Vec<bool>) = looks.buffered(CONCURRENT_READS).unzip().await;
+    (listed, guesses.contains(&true))
+}
+
+/// A manifest's options. If they cannot be read, those that keep its object safest.
+pub fn options_of(manifest: &Manifest) -> (ManifestOptions, Option<String>) {
+    match ManifestOptions::parse(manifest.annotations()) {
+        Ok(options) => (options, None),
+        Err(error) => (
+            ManifestOptions { adopt: Some(Adopt::Keep), ..ManifestOptions::default() },
+            Some(error.to_string()),
+        ),
+    }
+}
+
+async fn one(
+    looker: &Looker<'_>,
+    seen: &Observation,
+    work: &Work,
+    ordinal: usize,
+    may_guess: bool,
+) -> (Listed, bool) {
+    let manifest = &work.resource.spec.workload.manifests[ordinal];
+    let (options, bad_option) = options_of(manifest);
+    let mut meta = meta_of(manifest, ordinal);
+    let address = match resolve(looker, seen, manifest).await {
+        Ok(address) => address,
+        Err(cause) => return (Listed { meta, options, target: Err(cause) }, false),
+    };
+    meta.resource.clone_from(&address.id.resource);
+    meta.namespace.clone_from(&address.id.namespace);
+
+    let wish =
+        bad_option.map_or_else(|| wish(work, manifest, &address.id), |error| Err(error.into()));
+    let (is_shared, rivals) = others::rivals(looker, work, &meta);
+    let is_recorded =
+        seen.inventory.entries.get(&address.id).is_some_and(|entry| entry.uid.is_some());
+    let is_created_plainly =
+        matches!(&wish, Ok(Wish { strategy: Strategy::Update | Strategy::CreateOnly, .. }));
+    let is_guess = may_guess
+        && is_created_plainly
+        && !(is_recorded || is_shared)
+        && !looker.subscribe(&address).await.is_known();
+    let live = if is_guess { Ok(Sighting::Absent(None)) } else { looker.look(&address).await };
+    let mut live = live.map_err(|error| format!("cannot read the object: {error}"));
+    let mut access = Access::Granted;
+    if let Some(executor) = &work.resource.spec.executor {
+        access = looker
+            .agent
+            .permissions
+            .review(looker.key, work, executor, &address)
+            .await
+            .unwrap_or_else(|error| {
+                let message = format!("cannot review the executor's permissions: {error}");
+                live = Err(message.clone());
+                Access::Denied { message, may_read: false }
+            });
+    }
+    let target = Target {
+        binds_late: binds_late(looker, live.as_ref().ok()).await,
+        live,
+        access,
+        history: looker.history(&address.id),
+        address,
+        wish,
+        rivals,
+    };
+    (Listed { meta, options, target: Ok(target) }, is_guess)
+}
+
+/// What a manifest tells of its object before discovery.
+pub fn meta_of(manifest: &Manifest, ordinal: usize) -> ResourceMeta {
+    ResourceMeta {
+        ordinal: ordinal.try_into().unwrap_or(i32::MAX),
+        group: manifest.group().to_owned(),
+        version: manifest.version().to_owned(),
+        kind: manifest.kind().to_owned(),
+        resource: String::new(),
+        name: manifest.name().to_owned(),
+        namespace: manifest.namespace().to_owned(),
+    }
+}
+
+/// Where a manifest's object lives on this cluster.
+pub async fn resolve(
+    looker: &Looker<'_>,
+    seen: &Observation,
+    manifest: &Manifest,
+) -> Result<Address, String> {
+    let (kind, name) = (manifest.kind(), manifest.name());
+    if manifest.version().is_empty() || kind.is_empty() || name.is_empty() {
+        return Err("a manifest needs an apiVersion, a kind and a metadata.name".to_owned());
+    }
+    // These would address something else than an object.
+    if let Some(bad) = [name, manifest.namespace()]
+        .iter()
+        .find(|n| matches!(**n, "." | "..") || n.contains(['/', '%']))
+    {
+        return Err(format!("{bad:?} cannot be the name of an object or a namespace"));
+    }
+    let ResourceType { version, resource, namespaced, .. } =
+        resource_type(looker, seen, manifest).await?;
+    let namespace = if namespaced { manifest.namespace() } else { "" };
+    if namespaced && namespace.is_empty() {
+        return Err(format!("a {kind} needs a metadata.namespace"));
+    }
+    Ok(Address {
+        id: ResourceIdentifier::new(manifest.group(), &resource, namespace, name),
+        version,
+    })
+}
+
+async fn resource_type(
+    looker: &Looker<'_>,
+    seen: &Observation,
+    manifest: &Manifest,
+) -> Result<ResourceType, String> {
+    let (group, kind, api_version) = (manifest.group(), manifest.kind(), manifest.api_version());
+    loop {
+        match looker.agent.discovery.by_kind(group, manifest.version(), kind).await {
+            Ok(Some(found)) => return Ok(found),
+            Ok(None) => {}
+            Err(error) => return Err(format!("cannot discover {api_version}: {error}")),
+        }
+        let mut receipts = looker.histories.values().filter_map(|history| history.receipt.as_ref());
+        let waited = jiff::Timestamp::now().duration_since(seen.now).unsigned_abs();
+        if waited > CRD_PATIENCE || !receipts.any(|receipt| receipt.object.defines(group, kind)) {
+            return Err(format!("the cluster does not serve the kind {kind} in {api_version}"));
+        }
+        tokio::time::sleep(CRD_POLL).await;
+    }
+}
+
+fn strategy(work: &Work, manifest: &Manifest, id: &ResourceIdentifier) -> Result<Strategy, Fault> {
+    let config = work.config(id);
+    Ok(match config.strategy_type() {
+        UpdateStrategyType::Update => Strategy::Update,
+        UpdateStrategyType::CreateOnly => Strategy::CreateOnly,
+        UpdateStrategyType::ReadOnly => Strategy::ReadOnly,
+        UpdateStrategyType::ServerSideApply => {
+            let options =
+                config.update_strategy.and_then(|strategy| strategy.server_side_apply.clone());
+            let options = options.unwrap_or_default();
+            let ignored = Ignored::parse(&options.ignore_fields, manifest);
+            let ignored = ignored.map_err(|cause| Fault::in_ignore_fields(&cause))?;
+            Strategy::ServerSide { manager: options.field_manager, force: options.force, ignored }
+        }
+    })
+}
+
+pub fn wish(work: &Work, manifest: &Manifest, id: &ResourceIdentifier) -> Result<Wish, Fault> {
+    let statement = Statement::new(manifest, !id.namespace.is_empty())?;
+    Ok(Wish { statement, strategy: strategy(work, manifest, id)? })
+}
+
+async fn binds_late(looker: &Looker<'_>, live: Option<&Sighting>) -> bool {
+    let Some(Sighting::Present(claim)) = live else { return false };
+    let Some(class) = health::storage_class_to_check(claim) else { return false };
+    let id = ResourceIdentifier::new("storage.k8s.io", "storageclasses", "", class);
+    let class = looker.look(&Address { id, version: "v1".to_owned() }).await;
+    matches!(class, Ok(Sighting::Present(class)) if health::waits_for_first_consumer(&class))
+}

@@ -1,0 +1,119 @@
+//! Gathering an [`Observation`], from the caches where they know and from the spoke where not.
+
+mod dependencies;
+mod leaving;
+mod listed;
+mod others;
+
+use std::collections::HashMap;
+
+use jiff::Timestamp;
+use kubework_api::ResourceIdentifier;
+use parking_lot::Mutex;
+use std::sync::Arc;
+
+use crate::address::Address;
+use crate::agent::Shared;
+use crate::cache::{Sighting, Subscription};
+use crate::client::ApiError;
+use crate::inventory::Inventory;
+use crate::memory::{History, Memory};
+use crate::observation::{Observation, Work};
+use crate::plan::Purpose;
+use crate::queue::Key;
+
+/// How many objects of one work are read at once.
+const CONCURRENT_READS: usize = 8;
+
+/// The work and the record of `key`, without their objects.
+pub fn outline(agent: &Shared, key: &Key, now: Timestamp) -> Observation {
+    // First, so that the work is at least as new as the list that this vouches for.
+    let hub_current_since = agent.works.current_since();
+    let stored = match key {
+        Key::Work(name) => agent.works.get(name),
+        Key::Foreign(_) => None,
+    };
+    let record = agent.records.get(&agent.record_name(key)).and_then(|stored| stored.decode().ok());
+    Observation {
+        now,
+        work: stored.map(|stored| stored.decode()),
+        inventory: record.as_ref().map(Inventory::of).unwrap_or_default(),
+        record,
+        hub_current_since,
+        ..Observation::default()
+    }
+}
+
+/// Adds the objects that the outline's purpose calls for, and subscribes to exactly those.
+pub async fn objects(
+    agent: &Shared,
+    key: &Key,
+    seen: &mut Observation,
+    memory: &mut Memory,
+    may_guess: bool,
+) {
+    let looker = Looker {
+        agent,
+        key,
+        earlier: std::mem::take(&mut memory.subscriptions),
+        current: Mutex::default(),
+        histories: &memory.objects,
+    };
+    match (Purpose::of(&agent.settings, seen), &seen.work) {
+        (Purpose::Maintain, Some(work)) => {
+            seen.blocker = dependencies::blocker(&agent.works.lock(), work);
+            (seen.listed, seen.has_guesses) = listed::all(&looker, seen, work, may_guess).await;
+            seen.leaving = leaving::dropped(&looker, seen).await;
+        }
+        (Purpose::TakeDown, _) if seen.record.is_some() => {
+            seen.leaving = leaving::everything(&looker, seen).await;
+        }
+        _ => {}
+    }
+    memory.subscriptions = looker.current.into_inner();
+}
+
+/// Reads objects for one observation, and keeps count of those that it needed.
+struct Looker<'a> {
+    agent: &'a Shared,
+    key: &'a Key,
+    earlier: HashMap<Arc<Address>, Arc<Subscription>>,
+    current: Mutex<HashMap<Arc<Address>, Arc<Subscription>>>,
+    histories: &'a HashMap<ResourceIdentifier, History>,
+}
+
+impl Looker<'_> {
+    async fn subscribe(&self, address: &Address) -> Arc<Subscription> {
+        let subscription = match self.earlier.get(address) {
+            Some(subscription) => Arc::clone(subscription),
+            None => Arc::new(self.agent.objects.subscribe(address, self.key).await),
+        };
+        let mut current = self.current.lock();
+        Arc::clone(current.entry(Arc::clone(subscription.address())).or_insert(subscription))
+    }
+
+    async fn look(&self, address: &Address) -> Result<Sighting, ApiError> {
+        let subscription = self.subscribe(address).await;
+        if let Some(sighting) = subscription.cached() {
+            return Ok(sighting);
+        }
+        let sighting = subscription.fetch(&self.agent.spoke).await;
+        if sighting.as_ref().is_err_and(ApiError::is_not_found) {
+            self.agent.discovery.forget(address);
+        }
+        sighting
+    }
+
+    fn history(&self, id: &ResourceIdentifier) -> History {
+        self.histories.get(id).cloned().unwrap_or_default()
+    }
+
+    fn is_own(&self, work: &str) -> bool {
+        matches!(self.key, Key::Work(name) if **name == *work)
+    }
+
+    /// Another work of this cluster, decoded.
+    fn other_work(&self, name: &str) -> Option<Work> {
+        self.agent.works.get(name).map(|stored| stored.decode())
+    }
+}

@@ -1,0 +1,148 @@
+//! Turning a wish and a live object into requests, by strategy.
+
+use serde_json::Value;
+
+use super::{Request, Verb};
+use crate::digest::Digest;
+use crate::fields::{self, Cleanup, Difference};
+use crate::memory::Stamp;
+use crate::object::Object;
+use crate::observation::{Fault, Rival, Strategy, Target, Wish, Work, Writer};
+use crate::statement::Statement;
+
+/// The most fields that one message names.
+const NAMED_FIELDS: usize = 5;
+
+/// How an existing object would be written.
+pub struct Change {
+    pub request: Request,
+    pub fallback: Option<Request>,
+    /// An update that has to come first.
+    pub preparation: Option<Value>,
+    pub differences: Vec<Difference>,
+}
+
+pub fn stamp(work: &Work, target: &Target, wish: &Wish) -> Stamp {
+    // Records are readable by more people than Secrets are. The work's UID, which the spoke does
+    // not have, keeps them from testing guesses against the digest.
+    let salt = crate::address::is_secret(&target.address.id).then_some(&work.resource.metadata.uid);
+    let rivals: Vec<Digest> = target.rivals.iter().map(|rival| rival.digest).collect();
+    let writer = wish.strategy.writer();
+    let is_plain = writer == Some(Writer::Update) && rivals.is_empty();
+    Stamp {
+        stated: Digest::of(&(&wish.statement.body, &wish.statement.removals, salt)),
+        setting: (!is_plain).then(|| Digest::of(&(writer, rivals, salt))),
+    }
+}
+
+/// The request that creates the object, and its fallback.
+pub fn creation(wish: &Wish) -> (Request, Option<Request>) {
+    let Strategy::ServerSide { manager, force, ignored } = &wish.strategy else {
+        return (Request::new(Verb::Create, wish.statement.body.clone()), None);
+    };
+    let body = fields::server_side_creation(&wish.statement, ignored.as_ref());
+    let fallback = Request::new(Verb::Create, body.clone()).by(manager);
+    (Request::new(Verb::Apply { force: *force }, body).by(manager), Some(fallback))
+}
+
+/// `None` under the strategies that never update. With `restated`, the manifest or its setting
+/// is not what was last written.
+pub fn change(
+    target: &Target,
+    wish: &Wish,
+    live: &Object,
+    restated: bool,
+) -> Result<Option<Change>, Fault> {
+    let bodies = |keep: &dyn Fn(&Rival) -> bool| -> Vec<&Value> {
+        target
+            .rivals
+            .iter()
+            .filter(|rival| keep(rival))
+            .map(|rival| &rival.statement.body)
+            .collect()
+    };
+    Ok(match &wish.strategy {
+        Strategy::CreateOnly | Strategy::ReadOnly => None,
+        Strategy::Update => {
+            let others = bodies(&|_| true);
+            let revise = |hand_edits| {
+                fields::update(
+                    &wish.statement,
+                    &others,
+                    live,
+                    Cleanup { dropped: restated, hand_edits },
+                )
+            };
+            let strict = revise(true);
+            // What kubectl added may be a field that cannot be unset, such as a claim's volume.
+            let lenient = (!strict.differences.is_empty()).then(|| revise(false).body);
+            Some(Change {
+                fallback: lenient
+                    .filter(|body| *body != strict.body)
+                    .map(|body| Request::new(Verb::Update, body)),
+                request: Request::new(Verb::Update, strict.body),
+                preparation: None,
+                differences: strict.differences,
+            })
+        }
+        Strategy::ServerSide { manager, force, ignored } => {
+            let others = bodies(&|rival| Some(&rival.writer) == wish.strategy.writer().as_ref());
+            let apply =
+                fields::server_side(&wish.statement, &others, live, manager, ignored.as_ref())
+                    .map_err(|cause| Fault::in_ignore_fields(&cause))?;
+            let is_also_updated = target.rivals.iter().any(|rival| rival.writer == Writer::Update);
+            let handover = || fields::handover(live, manager).filter(|_| !is_also_updated);
+            Some(Change {
+                request: Request::new(Verb::Apply { force: *force }, apply.revision.body)
+                    .by(manager),
+                fallback: Some(Request::new(Verb::Update, apply.as_update).by(manager)),
+                preparation: apply.without_removed_keys.or_else(handover),
+                differences: apply.revision.differences,
+            })
+        }
+    })
+}
+
+/// Why this manifest must yield, if a newer work states something else for one of its fields.
+pub fn overruled(target: &Target, wish: &Wish, live: Option<&Object>) -> Option<Fault> {
+    let writer = wish.strategy.writer().filter(|writer| *writer != Writer::Create)?;
+    let mut rivals = target.rivals.iter().filter(|rival| rival.prevails && rival.writer == writer);
+    rivals.find_map(|rival| {
+        let (ours, theirs) = (&wish.statement, &rival.statement);
+        let field = fields::disagreement(
+            &ours.without_finalizers(),
+            &theirs.without_finalizers(),
+            live.map(|live| &**live),
+        )
+        .or_else(|| removed_by(ours, theirs))
+        .or_else(|| removed_by(theirs, ours))?;
+        Some(
+            format!("the newer work {} states another value for {field}, and prevails", rival.work)
+                .into(),
+        )
+    })
+}
+
+fn removed_by(remover: &Statement, setter: &Statement) -> Option<String> {
+    let mut removals = remover.removals.iter();
+    let (map, key) = removals.find(|(map, key)| !setter.body["metadata"][map][key].is_null())?;
+    Some(format!(".metadata.{map}.{key}"))
+}
+
+/// Names the fields that differ and who set them, and never a value.
+pub fn describe(differences: &[Difference], live: &Object) -> String {
+    let mut fields: Vec<&str> = differences.iter().map(|found| found.field.as_str()).collect();
+    fields.dedup();
+    let mut managers: Vec<&str> =
+        differences.iter().flat_map(|found| &found.managers).map(String::as_str).collect();
+    managers.retain(|name| !name.starts_with(kubework_api::names::FIELD_MANAGER));
+    managers.sort_unstable();
+    managers.dedup();
+    let by = match (&managers[..], fields::last_other_writer(live)) {
+        ([], None) => String::new(),
+        // Removing a field leaves no owner to name.
+        ([], Some(writer)) => format!(", probably by {writer}"),
+        _ => format!(" by {}", managers.join(" and ")),
+    };
+    format!("had {} changed{by}", crate::words::some_of(&fields, NAMED_FIELDS, ", "))
+}

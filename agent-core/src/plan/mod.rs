@@ -1,0 +1,208 @@
+//! Deciding what to do: a pure function of an [`Observation`].
+//!
+//! A plan asks for one thing at a time, in an order that survives a crash at any point: the work's
+//! finalizer before the record, the record's note of an object before the object, and on the way
+//! out the objects before the record, the record before the finalizer.
+
+mod content;
+mod eviction;
+mod manifest;
+mod order;
+mod readiness;
+mod record;
+mod removal;
+mod rollout;
+mod step;
+
+#[cfg(test)]
+pub(crate) mod tests;
+
+use jiff::Timestamp;
+use kubework_api::names::{RECORD_FINALIZER, WORK_FINALIZER};
+use kubework_rules::health::Health;
+
+pub use readiness::conditions_apply;
+pub use step::*;
+
+use crate::Settings;
+use crate::observation::{Fault, Observation, Work};
+
+/// What the observed state calls for as a whole.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    /// Nothing: there is no work, and no record of this agent's.
+    Ignore,
+    /// Keep the work's objects as its spec says.
+    Maintain,
+    /// Leave everything as it is, because the spec cannot be decoded.
+    Refuse,
+    /// Count down the grace period of a record that has no work.
+    AwaitEviction,
+    /// Delete or release every object, and then the record.
+    TakeDown,
+}
+
+impl Purpose {
+    /// Needs only the work and the record, so that the observer can ask before it looks further.
+    pub fn of(settings: &Settings, seen: &Observation) -> Self {
+        let record = seen.record.as_ref();
+        let record_is_deleting = record.is_some_and(|r| r.metadata.deletion_timestamp.is_some());
+        match &seen.work {
+            Some(work)
+                if work.undecodable.is_some() && (record.is_some() || !work.is_deleting()) =>
+            {
+                Self::Refuse
+            }
+            Some(work) if work.is_deleting() || record_is_deleting => Self::TakeDown,
+            Some(_) => Self::Maintain,
+            None if record.is_none_or(|record| record.spec.agent_id != settings.agent_id) => {
+                Self::Ignore
+            }
+            None if eviction::is_due(settings, seen) => Self::TakeDown,
+            None => Self::AwaitEviction,
+        }
+    }
+}
+
+/// What to do next, and how things stand if that is nothing.
+#[derive(Clone, Debug, Default)]
+pub struct Plan {
+    pub next: Next,
+    /// One for each listed manifest.
+    pub outcomes: Vec<Outcome>,
+    /// Objects that should have left and have not.
+    pub remaining: Vec<Remainder>,
+    /// Why the work as a whole is not being applied.
+    pub pause: Option<Pause>,
+    pub phase: Option<Phase>,
+    pub again: Again,
+}
+
+impl From<Next> for Plan {
+    fn from(next: Next) -> Self {
+        Self { next, ..Self::default() }
+    }
+}
+
+/// How one manifest stands.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Outcome {
+    pub verdict: Verdict,
+    pub health: Health,
+    /// Its Complete rule holds, or did when the object was last seen.
+    pub complete: bool,
+    /// A hand edit that was left in place.
+    pub drift: Option<String>,
+}
+
+impl Outcome {
+    pub fn is_ready(&self) -> bool {
+        self.verdict == Verdict::Applied && self.health == Health::Ready
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    Applied,
+    /// Not applied yet, for a reason that is no fault.
+    Pending(String),
+    /// Not applied, and never will be: the work is complete.
+    Finished,
+    Failed(Fault),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Remainder {
+    /// Such as `configmaps shop/web (finalizers: example.com/hold)`.
+    pub description: String,
+    pub is_error: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Pause {
+    /// It passes when something else happens.
+    Waiting(String),
+    /// Someone has to fix it.
+    Stuck(String),
+}
+
+/// The phase that a roll-out of several is in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Phase {
+    pub number: i32,
+    /// Counted from 1.
+    pub position: usize,
+    pub count: usize,
+}
+
+/// When to look again even if no watch says so.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Again {
+    /// After the work's own back-off, for something that nothing watches.
+    pub soon: bool,
+    pub at: Option<Timestamp>,
+}
+
+impl Again {
+    pub const SOON: Self = Self { soon: true, at: None };
+
+    pub fn at(time: Timestamp) -> Self {
+        Self { soon: false, at: Some(time) }
+    }
+
+    pub fn include(&mut self, other: Self) {
+        self.soon |= other.soon;
+        self.at = self.at.into_iter().chain(other.at).min();
+    }
+}
+
+pub fn plan(settings: &Settings, seen: &Observation) -> Plan {
+    match (Purpose::of(settings, seen), &seen.work) {
+        (Purpose::Maintain, Some(work)) if !is_held(work) => Next::HoldWork(true).into(),
+        (Purpose::Maintain, Some(work)) => rollout::maintain(settings, seen, work),
+        (Purpose::Refuse, Some(work)) => Plan {
+            // The work is there, so a count-down that began while it was missing must end.
+            next: eviction::cancel(seen),
+            pause: work.undecodable.clone().map(Pause::Stuck),
+            ..Plan::default()
+        },
+        (Purpose::AwaitEviction, _) => eviction::count_down(settings, seen),
+        (Purpose::TakeDown, _) => take_down(seen),
+        _ => Plan::default(),
+    }
+}
+
+fn is_held(work: &Work) -> bool {
+    work.resource.metadata.finalizers.iter().flatten().any(|name| name == WORK_FINALIZER)
+}
+
+fn take_down(seen: &Observation) -> Plan {
+    let Some(record) = &seen.record else {
+        let held = seen.work.as_ref().is_some_and(is_held);
+        return if held { Next::HoldWork(false).into() } else { Plan::default() };
+    };
+    let mut inventory = seen.inventory.clone();
+    let removal = removal::plan(seen, removal::Licence::Delete, &mut inventory);
+    let mut record = record.clone();
+    let next = if !removal.waves.is_empty() {
+        Next::Objects(removal.waves)
+    } else if !removal.remaining.is_empty() {
+        record::shrink(&record, &inventory)
+    } else if let Some(finalizers) = &mut record.metadata.finalizers
+        && let Some(position) = finalizers.iter().position(|name| name == RECORD_FINALIZER)
+    {
+        finalizers.remove(position);
+        Next::record(RecordVerb::Update, record)
+    } else if record.metadata.deletion_timestamp.is_none() {
+        Next::record(RecordVerb::Delete, record)
+    } else {
+        let finalizers = record.metadata.finalizers.unwrap_or_default().join(", ");
+        let name = record.metadata.name.unwrap_or_default();
+        let description = format!("appliedmanifestworks {name} (finalizers: {finalizers})");
+        return Plan {
+            remaining: vec![Remainder { description, is_error: false }],
+            ..Plan::default()
+        };
+    };
+    Plan { next, remaining: removal.remaining, again: removal.again, ..Plan::default() }
+}

@@ -1,0 +1,207 @@
+//! What becomes of the objects that a work no longer wants. Nothing else in a plan deletes.
+
+use std::cmp::Reverse;
+
+use kubework_api::options::Adopt;
+use kubework_api::{PropagationPolicy, ResourceIdentifier, UpdateStrategyType};
+
+use super::manifest::{came_first, restraint};
+use super::order::{Rank, waves};
+use super::{Action, Again, ObjectStep, Remainder, Version};
+use crate::address::{contains, is_container};
+use crate::cache::Sighting;
+use crate::digest::Digest;
+use crate::inventory::Inventory;
+use crate::object::{Object, Owner, text};
+use crate::observation::{Claim, Leaving, Observation};
+
+/// How far removal may go now.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Licence {
+    Nothing,
+    Release,
+    Delete,
+}
+
+#[derive(Default)]
+pub struct Removal {
+    pub waves: Vec<Vec<ObjectStep>>,
+    pub remaining: Vec<Remainder>,
+    pub again: Again,
+}
+
+#[derive(Clone, Debug)]
+enum Fate<'a> {
+    Gone,
+    /// It is not this work's, and `kept` if it is no other's either.
+    Stays {
+        kept: bool,
+    },
+    /// It loses this owner and gains the heir, if there is one; `kept` if the spec says so.
+    Release {
+        live: &'a Object,
+        heir: Option<&'a Owner>,
+        kept: bool,
+    },
+    Delete(&'a Object),
+    /// It has been deleted, and finalizers hold it.
+    Going(&'a Object),
+    /// There is no telling yet.
+    Open {
+        why: String,
+        is_error: bool,
+    },
+}
+
+/// Plans the leaving objects' way out, and drops from `inventory` those that are out.
+pub fn plan(seen: &Observation, licence: Licence, inventory: &mut Inventory) -> Removal {
+    let owner = seen.owner().unwrap_or_default();
+    let alone: Vec<_> =
+        seen.leaving.iter().map(|leaving| (leaving, fate(seen, &owner, leaving))).collect();
+    let fates: Vec<_> = (alone.iter())
+        .map(|(leaving, fate)| match fate {
+            Fate::Delete(live) if is_container(&leaving.address.id) => {
+                (*leaving, fate_of_container(seen, leaving, live, &alone))
+            }
+            _ => (*leaving, fate.clone()),
+        })
+        .collect();
+
+    let is_unsettled = |fate: &Fate<'_>| !matches!(fate, Fate::Gone | Fate::Stays { .. });
+    // Until a container is settled, the record is the only evidence of what was kept inside it.
+    let keeps_evidence =
+        fates.iter().any(|(leaving, fate)| is_container(&leaving.address.id) && is_unsettled(fate));
+    let to_delete = fates
+        .iter()
+        .filter(|(_, fate)| is_unsettled(fate) && !matches!(fate, Fate::Release { .. }));
+    let last_phase = to_delete.map(|(leaving, _)| phase(seen, leaving)).max();
+
+    let mut removal = Removal::default();
+    let mut steps = Vec::new();
+    for (leaving, fate) in fates {
+        let id = &leaving.address.id;
+        let waits = |why: &str| Remainder { description: format!("{id} ({why})"), is_error: false };
+        let (order, action) = match fate {
+            Fate::Stays { kept: true } if keeps_evidence => continue,
+            Fate::Gone | Fate::Stays { .. } => {
+                inventory.entries.remove(id);
+                continue;
+            }
+            Fate::Release { live, heir, .. } if licence >= Licence::Release => {
+                let mut body = live.draft();
+                owner.set_on(&mut body, false);
+                heir.inspect(|heir| heir.set_on(&mut body, true));
+                (None, Action::Adjust(body))
+            }
+            Fate::Delete(live)
+                if licence == Licence::Delete && Some(phase(seen, leaving)) == last_phase =>
+            {
+                (Some(Reverse(Rank::of(text(&live["kind"])))), Action::Delete(Version::of(live)))
+            }
+            Fate::Release { .. } | Fate::Delete(_) => {
+                removal.remaining.push(waits("waiting for its turn"));
+                continue;
+            }
+            Fate::Going(live) => {
+                removal.remaining.insert(0, waits(&live.why_still_there()));
+                continue;
+            }
+            Fate::Open { why, is_error } => {
+                removal.remaining.insert(0, Remainder { is_error, ..waits(&why) });
+                removal.again.soon = true;
+                continue;
+            }
+        };
+        let attempt = Digest::of(&("leave", order.is_some()));
+        let step = ObjectStep { address: leaving.address.clone(), action, attempt, repair: None };
+        if let Some((message, again)) = restraint(&leaving.history, &step, seen.now) {
+            removal.remaining.insert(0, Remainder { is_error: true, ..waits(&message) });
+            removal.again.include(again);
+        } else {
+            removal.remaining.push(waits("being removed"));
+            steps.push((order, step));
+        }
+    }
+    removal.waves = waves(steps);
+    removal
+}
+
+fn phase(seen: &Observation, leaving: &Leaving) -> i32 {
+    let noted = || Some(seen.inventory.entries.get(&leaving.address.id)?.note.as_ref()?.phase);
+    leaving.options.map(|options| options.phase).or_else(noted).unwrap_or_default()
+}
+
+fn fate<'a>(seen: &Observation, owner: &Owner, leaving: &'a Leaving) -> Fate<'a> {
+    let live = match &leaving.live {
+        Ok(Sighting::Present(live)) => live,
+        Ok(Sighting::Absent(_)) => return Fate::Gone,
+        Err(cause) => return Fate::Open { why: cause.clone(), is_error: true },
+    };
+    if !live.is_owned_by(owner) {
+        return Fate::Stays { kept: live.owners().is_empty() };
+    }
+    let recorded_uid =
+        seen.inventory.entries.get(&leaving.address.id).and_then(|entry| entry.uid.as_deref());
+    // A copy, restored from a backup perhaps. With the reference, the garbage collector would take it.
+    let is_another = recorded_uid.is_some_and(|uid| uid != live.uid());
+    if is_another || is_kept_by_spec(seen, leaving, live) {
+        return Fate::Release { live, heir: None, kept: true };
+    }
+    match &leaving.claim {
+        Some(Claim::Owner | Claim::Keeper) => Fate::Release { live, heir: None, kept: false },
+        Some(Claim::Heir { record: Some(heir), .. }) => {
+            Fate::Release { live, heir: Some(heir), kept: false }
+        }
+        Some(Claim::Heir { work, record: None }) => Fate::Open {
+            why: format!("waiting for the work {work} to take it over"),
+            is_error: false,
+        },
+        None if live.is_terminating() => Fate::Going(live),
+        None => Fate::Delete(live),
+    }
+}
+
+/// The newest spec decides, whatever was applied before.
+fn is_kept_by_spec(seen: &Observation, leaving: &Leaving, live: &Object) -> bool {
+    let Some(work) = &seen.work else { return false };
+    let id = &leaving.address.id;
+    let adopt = leaving.options.and_then(|options| options.adopt).unwrap_or(work.options.adopt);
+    // Only the record is going, deleted by hand. The next record takes the object over.
+    let is_still_wanted = leaving.options.is_some() && !work.is_deleting();
+    is_still_wanted
+        || work.resource.spec.orphans(id)
+        || work.config(id).strategy_type() == UpdateStrategyType::ReadOnly
+        || (adopt != Adopt::Always && came_first(seen, seen.inventory.entries.get(id), live))
+}
+
+/// A Namespace or CRD is not deleted while that would take along something that must stay.
+fn fate_of_container<'a>(
+    seen: &Observation,
+    container: &Leaving,
+    live: &'a Object,
+    others: &[(&Leaving, Fate<'_>)],
+) -> Fate<'a> {
+    let is_inside = |object: &ResourceIdentifier| contains(&container.address.id, object);
+    let inside = || others.iter().filter(|(other, _)| is_inside(&other.address.id));
+    let option = seen.work.as_ref().and_then(|work| work.resource.spec.delete_option.as_ref());
+    let selective =
+        option.filter(|option| option.propagation_policy == PropagationPolicy::SelectivelyOrphan);
+    let must_stay = container.shelters
+        || selective.is_some_and(|option| option.orphaning_rules().iter().any(is_inside))
+        || seen.listed.iter().any(|listed| {
+            is_inside(&listed.meta.identifier())
+                || live.defines(&listed.meta.group, &listed.meta.kind)
+        })
+        || inside().any(|(_, fate)| {
+            matches!(fate, Fate::Stays { kept: true } | Fate::Release { kept: true, .. })
+        });
+    if must_stay {
+        return Fate::Release { live, heir: None, kept: true };
+    }
+    match inside().find(|(_, fate)| matches!(fate, Fate::Open { .. })) {
+        Some((other, _)) => {
+            Fate::Open { why: format!("it holds {}", other.address.id), is_error: false }
+        }
+        None => Fate::Delete(live),
+    }
+}

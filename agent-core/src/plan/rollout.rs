@@ -1,0 +1,141 @@
+//! A living work: which of its manifests may be applied now, and when to prune.
+
+use std::collections::{BTreeSet, HashMap};
+
+use kubework_api::conditions::COMPLETE;
+use kubework_api::{Condition, ResourceIdentifier};
+
+use super::manifest::{Context, Decision, Hold, decide};
+use super::order::{Rank, waves};
+use super::removal::{self, Licence};
+use super::{Next, Outcome, Pause, Phase, Plan, Verdict, readiness, record};
+use crate::Settings;
+use crate::digest::Digest;
+use crate::inventory::Reached;
+use crate::observation::{Blocker, Listed, Observation, Work};
+
+pub fn maintain(settings: &Settings, seen: &Observation, work: &Work) -> Plan {
+    let rollout = Digest::of(&(&work.resource.metadata.uid, work.generation()));
+    let reached = seen.inventory.reached.as_ref().filter(|reached| reached.rollout == rollout);
+    let reached = reached.map(|reached| reached.phase);
+    let pause = pause(seen, work, reached.is_some());
+    let work_hold = match &pause {
+        Some(Pause::Waiting(why) | Pause::Stuck(why)) if work.options.suspend => {
+            Some(Hold::Frozen(why.clone()))
+        }
+        Some(Pause::Waiting(why) | Pause::Stuck(why)) => Some(Hold::Waiting(why.clone())),
+        None => is_complete(seen, work).then_some(Hold::Complete),
+    };
+
+    let mut plan = Plan { pause, ..Plan::default() };
+    let mut inventory = seen.inventory.clone();
+    let phases: BTreeSet<i32> = seen.listed.iter().map(|listed| listed.options.phase).collect();
+    let context = Context { seen, work, owner: seen.owner().unwrap_or_default() };
+    let last_of = last_occurrences(seen);
+    let mut outcomes = HashMap::new();
+    let mut steps = Vec::new();
+    let mut unready = None;
+    for (position, &phase) in phases.iter().enumerate() {
+        let hold = work_hold.clone().or_else(|| {
+            let earlier = unready.filter(|_| Some(phase) > reached)?;
+            Some(Hold::Waiting(format!("phase {earlier} is not ready")))
+        });
+        if hold.is_none() && (phases.len() > 1 || !work.options.depends_on.is_empty()) {
+            inventory.reached = Some(Reached { rollout, phase });
+        }
+        for (index, listed) in seen.listed.iter().enumerate() {
+            if listed.options.phase != phase || last_of[index] != index {
+                continue;
+            }
+            let Decision { outcome, entry, step, again } = decide(&context, listed, hold.as_ref());
+            if !outcome.is_ready() && unready.is_none() {
+                unready = Some(phase);
+                let count = phases.len();
+                plan.phase =
+                    (count > 1).then_some(Phase { number: phase, position: position + 1, count });
+            }
+            inventory.entries.extend(entry);
+            steps.extend(step.map(|step| ((phase, Rank::of(&listed.meta.kind)), step)));
+            plan.again.include(again);
+            outcomes.insert(index, outcome);
+        }
+    }
+    plan.outcomes = (last_of.iter().enumerate())
+        .map(|(index, last)| repeated(&seen.listed[index], &seen.listed[*last], &outcomes[last]))
+        .collect();
+
+    let licence = match work_hold {
+        Some(Hold::Frozen(_)) => Licence::Nothing,
+        None if steps.is_empty() && (phases.len() < 2 || unready.is_none()) => Licence::Delete,
+        _ => Licence::Release,
+    };
+    let removal = removal::plan(seen, licence, &mut inventory);
+    plan.remaining = removal.remaining;
+    plan.again.include(removal.again);
+
+    let mut all_waves = waves(steps);
+    all_waves.extend(removal.waves);
+    plan.next = match record::update(settings, work, seen.record.as_ref(), &inventory) {
+        Next::Rest if !all_waves.is_empty() => Next::Objects(all_waves),
+        next => next,
+    };
+    plan
+}
+
+/// A dependency is waited for once a generation: a later dip must not stop drift repair.
+fn pause(seen: &Observation, work: &Work, has_started: bool) -> Option<Pause> {
+    if let Some(error) = &work.bad_option {
+        return Some(Pause::Stuck(error.clone()));
+    }
+    if work.options.suspend {
+        return Some(Pause::Waiting("the work is suspended".to_owned()));
+    }
+    Some(match seen.blocker.as_ref().filter(|_| !has_started)? {
+        Blocker::NotReady(name) => {
+            Pause::Waiting(format!("it depends on the work {name}, which is not ready"))
+        }
+        Blocker::Missing(name) => {
+            Pause::Waiting(format!("it depends on the work {name}, which does not exist"))
+        }
+        Blocker::Cycle(names) => {
+            Pause::Stuck(format!("its dependencies form a cycle: {}", names.join(" -> ")))
+        }
+    })
+}
+
+/// Whether the work was reported complete, and every Complete rule that it has now still holds.
+fn is_complete(seen: &Observation, work: &Work) -> bool {
+    if !work.resource.condition(COMPLETE).is_some_and(Condition::is_true) {
+        return false;
+    }
+    let mut verdicts = seen
+        .listed
+        .iter()
+        .filter_map(|listed| readiness::completion(seen, work, listed))
+        .peekable();
+    verdicts.peek().is_some() && verdicts.all(|complete| complete)
+}
+
+/// For each manifest, the last one that names the same object. Admission refuses repeats, but not
+/// every hub has it; the last one wins.
+fn last_occurrences(seen: &Observation) -> Vec<usize> {
+    fn id(listed: &Listed) -> Option<&ResourceIdentifier> {
+        listed.target.as_ref().ok().map(|target| &target.address.id)
+    }
+    let indexed = || seen.listed.iter().enumerate();
+    let last: HashMap<_, _> =
+        indexed().filter_map(|(index, listed)| Some((id(listed)?, index))).collect();
+    indexed().map(|(index, listed)| id(listed).map_or(index, |id| last[id])).collect()
+}
+
+fn repeated(listed: &Listed, last: &Listed, outcome: &Outcome) -> Outcome {
+    fn body(listed: &Listed) -> Option<&serde_json::Value> {
+        Some(&listed.target.as_ref().ok()?.wish.as_ref().ok()?.statement.body)
+    }
+    if std::ptr::eq(listed, last) || body(listed) == body(last) {
+        return outcome.clone();
+    }
+    let message =
+        format!("manifest {} names the same object, and is applied instead", last.meta.ordinal);
+    Outcome { verdict: Verdict::Failed(message.into()), ..outcome.clone() }
+}

@@ -1,0 +1,138 @@
+//! The writes that a plan can ask for.
+
+use kubework_api::AppliedManifestWork;
+use kubework_api::names::FIELD_MANAGER;
+use serde_json::Value;
+
+use crate::address::Address;
+use crate::digest::Digest;
+use crate::memory::Stamp;
+use crate::object::Object;
+
+/// What to do next. Each is followed by a new observation and a new plan.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Next {
+    /// All is as it can be for now.
+    #[default]
+    Rest,
+    /// Set or remove the agent's finalizer on the work.
+    HoldWork(bool),
+    Record(RecordStep),
+    /// Write objects: the waves one after another, each wave's steps side by side.
+    Objects(Vec<Vec<ObjectStep>>),
+    /// List the hub again, to be sure of it before an eviction.
+    ListHub,
+}
+
+/// A write to the record, which is given as it should be afterwards.
+#[derive(Clone, Debug, PartialEq)]
+pub struct RecordStep {
+    pub verb: RecordVerb,
+    pub record: Box<AppliedManifestWork>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RecordVerb {
+    Create,
+    Update,
+    UpdateStatus,
+    Delete,
+}
+
+impl Next {
+    pub fn record(verb: RecordVerb, record: AppliedManifestWork) -> Self {
+        Self::Record(RecordStep { verb, record: Box::new(record) })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ObjectStep {
+    pub address: Address,
+    pub action: Action,
+    /// The same for as long as the same thing would be tried again.
+    pub attempt: Digest,
+    /// Set if the step restores what was in place before.
+    pub repair: Option<Repair>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Action {
+    /// Write what a manifest states.
+    Apply(Box<Application>),
+    /// Update the object's metadata alone, such as its owners.
+    Adjust(Value),
+    Delete(Version),
+}
+
+/// An object exactly as it was seen.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Version {
+    pub uid: String,
+    pub resource_version: String,
+}
+
+impl Version {
+    pub fn of(object: &Object) -> Self {
+        Self {
+            uid: object.uid().to_owned(),
+            resource_version: object.resource_version().to_owned(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Application {
+    pub request: Request,
+    /// For an apply that is forbidden, or an update that is invalid.
+    pub fallback: Option<Request>,
+    /// `None` if the object is being created.
+    pub existing: Option<Version>,
+    /// If the change is invalid but this body could be created, delete the object to make room.
+    pub replacement: Option<Value>,
+    /// A user who must be able to create this body in a dry run first.
+    pub vetting: Option<(String, Value)>,
+    pub stamp: Stamp,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Request {
+    pub verb: Verb,
+    pub manager: String,
+    pub body: Value,
+}
+
+impl Request {
+    /// A request by the agent's usual field manager.
+    pub fn new(verb: Verb, body: Value) -> Self {
+        Self { verb, manager: FIELD_MANAGER.to_owned(), body }
+    }
+
+    pub fn by(self, manager: &str) -> Self {
+        Self { manager: manager.to_owned(), ..self }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verb {
+    Create,
+    Update,
+    Apply { force: bool },
+}
+
+/// What had happened to an object, in words that hold no value.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Repair {
+    /// Such as `was deleted`, or `had .spec.replicas changed by kubectl`.
+    Drift(String),
+    /// Only the agent's own marks are put right. This is no news unless it keeps happening.
+    Marks,
+}
+
+impl Repair {
+    pub fn description(&self) -> &str {
+        match self {
+            Self::Drift(what) => what,
+            Self::Marks => "had its owners changed",
+        }
+    }
+}

@@ -1,0 +1,192 @@
+//! One reconcile: observe, plan and execute until nothing is left to do, then report.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use kubework_api::conditions::APPLIED;
+use kubework_api::{ManifestWork, options};
+use serde_json::json;
+
+use crate::agent::Shared;
+use crate::backoff::{Backoff, jittered, later};
+use crate::client::{ApiError, Call};
+use crate::digest::Digest;
+use crate::memory::Memory;
+use crate::observation::Observation;
+use crate::plan::{Again, Next, Pause, Plan, Purpose, plan};
+use crate::queue::Key;
+use crate::{execute, observe, report};
+
+/// Enough for a dozen phases that are ready at once. A work that needs more goes on after others
+/// have had their turn.
+const MOST_ROUNDS: usize = 48;
+/// The mean time between two checks of a work's objects that no watch asked for.
+const RESYNC: Duration = Duration::from_secs(2 * 3600);
+/// A fault with the record that has lasted this many tries is no blip, and goes into the status.
+const TRIES_BEFORE_REPORTING: u32 = 3;
+
+/// Why a reconcile ended early.
+enum Interruption {
+    Hub(ApiError),
+    Spoke(ApiError),
+    OutOfRounds,
+}
+
+/// Reconciles `key`, and says when to do so again. `None` means that nothing is left of it.
+pub async fn reconcile(agent: &Shared, key: &Key, memory: &mut Memory) -> Option<Timestamp> {
+    // Who prevails in a dispute is read from status, so one party must finish before the next starts.
+    let _turn = match agent.is_disputed(key) {
+        true => Some(agent.disputes.lock().await),
+        false => None,
+    };
+    let now = Timestamp::now();
+    if memory.resync_at.is_none_or(|at| at <= now) {
+        memory.subscriptions.values().for_each(|subscription| subscription.forget());
+        memory.resync_at = Some(later(now, jittered(RESYNC)));
+    }
+    let mut again = match settle(agent, key, memory, now).await {
+        Ok((seen, _)) if Purpose::of(&agent.settings, &seen) == Purpose::Ignore => return None,
+        Ok((seen, mut plan)) => {
+            memory.settle(|id| seen.inventory.entries.contains_key(id));
+            let reported = publish(agent, &seen, &plan, memory).await;
+            plan.again.include(reported);
+            plan.again
+        }
+        Err(interruption) => recover(agent, key, memory, now, interruption).await,
+    };
+    if again.soon {
+        again.include(Again::at(later(
+            Timestamp::now(),
+            jittered(Backoff::TRANSIENT.after(memory.retries)),
+        )));
+    }
+    memory.retries = if again.soon { memory.retries.saturating_add(1) } else { 0 };
+    again.at.into_iter().chain(memory.resync_at).min()
+}
+
+/// The time stands still throughout, so that what failed in this reconcile is not tried again in it.
+async fn settle(
+    agent: &Shared,
+    key: &Key,
+    memory: &mut Memory,
+    now: Timestamp,
+) -> Result<(Observation, Plan), Interruption> {
+    let mut may_guess = true;
+    let mut has_asked_for_record = false;
+    for _ in 0..MOST_ROUNDS {
+        let mut seen = observe::outline(agent, key, now);
+        has_asked_for_record |= seen.record.is_some();
+        if let Some(work) = &seen.work {
+            memory.start_afresh_unless(spec_digest(&work.resource), agent.permissions.round());
+        }
+        observe::objects(agent, key, &mut seen, memory, may_guess).await;
+        let mut plan = plan(&agent.settings, &seen);
+        match (std::mem::take(&mut plan.next), &seen.work) {
+            // The cache is no proof that a record is absent, and the finalizer is the last hold on it.
+            (Next::HoldWork(false), _) if !has_asked_for_record => {
+                agent
+                    .records
+                    .refresh(&agent.record_name(key))
+                    .await
+                    .map_err(Interruption::Spoke)?;
+                has_asked_for_record = true;
+            }
+            (Next::HoldWork(hold), Some(work)) => {
+                execute::hold_work(agent, work, hold).await.map_err(Interruption::Hub)?;
+            }
+            (Next::Record(step), _) => {
+                execute::record(agent, &step).await.map_err(Interruption::Spoke)?;
+                agent.tell.record_step(&seen, &step);
+            }
+            (Next::Objects(waves), _) => {
+                execute::objects(agent, &seen, memory, waves).await;
+                may_guess = false;
+            }
+            (Next::ListHub, _) => {
+                agent.works.list_again();
+                return Ok((seen, plan));
+            }
+            _ if seen.has_guesses => may_guess = false,
+            _ => return Ok((seen, plan)),
+        }
+    }
+    Err(Interruption::OutOfRounds)
+}
+
+fn spec_digest(work: &ManifestWork) -> Digest {
+    Digest::of(&(
+        &work.metadata.uid,
+        work.metadata.generation,
+        options::summary(work.annotation_pairs()),
+    ))
+}
+
+/// Writes the work's status if it has changed, and says when to come back for it.
+async fn publish(agent: &Shared, seen: &Observation, plan: &Plan, memory: &mut Memory) -> Again {
+    let Some(work) = &seen.work else { return Again::default() };
+    let status = report::status(&agent.settings, seen, work, plan);
+    if work.resource.status.as_ref() == Some(&status) {
+        return Again::default();
+    }
+    if let Err(at) =
+        memory.throttle.admit(work, &status, agent.settings.status_sync_interval, Timestamp::now())
+    {
+        return Again::at(at);
+    }
+    // The server takes nothing but the status from this, so the spec need not be sent.
+    let body = json!({
+        "apiVersion": "work.open-cluster-management.io/v1",
+        "kind": "ManifestWork",
+        "metadata": {"name": work.name(), "resourceVersion": work.resource.metadata.resource_version},
+        "status": status,
+    });
+    let path = format!("{}/status", agent.works.collection().path_of(work.name()));
+    match agent.works.write(work.name(), Call::update(path, &body)).await {
+        Ok(()) => Again::default(),
+        Err(error) => {
+            log_hub_error(agent, memory, &error);
+            Again::SOON
+        }
+    }
+}
+
+async fn recover(
+    agent: &Shared,
+    key: &Key,
+    memory: &mut Memory,
+    now: Timestamp,
+    interruption: Interruption,
+) -> Again {
+    match interruption {
+        Interruption::OutOfRounds => {}
+        Interruption::Hub(error) => log_hub_error(agent, memory, &error),
+        Interruption::Spoke(error) => {
+            let seen = observe::outline(agent, key, now);
+            let cause = format!("cannot keep the work's AppliedManifestWork: {error}");
+            if memory.retries == 0 {
+                agent.tell.failure(&seen, cause.clone());
+            }
+            let is_unreported = seen
+                .work
+                .as_ref()
+                .is_some_and(|work| work.resource.current_condition(APPLIED).is_none());
+            if error.is_refusal() || (is_unreported && memory.retries >= TRIES_BEFORE_REPORTING) {
+                publish(
+                    agent,
+                    &seen,
+                    &Plan { pause: Some(Pause::Stuck(cause)), ..Plan::default() },
+                    memory,
+                )
+                .await;
+            }
+        }
+    }
+    Again::SOON
+}
+
+/// A conflict means that the work has changed, and its watch is about to say so.
+fn log_hub_error(agent: &Shared, memory: &Memory, error: &ApiError) {
+    if !error.is_outdated() && memory.retries == 0 && agent.works.current_since().is_some() {
+        tracing::warn!(%error, "cannot write to the work");
+    }
+}

@@ -1,0 +1,142 @@
+//! Logs, Events and metrics about what the agent does.
+
+use std::fmt;
+use std::sync::Weak;
+use std::time::Duration;
+
+use kube::Resource;
+use kubework_api::conditions::Stage;
+use kubework_manager::{Metrics, Recorder};
+use prometheus_client::collector::Collector;
+use prometheus_client::encoding::{DescriptorEncoder, EncodeMetric};
+use prometheus_client::metrics::MetricType;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::gauge::ConstGauge;
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+
+use crate::agent::Shared;
+use crate::observation::Observation;
+use crate::plan::{RecordStep, RecordVerb};
+
+/// Events are about the work's record, the one object that the work is sure to have on the spoke.
+pub struct Telemetry {
+    events: Option<Recorder>,
+    reconcile_seconds: Histogram,
+    reconciles: Counter,
+    repairs: Counter,
+    failures: Counter,
+}
+
+impl Telemetry {
+    pub fn new(metrics: &Metrics, events: Option<Recorder>) -> Self {
+        let counter = |name, help| metrics.register(name, help, Counter::default());
+        let durations = Histogram::new(exponential_buckets(0.001, 4.0, 9));
+        Self {
+            events,
+            reconcile_seconds: metrics.register(
+                "reconcile_duration_seconds",
+                "How long reconciles take",
+                durations,
+            ),
+            reconciles: counter("reconciles", "Reconciles of a work or a record"),
+            repairs: counter(
+                "drift_repairs",
+                "Objects put right after an edit or deletion on the cluster",
+            ),
+            failures: counter("write_failures", "Writes to the cluster that began to fail"),
+        }
+    }
+
+    pub fn reconciled(&self, took: Duration) {
+        self.reconciles.inc();
+        self.reconcile_seconds.observe(took.as_secs_f64());
+    }
+
+    pub fn repair(&self, seen: &Observation, message: String) {
+        self.repairs.inc();
+        tracing::info!("{message}");
+        if let (Some(events), Some(record)) = (&self.events, &seen.record) {
+            events.normal(record.object_ref(&()), "DriftRepaired", message);
+        }
+    }
+
+    pub fn fight(&self, seen: &Observation, message: String) {
+        self.warn(seen, "FieldContested", message);
+    }
+
+    pub fn failure(&self, seen: &Observation, message: String) {
+        self.failures.inc();
+        self.warn(seen, "WriteFailed", message);
+    }
+
+    /// Eviction deletes objects that nobody asked to delete, so its steps are announced.
+    pub fn record_step(&self, seen: &Observation, step: &RecordStep) {
+        let evicts = |record: &kubework_api::AppliedManifestWork| {
+            record.status.as_ref().is_some_and(|status| status.eviction_start_time.is_some())
+        };
+        let work = &step.record.spec.manifest_work_name;
+        if evicts(&step.record) && !seen.record.as_ref().is_some_and(evicts) {
+            let message = format!(
+                "the work {work} is not on this hub; its objects go after the grace period"
+            );
+            self.warn(seen, "EvictionStarted", message);
+        } else if step.verb == RecordVerb::Delete && seen.work.is_none() {
+            self.warn(seen, "Evicted", format!("the work {work} was evicted"));
+        }
+    }
+
+    fn warn(&self, seen: &Observation, reason: &'static str, message: String) {
+        tracing::warn!("{message}");
+        if let (Some(events), Some(record)) = (&self.events, &seen.record) {
+            events.warning(record.object_ref(&()), reason, message);
+        }
+    }
+}
+
+/// The gauges that are read off the caches at each scrape.
+pub struct Gauges(pub Weak<Shared>);
+
+impl fmt::Debug for Gauges {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Gauges")
+    }
+}
+
+impl Collector for Gauges {
+    fn encode(&self, mut encoder: DescriptorEncoder<'_>) -> fmt::Result {
+        let Some(agent) = self.0.upgrade() else { return Ok(()) };
+        let gauge = |value: usize| ConstGauge::new(i64::try_from(value).unwrap_or(i64::MAX));
+        for (name, help, value) in [
+            ("queue_depth", "Works waiting to be reconciled.", agent.queue.depth()),
+            ("reconciles_running", "Works being reconciled.", agent.queue.running()),
+            (
+                "hub_connected",
+                "Whether the hub's works are being watched.",
+                agent.works.current_since().is_some().into(),
+            ),
+        ] {
+            gauge(value).encode(encoder.encode_descriptor(
+                name,
+                help,
+                None,
+                MetricType::Gauge,
+            )?)?;
+        }
+        let help = "Works by the stage of their Ready condition; Unknown while it is stale.";
+        let mut family = encoder.encode_descriptor("works", help, None, MetricType::Gauge)?;
+        let works = agent.works.lock();
+        for stage in [
+            Some(Stage::Pending),
+            Some(Stage::Progressing),
+            Some(Stage::Error),
+            Some(Stage::Succeeded),
+            None,
+        ] {
+            let count = works.items().filter(|work| work.stage == stage).count();
+            gauge(count).encode(
+                family.encode_family(&[("state", stage.map_or("Unknown", Stage::as_str))])?,
+            )?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,390 @@
+//! One test's cluster: a namespace on the hub, one on the spoke, and an agent between them.
+
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use kubework_tests::{
+    Agent, AgentBuilder, AuditedRequest, Cluster, ControlPlane, InUse, Options, Shared, condition,
+    consistently, eventually, object, unique, work,
+};
+use serde_json::{Value, json};
+
+static PLANE: Shared<ControlPlane> = Shared::new();
+
+/// Long enough for the agent to have acted, if it were going to.
+const A_WHILE: Duration = Duration::from_millis(700);
+
+pub async fn plane() -> Result<InUse<'static, ControlPlane>> {
+    PLANE.get(ControlPlane::start(Options::default())).await
+}
+
+pub struct Scene {
+    pub plane: &'static ControlPlane,
+    pub hub: &'static Cluster,
+    pub spoke: &'static Cluster,
+    /// The hub namespace, which is also the agent's id and its user on both clusters.
+    pub cluster: String,
+    /// The spoke namespace.
+    pub namespace: String,
+    agent: Option<Agent>,
+    _in_use: InUse<'static, ControlPlane>,
+}
+
+impl Scene {
+    pub async fn start() -> Result<Self> {
+        Self::without_agent().await?.with_agent(|agent| agent).await
+    }
+
+    pub async fn with_args(args: &[&str]) -> Result<Self> {
+        Self::without_agent().await?.with_agent(|agent| agent.args(args)).await
+    }
+
+    pub async fn without_agent() -> Result<Self> {
+        Self::on(plane().await?).await
+    }
+
+    pub async fn on(in_use: InUse<'static, ControlPlane>) -> Result<Self> {
+        let plane = in_use.fixture();
+        Ok(Self {
+            cluster: plane.hub.namespace("cluster").await?,
+            namespace: plane.spoke.namespace("app").await?,
+            hub: &plane.hub,
+            spoke: &plane.spoke,
+            plane,
+            agent: None,
+            _in_use: in_use,
+        })
+    }
+
+    /// Starts an agent in place of any earlier one.
+    pub async fn with_agent(
+        mut self,
+        adjust: impl FnOnce(AgentBuilder<'static>) -> AgentBuilder<'static>,
+    ) -> Result<Self> {
+        self.agent = None;
+        let agent = (self.plane.agent(&self.cluster))
+            .hub_kubeconfig(self.hub.audited_kubeconfig(&self.cluster)?)
+            .spoke_kubeconfig(self.spoke.audited_kubeconfig(&self.cluster)?)
+            .args(["--namespace", &self.namespace]);
+        self.agent = Some(adjust(agent).start().await?);
+        Ok(self)
+    }
+
+    pub fn agent(&self) -> &Agent {
+        self.agent.as_ref().unwrap()
+    }
+
+    /// A work with a name of its own: all tests share the spoke's records.
+    pub fn work(&self, manifests: &[&Value]) -> Value {
+        work(&self.cluster, &unique("work"), manifests.iter().copied().cloned())
+    }
+
+    /// An object in the spoke namespace, with more fields.
+    pub fn object(&self, api_version: &str, kind: &str, name: &str, fields: Value) -> Value {
+        with(&object(api_version, kind, &self.namespace, name), fields)
+    }
+
+    pub fn config_map(&self, name: &str, data: Value) -> Value {
+        self.object("v1", "ConfigMap", name, json!({"data": data}))
+    }
+
+    pub fn deployment(&self, name: &str) -> Value {
+        let labels = json!({"app": name});
+        let pod = json!({"containers": [{"name": "app", "image": "app:1"}]});
+        let template = json!({"metadata": {"labels": labels}, "spec": pod});
+        let spec =
+            json!({"replicas": 1, "selector": {"matchLabels": labels}, "template": template});
+        self.object("apps/v1", "Deployment", name, json!({"spec": spec}))
+    }
+
+    pub fn job(&self, name: &str) -> Value {
+        let pod =
+            json!({"restartPolicy": "Never", "containers": [{"name": "run", "image": "run:1"}]});
+        self.object("batch/v1", "Job", name, json!({"spec": {"template": {"spec": pod}}}))
+    }
+
+    /// Creates or replaces the work's spec, labels and annotations.
+    pub async fn put(&self, work: &Value) -> Result<Value> {
+        self.hub.apply(work).await
+    }
+
+    /// Puts the work, and waits until it is applied and its objects exist.
+    pub async fn deliver(&self, work: &Value) -> Result<Value> {
+        self.put(work).await?;
+        self.hub.wait_condition(work, "Applied", "True").await?;
+        self.hub.wait_condition(work, "Available", "True").await
+    }
+
+    /// Puts the work, and waits until it has failed.
+    pub async fn deliver_failing(&self, work: &Value) -> Result<Value> {
+        self.put(work).await?;
+        self.hub.wait_condition(work, "Applied", "False").await
+    }
+
+    pub async fn remove(&self, work: &Value) -> Result<()> {
+        self.hub.delete(work).await?;
+        self.hub.wait_gone(work).await
+    }
+
+    /// Waits for a condition of the current generation whose reason and message hold `words`.
+    pub async fn wait_saying(&self, work: &Value, type_: &str, words: &[&str]) -> Result<Value> {
+        let says_it = |live: &Value| {
+            let found = condition(live, type_);
+            let text =
+                format!("{} {}", found["reason"], found["message"].as_str().unwrap_or_default());
+            found["observedGeneration"] == live["metadata"]["generation"]
+                && words.iter().all(|word| text.contains(word))
+        };
+        self.hub.wait_for(work, &format!("{type_} to say {words:?}"), says_it).await
+    }
+
+    /// Waits until the field at a JSON pointer of a spoke object has a value; null for none.
+    pub async fn wait_field(&self, object: &Value, pointer: &str, value: Value) -> Result<Value> {
+        let has_it = |live: &Value| *live.pointer(pointer).unwrap_or(&Value::Null) == value;
+        self.spoke.wait_for(object, &format!("{pointer} = {value}"), has_it).await
+    }
+
+    pub async fn field(&self, object: &Value, pointer: &str) -> Result<Value> {
+        Ok(self.spoke.get(object).await?.pointer(pointer).cloned().unwrap_or_default())
+    }
+
+    pub async fn uid(&self, object: &Value) -> Result<Value> {
+        self.field(object, "/metadata/uid").await
+    }
+
+    pub fn record_of(&self, work: &Value) -> Value {
+        let name = kubework_api::record_name(&kubework_api::hub_hash(&self.hub.url()), name(work));
+        object("work.open-cluster-management.io/v1", "AppliedManifestWork", "", &name)
+    }
+
+    /// Waits until a work's record lists exactly these names.
+    pub async fn wait_recorded(&self, work: &Value, names: &[&str]) -> Result<Value> {
+        let lists_them = |record: &Value| {
+            items(&record["status"]["appliedResources"]).iter().map(|r| &r["name"]).eq(names)
+        };
+        self.spoke.wait_for(&self.record_of(work), &format!("to list {names:?}"), lists_them).await
+    }
+
+    /// Waits until exactly these works own the object.
+    pub async fn wait_owners(&self, object: &Value, works: &[&Value]) -> Result<Value> {
+        let records: Vec<Value> = works.iter().map(|work| self.record_of(work)).collect();
+        let are_the_owners = |live: &Value| {
+            let owners = items(&live["metadata"]["ownerReferences"]).iter();
+            let owners: Vec<_> =
+                owners.filter(|owner| owner["kind"] == "AppliedManifestWork").collect();
+            owners.len() == records.len()
+                && records.iter().all(|r| owners.iter().any(|owner| owner["name"] == name(r)))
+        };
+        self.spoke.wait_for(object, &format!("{} owners", works.len()), are_the_owners).await
+    }
+
+    /// Checks that the object is there, not being deleted, and no work's.
+    pub async fn assert_released(&self, object: &Value) -> Result<()> {
+        let live = self.wait_owners(object, &[]).await?;
+        ensure!(
+            live["metadata"]["deletionTimestamp"].is_null(),
+            "{} is being deleted",
+            name(object)
+        );
+        Ok(())
+    }
+
+    pub async fn stays_absent(&self, object: &Value) -> Result<()> {
+        consistently(A_WHILE, "the object stays absent", || async {
+            ensure!(!self.spoke.exists(object).await?, "{} exists", name(object));
+            Ok(())
+        })
+        .await
+    }
+
+    /// Checks for a while that the object is not written.
+    pub async fn stays_as(&self, live: &Value) -> Result<()> {
+        consistently(A_WHILE, "the object stays as it is", || async {
+            let now = self.spoke.get(live).await?;
+            ensure!(
+                now["metadata"]["resourceVersion"] == live["metadata"]["resourceVersion"],
+                "it became {now}"
+            );
+            Ok(())
+        })
+        .await
+    }
+
+    /// The agent's requests to both clusters, but for Events.
+    pub fn requests(&self) -> Result<Vec<AuditedRequest>> {
+        let mut all = self.hub.requests_of(&self.cluster)?;
+        all.extend(self.spoke.requests_of(&self.cluster)?);
+        all.retain(|request| request.resource != "events");
+        Ok(all)
+    }
+
+    /// The agent's writes, as verb and URI.
+    pub fn writes(&self) -> Result<Vec<String>> {
+        let writes = self.requests()?.into_iter().filter(AuditedRequest::is_write);
+        Ok(writes.map(|request| format!("{} {}", request.verb, request.uri)).collect())
+    }
+
+    /// Waits until the agent has reconciled at least so often since its start, and has gone quiet.
+    pub async fn settle(&self, reconciles: u64) -> Result<()> {
+        eventually("the agent goes quiet", || async {
+            let before = (self.metric("reconciles_total").await?, self.requests()?.len());
+            ensure!(before.0 >= reconciles, "only {} reconciles", before.0);
+            consistently(A_WHILE, "no reconcile and no request", || async {
+                ensure!((self.metric("reconciles_total").await?, self.requests()?.len()) == before);
+                ensure!(
+                    self.metric("queue_depth").await? == 0
+                        && self.metric("reconciles_running").await? == 0
+                );
+                Ok(())
+            })
+            .await
+        })
+        .await
+    }
+
+    pub async fn metric(&self, name: &str) -> Result<u64> {
+        let (metrics, start) = (self.agent().metrics().await?, format!("kubework_{name} "));
+        let value = metrics.lines().find_map(|line| line.strip_prefix(&start));
+        Ok(value.ok_or_else(|| anyhow::anyhow!("no metric {name} in {metrics}"))?.parse()?)
+    }
+
+    pub async fn events(&self) -> Result<Vec<Value>> {
+        self.spoke.list("v1", "Event", &self.namespace).await
+    }
+
+    pub async fn wait_event(&self, reason: &str, words: &str) -> Result<()> {
+        eventually(&format!("an Event {reason} with {words:?}"), || async {
+            let events = self.events().await?;
+            let is_it = |event: &Value| {
+                event["reason"] == reason && text(&event["message"]).contains(words)
+            };
+            ensure!(events.iter().any(is_it), "only {events:?}");
+            Ok(())
+        })
+        .await
+    }
+
+    /// Does what a Deployment's controller and its pods would.
+    pub async fn roll_out(&self, deployment: &Value, ready: i64) -> Result<()> {
+        let live = self.spoke.wait_exists(deployment).await?;
+        let replicas = &live["spec"]["replicas"];
+        let status = json!({
+            "observedGeneration": live["metadata"]["generation"], "replicas": replicas, "updatedReplicas": replicas,
+            "readyReplicas": ready, "availableReplicas": ready, "conditions": null,
+        });
+        self.spoke.patch_status(deployment, status).await.map(drop)
+    }
+
+    /// Does what a Job's controller would at its end.
+    pub async fn finish(&self, job: &Value, succeeds: bool) -> Result<()> {
+        self.spoke.wait_exists(job).await?;
+        let time = "2026-01-01T00:00:00Z";
+        let holds = |type_| json!({"type": type_, "status": "True", "reason": "Ended"});
+        let status = match succeeds {
+            true => json!({"succeeded": 1, "startTime": time, "completionTime": time,
+                           "conditions": [holds("SuccessCriteriaMet"), holds("Complete")]}),
+            false => {
+                json!({"failed": 1, "startTime": time, "conditions": [holds("FailureTarget"), holds("Failed")]})
+            }
+        };
+        self.spoke.patch_status(job, status).await.map(drop)
+    }
+}
+
+/// A copy with a JSON merge patch applied.
+pub fn with(object: &Value, patch: Value) -> Value {
+    let mut object = object.clone();
+    json_patch::merge(&mut object, &patch);
+    object
+}
+
+pub fn with_manifests(work: &Value, manifests: &[&Value]) -> Value {
+    with(work, json!({"spec": {"workload": {"manifests": manifests}}}))
+}
+
+/// A copy of a work or a manifest with a `kubework.dev/` annotation.
+pub fn with_option(object: &Value, option: &str, value: &str) -> Value {
+    with(object, json!({"metadata": {"annotations": {format!("kubework.dev/{option}"): value}}}))
+}
+
+/// A copy of the work with one more config, for this object.
+pub fn with_config(work: &Value, object: &Value, config: Value) -> Value {
+    let mut configs = items(&work["spec"]["manifestConfigs"]).to_vec();
+    configs.push(with(&config, json!({"resourceIdentifier": identifier(object)})));
+    with(work, json!({"spec": {"manifestConfigs": configs}}))
+}
+
+pub fn with_strategy(work: &Value, object: &Value, strategy: &str) -> Value {
+    with_config(work, object, json!({"updateStrategy": {"type": strategy}}))
+}
+
+pub fn orphaning_all(work: &Value) -> Value {
+    with(work, json!({"spec": {"deleteOption": {"propagationPolicy": "Orphan"}}}))
+}
+
+pub fn orphaning(work: &Value, objects: &[&Value]) -> Value {
+    let rules: Vec<_> = objects.iter().copied().map(identifier).collect();
+    let option = json!({"propagationPolicy": "SelectivelyOrphan", "selectivelyOrphans": {"orphaningRules": rules}});
+    with(work, json!({"spec": {"deleteOption": option}}))
+}
+
+pub fn identifier(object: &Value) -> Value {
+    json!({
+        "group": text(&object["apiVersion"]).split_once('/').map_or("", |(group, _)| group),
+        "resource": format!("{}s", text(&object["kind"]).to_lowercase()),
+        "namespace": text(&object["metadata"]["namespace"]),
+        "name": name(object),
+    })
+}
+
+/// The CRD of a namespaced kind Widget in a group of its own, and that group.
+pub fn widget_crd(versions: &[&str]) -> (Value, String) {
+    let group = format!("{}.example.com", unique("test"));
+    let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+    let versions: Vec<_> = (versions.iter().enumerate())
+        .map(|(index, name)| json!({"name": name, "served": true, "storage": index == 0, "schema": schema, "subresources": {"status": {}}}))
+        .collect();
+    let spec = json!({"group": group, "scope": "Namespaced", "names": {"kind": "Widget", "plural": "widgets"}, "versions": versions});
+    let crd = object(
+        "apiextensions.k8s.io/v1",
+        "CustomResourceDefinition",
+        "",
+        &format!("widgets.{group}"),
+    );
+    (with(&crd, json!({"spec": spec})), group)
+}
+
+pub fn manifest_status(work: &Value, ordinal: usize) -> &Value {
+    &work["status"]["resourceStatus"]["manifests"][ordinal]
+}
+
+/// A condition as `Status Reason`.
+pub fn verdict(holder: &Value, type_: &str) -> String {
+    let found = condition(holder, type_);
+    format!("{} {}", text(&found["status"]), text(&found["reason"]))
+}
+
+pub fn message<'a>(holder: &'a Value, type_: &str) -> &'a str {
+    text(&condition(holder, type_)["message"])
+}
+
+/// A manifest's feedback as `name=value`.
+pub fn values(work: &Value, ordinal: usize) -> Vec<String> {
+    let show = |value: &Value| {
+        let value: kubework_api::FeedbackValue = serde_json::from_value(value.clone()).unwrap();
+        format!("{}={}", value.name, value.field_value)
+    };
+    items(&manifest_status(work, ordinal)["statusFeedback"]["values"]).iter().map(show).collect()
+}
+
+pub fn name(object: &Value) -> &str {
+    text(&object["metadata"]["name"])
+}
+
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+pub fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
