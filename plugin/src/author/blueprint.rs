@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::json::{at, prune_nulls};
 use super::options::{OptionArgs, Reset};
 use crate::hub::{Work, names};
-use crate::input::{Document, Step, strip_server_fields};
+use crate::input::{Document, Problem, Step, strip_server_fields};
 use crate::render::diagnostic::Diagnostic;
 use crate::render::terminal;
 
@@ -34,6 +34,7 @@ enum Content {
 impl Blueprint {
     /// One for each ManifestWork among the documents, or one that wraps them all.
     pub(super) fn all_of(documents: Vec<Document>, name: Option<&str>) -> Result<Vec<Self>> {
+        refuse_misspelt_works(&documents)?;
         let (works, plain): (Vec<_>, Vec<_>) =
             documents.into_iter().partition(|document| is_a(document, "ManifestWork"));
         let Some(work) = works.first() else {
@@ -81,7 +82,8 @@ impl Blueprint {
             is_a(document, "ManifestWork") || is_a(document, "ManifestWorkReplicaSet")
         };
         let (whole, plain): (Vec<_>, Vec<_>) = documents.into_iter().partition(is_whole);
-        let mut diagnostics = Vec::new();
+        let mut diagnostics =
+            Vec::from_iter(refuse_misspelt_works(&plain).err().map(Diagnostic::error));
         for document in whole {
             let findings = admission::lint(&document.value, None, limits);
             diagnostics
@@ -179,6 +181,19 @@ impl Blueprint {
 fn is_a(document: &Document, kind: &str) -> bool {
     // With a misspelt group it is still meant as a work, and must be refused, not wrapped.
     document.value["kind"] == kind
+}
+
+/// A work with a misspelt kind would pass for a plain object, and be wrapped in another.
+fn refuse_misspelt_works(documents: &[Document]) -> Result<(), Problem> {
+    let is_misspelt = |document: &&Document| {
+        document.value["apiVersion"] == *Work::api_version(&())
+            && document.value["spec"].get("workload").is_some()
+            && !is_a(document, "ManifestWork")
+    };
+    documents.iter().find(is_misspelt).map_or(Ok(()), |document| {
+        let message = "the kind of a work must be ManifestWork".to_owned();
+        Err(Problem { location: document.locate(&[Step::Key("kind")]), message })
+    })
 }
 
 /// `depth` is how many of the path's segments lead to the document.

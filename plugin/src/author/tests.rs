@@ -123,6 +123,8 @@ fn contradictions_are_refused() {
         error(SHOP, "--strategy ReadOnly --ignore-field deploy/web:.a")
             .contains("needs the strategy")
     );
+    let misspelt = "{apiVersion: work.open-cluster-management.io/v1, kind: Manifestwork, spec: {workload: {}}}";
+    assert!(error(misspelt, "").ends_with("must be ManifestWork"));
     assert!(error(SHOP, "--watch-feedback").contains("needs some --feedback"));
     assert!(error(SHOP, "--force-conflicts").contains("needs --strategy"));
     assert!(

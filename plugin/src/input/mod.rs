@@ -5,6 +5,7 @@
 
 mod decode;
 mod exported;
+mod fault;
 mod files;
 mod scalar;
 mod source;
@@ -18,18 +19,19 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 
 pub use self::exported::strip_server_fields;
+use self::fault::Fault;
 pub use self::files::InputArgs;
 pub(crate) use self::scalar::reads_as_text;
 pub use self::source::{Location, Problem, Step};
 use self::source::{Source, Spans};
-use self::yaml::{Fault, Loader, Node};
+use self::yaml::{Loader, Node};
 
 /// The largest file, in bytes.
 pub const MAX_FILE_BYTES: usize = 16 << 20;
 /// The deepest nesting of maps and lists.
 pub const MAX_DEPTH: usize = 100;
-/// The most values in one file.
-pub const MAX_VALUES: usize = 1_000_000;
+/// The most keys and values in one file.
+pub const MAX_VALUES: usize = 500_000;
 /// The most values that a file's anchors and aliases may copy.
 pub const MAX_COPIED_VALUES: usize = 200_000;
 
@@ -80,9 +82,17 @@ fn load(loader: &mut Loader, text: &str) -> Result<Vec<Node>, Fault> {
     while let Some(item) = stream.next() {
         if let Err(error) = item {
             // Flow-style YAML starts alike. If it is not that either, it was meant to be JSON.
-            return loader.load(text, 0).map_err(|fault| {
-                if fault.is_syntax { Fault::json(&error, text, 0) } else { fault }
-            });
+            let as_json = Fault::json(&error, text, 0);
+            let nodes = match loader.load(text, 0) {
+                Err(fault) if fault.is_syntax => return Err(as_json),
+                loaded => loaded?,
+            };
+            let has_quoted_key =
+                text.trim_start_matches(['{', '[', ' ', '\t', '\n']).starts_with('"');
+            if has_quoted_key && bounds.len() == 1 {
+                loader.warn(Fault::new(as_json.span, as_json.message + "; it is read as YAML"));
+            }
+            return Ok(nodes);
         }
         bounds.push(stream.byte_offset());
     }
@@ -90,7 +100,7 @@ fn load(loader: &mut Loader, text: &str) -> Result<Vec<Node>, Fault> {
 }
 
 fn flatten(node: Node, source: &Arc<Source>, documents: &mut Vec<Document>) -> Result<(), Fault> {
-    let Node { mut value, mut spans } = node;
+    let Node { mut value, spans } = node;
     if let Some(item_kind) = list_item_kind(&value) {
         let mut items = value["items"].take();
         // The items of a typed list, such as a ConfigMapList, may leave their type out.
@@ -99,7 +109,7 @@ fn flatten(node: Node, source: &Arc<Source>, documents: &mut Vec<Document>) -> R
             item.entry("kind").or_insert_with(|| item_kind.as_str().into());
             item.entry("apiVersion").or_insert_with(|| value["apiVersion"].clone());
         }
-        let spans = spans.fields.remove("items").unwrap_or(spans);
+        let spans = spans.field("items").cloned().unwrap_or(spans);
         return flatten(Node { value: items, spans }, source, documents);
     }
     match value {

@@ -1,6 +1,5 @@
 //! Places in the input.
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
@@ -25,7 +24,8 @@ pub enum Step<'a> {
 #[derive(Clone, Debug, Default)]
 pub(super) struct Spans {
     pub span: Range<usize>,
-    pub fields: BTreeMap<String, Spans>,
+    /// In the order written; of a repeated key, the last counts.
+    pub fields: Vec<(String, Spans)>,
     pub items: Vec<Spans>,
 }
 
@@ -34,11 +34,15 @@ impl Spans {
         Self { span, ..Self::default() }
     }
 
+    pub fn field(&self, key: &str) -> Option<&Self> {
+        self.fields.iter().rfind(|(name, _)| name == key).map(|(_, spans)| spans)
+    }
+
     pub fn find(&self, path: &[Step<'_>]) -> Range<usize> {
         let mut here = self;
         for step in path {
             let next = match step {
-                Step::Key(key) => here.fields.get(*key),
+                Step::Key(key) => here.field(key),
                 Step::Index(index) => here.items.get(*index),
             };
             let Some(next) = next else { break };

@@ -90,6 +90,15 @@ fn the_last_repeated_key_wins_with_a_warning() {
 }
 
 #[test]
+fn what_reads_otherwise_than_it_looks_is_warned_about() {
+    for (text, warning) in
+        [("{\"a\": NaN}", "it is read as YAML"), ("a:\n\u{a0}b: 1", "no-break space")]
+    {
+        assert!(parse("f", text.as_bytes()).unwrap().warnings[0].message.contains(warning));
+    }
+}
+
+#[test]
 fn fields_are_located() {
     let input = parse("f", "x: 1\n---\né: 1\na:\n  - b: text\n".as_bytes()).unwrap();
     let at = |path: &[Step]| input.documents[1].locate(path);
@@ -104,6 +113,9 @@ fn a_bad_file_is_named_with_line_and_column() {
     assert!(error("{\"a\": 1,\n \"b\": [}").starts_with("f:2:8: invalid JSON"));
     assert!(error(b"a: 1\nb: caf\xe9\n").starts_with("f:2:7: this is neither UTF-8"));
     assert!(error("a: {{ .Values.x }}").contains("render it first"));
+    assert!(error("a:\u{a0}1\nb: 2").contains("no-break space"));
+    assert!(error("```yaml\na: 1\n```").contains("Markdown fence"));
+    assert!(error("// mine\n{\n\"a\": 1}").contains("// comment"));
     assert!(error("a: .inf").starts_with("f:1:4: "));
     assert!(error("a: &a [*a]").contains("its own anchor"));
     assert!(error("Release installed").contains("expected a Kubernetes object"));
@@ -112,6 +124,7 @@ fn a_bad_file_is_named_with_line_and_column() {
 #[test]
 fn input_past_a_limit_is_refused() {
     assert!(error(vec![b' '; MAX_FILE_BYTES + 1]).contains("limit of 16 MiB"));
+    assert!(error("- 1\n".repeat(MAX_VALUES)).contains("limit of 500000 keys and values"));
     for opener in ["[", "{\"a\":", "- "] {
         assert!(parse("f", opener.repeat(100_000).as_bytes()).is_err());
     }

@@ -9,6 +9,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, Value};
 use serde_saphyr::granit_parser::{self, Event, Parser, ScalarStyle, StrInput, Tag};
 
+use super::fault::{Fault, NO_BREAK_SPACE};
 use super::source::Spans;
 use super::{MAX_COPIED_VALUES, MAX_DEPTH, MAX_FILE_BYTES, MAX_VALUES, scalar};
 
@@ -18,27 +19,6 @@ const MAX_WARNINGS: usize = 100;
 pub(super) struct Node {
     pub value: Value,
     pub spans: Spans,
-}
-
-/// A problem at a range of the file's bytes.
-pub(super) struct Fault {
-    pub span: Range<usize>,
-    pub message: String,
-    pub is_syntax: bool,
-}
-
-impl Fault {
-    pub fn new(span: Range<usize>, message: impl Into<String>) -> Self {
-        Self { span, message: message.into(), is_syntax: false }
-    }
-
-    pub fn json(error: &serde_json::Error, text: &str, offset: usize) -> Self {
-        let lines = text.split_inclusive('\n').take(error.line().saturating_sub(1));
-        let at = offset + lines.map(str::len).sum::<usize>() + error.column().saturating_sub(1);
-        let error = error.to_string();
-        let cause = error.rsplit_once(" at line ").map_or(error.as_str(), |(cause, _)| cause);
-        Self::new(at..at + 1, format!("invalid JSON: {cause}"))
-    }
 }
 
 /// Reads the documents of one file, and counts them against the limits together.
@@ -83,6 +63,12 @@ impl Loader {
         Ok(Node { value, spans: spans.unwrap_or_else(|| Spans::at(offset..offset)) })
     }
 
+    pub fn warn(&mut self, fault: Fault) {
+        if self.warnings.len() < MAX_WARNINGS {
+            self.warnings.push(fault);
+        }
+    }
+
     fn node(
         &mut self,
         (event, span): Spanned<'_>,
@@ -91,7 +77,8 @@ impl Loader {
     ) -> Result<Node, Fault> {
         self.values += 1;
         if self.values > MAX_VALUES {
-            let message = format!("the file holds more than the limit of {MAX_VALUES} values");
+            let message =
+                format!("the file holds more than the limit of {MAX_VALUES} keys and values");
             return Err(Fault::new(span, message));
         }
         check_depth(depth, &span)?;
@@ -157,15 +144,19 @@ impl Loader {
                 merge(field, &key_span, &mut fields, &mut spans)?;
                 continue;
             }
-            if !written.insert(name.clone()) && self.warnings.len() < MAX_WARNINGS {
+            if !written.insert(name.clone()) {
                 let message =
                     format!("the key {name:?} is repeated, and only its last value counts");
-                self.warnings.push(Fault::new(key_span.clone(), message));
+                self.warn(Fault::new(key_span.clone(), message));
+            }
+            if name.starts_with(NO_BREAK_SPACE) {
+                let message = "this key starts with a no-break space, which YAML does not count as indentation";
+                self.warn(Fault::new(key_span.clone(), message));
             }
             if is_alias || matches!(field.value, Value::Null | Value::Array(_) | Value::Object(_)) {
                 field.spans.span = key_span;
             }
-            spans.fields.insert(name.clone(), field.spans);
+            spans.fields.push((name.clone(), field.spans));
             fields.insert(name, field.value);
         }
         Ok(Node { value: fields.into(), spans })
@@ -216,8 +207,7 @@ impl<'a> Events<'a> {
             None => (usize::MAX, "the file ends too early".to_owned()),
         };
         let at = self.text.char_indices().nth(index).map_or(self.text.len(), |(at, _)| at);
-        let span = self.offset + at..self.offset + at + 1;
-        Err(Fault { span, message: format!("invalid YAML: {cause}"), is_syntax: true })
+        Err(Fault::yaml(&cause, self.text, at, self.offset))
     }
 
     /// The next event, unless it ends the present map or list.

@@ -38,7 +38,7 @@ impl Diagnostic {
 
     /// A doubt about a file that can be read.
     pub fn warning(problem: Problem) -> Self {
-        Self { severity: Severity::Warning, code: "file-repeated-key", ..Self::error(problem) }
+        Self { severity: Severity::Warning, code: "file-doubtful", ..Self::error(problem) }
     }
 
     /// Whether it stops the work.

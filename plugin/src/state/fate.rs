@@ -29,17 +29,28 @@ impl fmt::Display for Fate {
     }
 }
 
-/// The objects that the other works of a cluster list, each with that work's name.
+/// The objects that the other works of a cluster list.
 #[derive(Default)]
-pub struct Neighbours(Vec<(ResourceIdentifier, WorkId)>);
+pub struct Neighbours(Vec<Listed>);
+
+struct Listed {
+    object: ResourceIdentifier,
+    work: String,
+    is_read_only: bool,
+}
 
 impl Neighbours {
     /// The objects of those `works` that are neither among `leaving` nor already on their way out.
     pub fn among(works: &[Work], leaving: &[WorkId]) -> Self {
         let others =
             works.iter().filter(|other| !leaving.contains(&other.id()) && !other.is_deleting());
-        let listed = others
-            .flat_map(|other| objects::of(other).into_iter().map(|object| (object.id, other.id())));
+        let listed = others.flat_map(|other| {
+            objects::of(other).into_iter().map(|object| Listed {
+                is_read_only: object.strategy(&other.spec) == UpdateStrategyType::ReadOnly,
+                work: other.id().name,
+                object: object.id,
+            })
+        });
         Self(listed.collect())
     }
 }
@@ -58,15 +69,17 @@ pub fn of(
     if spec.orphans(&object.id) {
         return Fate::Kept("orphaned".to_owned());
     }
-    if let Some((_, other)) = neighbours.0.iter().find(|(id, _)| *id == object.id) {
-        return Fate::Kept(format!("the work {} also lists it", other.name));
+    if let Some(other) =
+        neighbours.0.iter().find(|other| other.object == object.id && !other.is_read_only)
+    {
+        return Fate::Kept(format!("the work {} also lists it", other.work));
     }
     let mut held = siblings.iter().filter(|inner| holds(&object.id, &inner.id));
     if let Some(inner) = held.find(|inner| spec.orphans(&inner.id)) {
         return Fate::Kept(format!("it holds the orphaned {inner}"));
     }
-    if let Some((_, other)) = neighbours.0.iter().find(|(id, _)| holds(&object.id, id)) {
-        return Fate::Kept(format!("it holds an object of the work {}", other.name));
+    if let Some(other) = neighbours.0.iter().find(|other| holds(&object.id, &other.object)) {
+        return Fate::Kept(format!("it holds an object of the work {}", other.work));
     }
     let of_work = || WorkOptions::parse(work.annotation_pairs()).unwrap_or_default().adopt;
     match object.options().adopt.unwrap_or_else(of_work) {
@@ -117,9 +130,12 @@ spec:
             "
 metadata: {name: other}
 spec:
+  manifestConfigs:
+  - {resourceIdentifier: {resource: namespaces, name: c}, updateStrategy: {type: ReadOnly}}
   workload:
     manifests:
     - {apiVersion: v1, kind: Secret, metadata: {namespace: b, name: shared}}
+    - {apiVersion: v1, kind: Namespace, metadata: {name: c}}
     - {apiVersion: pets.io/v1, kind: Cat, metadata: {name: tom}}",
         );
         let neighbours = Neighbours::among(&[this.clone(), other], &[this.id()]);
