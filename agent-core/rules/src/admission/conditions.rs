@@ -1,13 +1,10 @@
 //! The rules for a config's condition rules.
 
-use std::sync::LazyLock;
-
 use kubework_api::conditions::{
     APPLIED, AVAILABLE, DELETING, DRIFTED, FEEDBACK_SYNCED, MAX_TYPE_LENGTH, OPTIONS_OBSERVED,
-    TYPE_PATTERN,
+    is_valid_type,
 };
 use kubework_api::{ConditionRule, ConditionRuleType};
-use regex::Regex;
 
 use super::configs::Config;
 use super::expressions::{Expressions, Role, syntax_finding};
@@ -19,8 +16,6 @@ use crate::conditions::has_well_known;
 /// `Ready` is not among them: a rule for it replaces the built-in one, by design.
 const SET_BY_AGENT: [&str; 6] =
     [APPLIED, AVAILABLE, DELETING, DRIFTED, FEEDBACK_SYNCED, OPTIONS_OBSERVED];
-
-static VALID_NAME: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(TYPE_PATTERN).ok());
 
 pub(super) fn check<'a>(
     config: &Config<'a>,
@@ -69,7 +64,7 @@ fn check_name(name: &str, at: impl Fn() -> Path) -> Option<Finding> {
     }
     let fix = if name.len() > MAX_TYPE_LENGTH {
         format!("use at most {MAX_TYPE_LENGTH} characters")
-    } else if VALID_NAME.as_ref()?.is_match(name) {
+    } else if is_valid_type(name) {
         return None;
     } else {
         "use letters and digits, with only - _ or . between them".to_owned()
