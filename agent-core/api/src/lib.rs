@@ -8,7 +8,9 @@
 // Clippy takes two printer columns of the same type for a repeated attribute.
 #![allow(clippy::duplicated_attributes)]
 
+pub mod addon;
 mod applied;
+pub mod cluster;
 pub mod conditions;
 mod config;
 pub mod crd;
