@@ -1,0 +1,147 @@
+//! What concerns an add-on on all clusters: its ClusterManagementAddOn and its TemplatedAddOn.
+
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use kube::api::{ListParams, Patch, PatchParams, PostParams};
+use kube::{Api, Resource, ResourceExt};
+use kubework_api::addon::names::{self, reason};
+use kubework_api::addon::{
+    ClusterManagementAddOn, ClusterManagementAddOnSpec, ConfigVersion, DefaultConfigReference,
+    ManagedClusterAddOn, TemplatedAddOn,
+};
+use kubework_api::{Condition, conditions};
+use serde_json::json;
+
+use super::hub::{Hub, is_leaving};
+use super::{presence, write};
+use crate::config;
+
+/// Creates the ClusterManagementAddOn of an add-on written in Rust. This happens once in a process,
+/// so that deleting it removes the add-on while its manager is still there to run the hooks.
+pub(super) async fn announce(hub: &Hub, name: &str) -> Result<()> {
+    match hub.definitions.get(name) {
+        Some(definition) if hub.hub_wide.get("", name).is_none() => {
+            create(hub, name, &definition.options.description, None).await
+        }
+        _ => Ok(()),
+    }
+}
+
+pub(super) async fn reconcile(hub: &Hub, name: &str) -> Result<()> {
+    match hub.templates.get("", name) {
+        Some(template) if is_leaving(&*template) => return retire(hub, &template).await,
+        Some(template) => serve(hub, &template).await?,
+        None => {}
+    }
+    report_defaults(hub, name).await
+}
+
+async fn create(
+    hub: &Hub,
+    name: &str,
+    description: &str,
+    owner: Option<OwnerReference>,
+) -> Result<()> {
+    let mut hub_wide = ClusterManagementAddOn::new(name, ClusterManagementAddOnSpec::default());
+    description.clone_into(&mut hub_wide.spec.add_on_meta.description);
+    hub_wide.annotations_mut().insert(names::LIFECYCLE.into(), "self".into());
+    hub_wide.owner_references_mut().extend(owner);
+    let created = Api::all(hub.client.clone()).create(&PostParams::default(), &hub_wide).await;
+    created.map(drop).context("cannot create the ClusterManagementAddOn")
+}
+
+async fn serve(hub: &Hub, template: &TemplatedAddOn) -> Result<()> {
+    let (api, name, description) =
+        (Api::all(hub.client.clone()), template.name_any(), &template.spec.description);
+    let mut template = template.clone();
+    let verdict = if hub.is_name_taken(&template) {
+        let message =
+            format!("another add-on has the ClusterManagementAddOn {name}, and is left alone");
+        Condition::new(names::ACCEPTED, false, reason::NAME_TAKEN, message)
+    } else {
+        match hub.hub_wide.get("", &name) {
+            None => create(hub, &name, description, template.controller_owner_ref(&())).await?,
+            Some(hub_wide) if hub_wide.spec.add_on_meta.description != *description => {
+                let patch =
+                    Patch::Merge(json!({"spec": {"addOnMeta": {"description": description}}}));
+                Api::<ClusterManagementAddOn>::all(hub.client.clone())
+                    .patch(&name, &PatchParams::default(), &patch)
+                    .await?;
+            }
+            Some(_) => {}
+        }
+        if !template.finalizers().iter().any(|held| held == names::TEMPLATE_FINALIZER) {
+            let finalizers =
+                [template.finalizers(), &[names::TEMPLATE_FINALIZER.to_owned()]].concat();
+            template =
+                write::patch_metadata(&api, &template, json!({"finalizers": finalizers})).await?;
+        }
+        Condition::new(names::ACCEPTED, true, reason::SERVED, "clusters can have it")
+    };
+    let old = template.status.clone().unwrap_or_default();
+    let mut status = old.clone();
+    conditions::set(
+        &mut status.conditions,
+        verdict.for_generation(template.metadata.generation),
+        Timestamp::now(),
+    );
+    write::patch_status(&api, &template, json!(old), json!(status)).await.map(drop)
+}
+
+/// Lets a deleted template go once no cluster has it: until then its hooks may need rendering.
+async fn retire(hub: &Hub, template: &TemplatedAddOn) -> Result<()> {
+    let name = template.name_any();
+    if hub.template_in_force(&name).is_some() {
+        if !hub.addons.group(&name).is_empty()
+            || hub.all_works_of(&name).iter().any(presence::is_left_over)
+        {
+            return Ok(());
+        }
+        let unseen = ListParams::default().fields(&format!("metadata.name={name}"));
+        if !Api::<ManagedClusterAddOn>::all(hub.client.clone())
+            .list_metadata(&unseen)
+            .await?
+            .items
+            .is_empty()
+        {
+            return Ok(());
+        }
+        if let Some(hub_wide) = hub.hub_wide.get("", &name) {
+            write::delete(&Api::all(hub.client.clone()), &*hub_wide).await?;
+        }
+    }
+    let others = Vec::from_iter(
+        template.finalizers().iter().filter(|held| *held != names::TEMPLATE_FINALIZER),
+    );
+    if others.len() < template.finalizers().len() {
+        write::patch_metadata(
+            &Api::all(hub.client.clone()),
+            template,
+            json!({"finalizers": others}),
+        )
+        .await?;
+    }
+    Ok(())
+}
+
+/// Reports an add-on's default configs and their hashes.
+async fn report_defaults(hub: &Hub, name: &str) -> Result<()> {
+    let Some(hub_wide) = hub.hub_wide.get("", name).filter(|_| hub.definition(name).is_some())
+    else {
+        return Ok(());
+    };
+    let old = hub_wide.status.clone().unwrap_or_default();
+    let mut status = old.clone();
+    let references = config::defaults(&hub_wide).map(|default| {
+        let spec_hash = hub.config(default).as_deref().map(config::hash).unwrap_or_default();
+        DefaultConfigReference {
+            type_: default.type_.clone(),
+            desired_config: Some(ConfigVersion { at: default.at.clone(), spec_hash }),
+        }
+    });
+    status.default_config_references = references.collect();
+    write::patch_status(&Api::all(hub.client.clone()), &*hub_wide, json!(old), json!(status))
+        .await
+        .map(drop)
+}

@@ -1,0 +1,142 @@
+//! The controller: caches on every replica, and workers on the leader.
+
+mod cache;
+mod certificates;
+mod deploy;
+mod hub;
+mod hub_wide;
+mod presence;
+mod queue;
+mod triggers;
+mod write;
+
+use std::collections::{BTreeMap, HashMap};
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow, ensure};
+use futures::FutureExt;
+use kube::Client;
+use kubework_manager::{CancellationToken, Manager};
+use kubework_rules::admission::Limits;
+use parking_lot::Mutex;
+use tokio::task::JoinSet;
+
+use self::hub::{Hub, Key};
+use crate::AddOn;
+use crate::addon::Definition;
+
+const WORKERS: usize = 8;
+const FIRST_RETRY: Duration = Duration::from_millis(250);
+const LONGEST_RETRY: Duration = Duration::from_secs(120);
+
+/// How often an add-on is looked at without a cause, for what its code reads that is not watched.
+const RESYNC: Duration = Duration::from_secs(600);
+
+/// Deploys add-ons and keeps their status, as part of a [`Manager`]'s process.
+#[must_use]
+pub struct AddOnManager {
+    client: Client,
+    definitions: BTreeMap<String, Arc<Definition>>,
+    serves_templates: bool,
+    limits: Limits,
+}
+
+impl AddOnManager {
+    /// A manager of no add-ons yet, given a client for the hub.
+    pub fn new(client: Client) -> Self {
+        Self {
+            client,
+            definitions: BTreeMap::new(),
+            serves_templates: false,
+            limits: Limits::default(),
+        }
+    }
+
+    /// Adds an add-on. Its ClusterManagementAddOn is created at the start if it is missing.
+    pub fn with(mut self, addon: impl AddOn) -> Result<Self> {
+        let definition = Definition::new(addon);
+        let name = definition.options.name.clone();
+        check_name(&name)?;
+        ensure!(!self.definitions.contains_key(&name), "there are two add-ons named {name}");
+        self.definitions.insert(name, Arc::new(definition));
+        Ok(self)
+    }
+
+    /// Adds the add-ons that TemplatedAddOns define. One process on a hub should do so.
+    pub fn with_templates(self) -> Self {
+        Self { serves_templates: true, ..self }
+    }
+
+    /// Splits works at this many bytes of manifests, for a hub whose limit is not the default.
+    pub fn manifest_limit(self, manifest_bytes: usize) -> Self {
+        Self { limits: Limits { manifest_bytes }, ..self }
+    }
+
+    /// Adds its caches and its controller to a process.
+    pub fn attach(self, manager: &mut Manager) {
+        let hub = Arc::new(Hub::new(self));
+        triggers::watch_all(&hub, manager);
+        manager.controller("add-ons", |stop| async move {
+            hub.definitions.keys().for_each(|name| hub.queue.add(Key::Announce(name.clone())));
+            let failures = Arc::default();
+            let mut workers = JoinSet::from_iter(
+                (0..WORKERS).map(|_| work(hub.clone(), Arc::clone(&failures), stop.clone())),
+            );
+            while workers.join_next().await.transpose()?.is_some() {}
+            Ok(())
+        });
+    }
+}
+
+/// The name goes into labels and into the names of works.
+pub(crate) fn check_name(name: &str) -> Result<()> {
+    let is_allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-';
+    let is_label = (1..=63).contains(&name.len())
+        && name.bytes().all(is_allowed)
+        && name.trim_matches('-') == name;
+    ensure!(
+        is_label,
+        "{name:?} cannot name an add-on: use at most 63 lower-case letters, digits and inner dashes"
+    );
+    Ok(())
+}
+
+async fn work(hub: Arc<Hub>, failures: Arc<Mutex<HashMap<Key, u32>>>, stop: CancellationToken) {
+    while let Some(key) = stop.run_until_cancelled(hub.queue.take()).await {
+        let outcome = AssertUnwindSafe(reconcile(&hub, &key)).catch_unwind().await;
+        match outcome.unwrap_or_else(|_| Err(anyhow!("the add-on's code panicked"))) {
+            Ok(()) => drop(failures.lock().remove(&key)),
+            Err(error) => {
+                let earlier = *failures
+                    .lock()
+                    .entry(key.clone())
+                    .and_modify(|count| *count += 1)
+                    .or_default();
+                // A first conflict only means that a cache is behind.
+                if earlier > 0 || !write::is_conflict(&error) {
+                    tracing::warn!(
+                        ?key,
+                        error = format!("{error:#}"),
+                        "cannot reconcile; trying again"
+                    );
+                }
+                hub.queue.add_after(
+                    key.clone(),
+                    LONGEST_RETRY.min(FIRST_RETRY * 2_u32.pow(earlier.min(16))),
+                );
+            }
+        }
+        hub.queue.done(key);
+    }
+}
+
+async fn reconcile(hub: &Hub, key: &Key) -> Result<()> {
+    match key {
+        Key::Announce(name) => hub_wide::announce(hub, name).await,
+        Key::HubWide(name) => hub_wide::reconcile(hub, name).await,
+        Key::Installation { addon, cluster } => presence::reconcile(hub, addon, cluster).await,
+        Key::Certificate(name) => certificates::reconcile(hub, name).await,
+    }
+}

@@ -1,0 +1,88 @@
+//! Whether a cluster has an add-on at all: installing it, removing it, and cleaning up after it.
+
+use anyhow::{Context, Result, ensure};
+use kube::api::PostParams;
+use kube::{Api, Resource, ResourceExt};
+use kubework_api::addon::{
+    ClusterManagementAddOn, ManagedClusterAddOn, ManagedClusterAddOnSpec, names,
+};
+use kubework_api::cluster::ManagedCluster;
+
+use super::deploy::Installation;
+use super::hub::{Hub, Key, is_leaving};
+use super::write;
+use crate::install::Wish;
+use crate::works::{Existing, Place};
+
+pub(super) async fn reconcile(hub: &Hub, name: &str, cluster_name: &str) -> Result<()> {
+    let Some(definition) = hub.definition(name) else { return Ok(()) };
+    let api = Api::namespaced(hub.client.clone(), cluster_name);
+    let (cluster, hub_wide) = (hub.clusters.get("", cluster_name), hub.hub_wide.get("", name));
+    let is_retired = hub.template_in_force(name).is_some_and(|template| is_leaving(&*template));
+    let wish = definition.options.install.wish(name, cluster.as_deref());
+
+    let Some(addon) = hub.addons.get(cluster_name, name) else {
+        hub.grants.lock().remove(&Key::installation(name, cluster_name));
+        clean_up(hub, &api, name, cluster_name).await?;
+        return match hub_wide
+            .filter(|hub_wide| wish == Wish::Present && !is_retired && !is_leaving(&**hub_wide))
+        {
+            Some(hub_wide) => install(&api, &hub_wide).await,
+            None => Ok(()),
+        };
+    };
+    if cluster.is_none() {
+        let is_gone =
+            write::is_absent(&Api::<ManagedCluster>::all(hub.client.clone()), cluster_name).await?;
+        ensure!(is_gone, "the ManagedCluster {cluster_name} has not been read yet");
+    }
+    let is_unwanted =
+        is_retired || (wish == Wish::Absent && addon.annotations().contains_key(names::AUTOMATIC));
+    if !is_leaving(&*addon) {
+        if is_unwanted {
+            tracing::info!(addon = name, cluster = cluster_name, "removing");
+            return write::delete(&api, &*addon).await;
+        }
+        // Without its defaults it would render differently, just before the collector deletes it.
+        if hub_wide.is_none() {
+            return Ok(());
+        }
+    }
+    Installation { hub, api, definition, cluster, hub_wide, addon }.reconcile().await
+}
+
+async fn install(api: &Api<ManagedClusterAddOn>, hub_wide: &ClusterManagementAddOn) -> Result<()> {
+    let mut addon =
+        ManagedClusterAddOn::new(&hub_wide.name_any(), ManagedClusterAddOnSpec::default());
+    addon.annotations_mut().insert(names::AUTOMATIC.into(), "true".into());
+    addon.owner_references_mut().extend(hub_wide.controller_owner_ref(&()));
+    let addon = api
+        .create(&PostParams::default(), &addon)
+        .await
+        .context("cannot create the ManagedClusterAddOn")?;
+    tracing::info!(addon = addon.name_any(), cluster = addon.namespace(), "installing");
+    Ok(())
+}
+
+/// Deletes the works of a ManagedClusterAddOn that is gone, without waiting for the collector.
+async fn clean_up(
+    hub: &Hub,
+    api: &Api<ManagedClusterAddOn>,
+    name: &str,
+    cluster: &str,
+) -> Result<()> {
+    let mut left = hub.works_of(name, cluster);
+    left.retain(is_left_over);
+    if left.is_empty() || !write::is_absent(api, name).await? {
+        return Ok(());
+    }
+    for old in left {
+        write::delete(&Api::namespaced(hub.client.clone(), old.namespace()), &*old.work).await?;
+    }
+    Ok(())
+}
+
+/// A work that lost its owner to `kubectl delete --cascade=orphan` is meant to stay.
+pub(super) fn is_left_over(old: &Existing) -> bool {
+    !old.is_leaving() && (old.place == Place::Hosting || !old.work.owner_references().is_empty())
+}

@@ -1,0 +1,14 @@
+//! From an add-on's manifests to the works to write. Nothing here performs I/O.
+
+mod build;
+mod configs;
+mod name;
+mod objects;
+mod plan;
+mod split;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use build::{Desired, Recipe};
+pub(crate) use name::{Existing, Place, Role, owner_of};
+pub(crate) use plan::{Plan, Situation};

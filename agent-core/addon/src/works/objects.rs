@@ -1,0 +1,99 @@
+//! Reading what an add-on rendered.
+
+use std::collections::HashSet;
+
+use anyhow::{Context, Result, bail, ensure};
+use kube::api::ObjectMeta;
+use kubework_api::Manifest;
+use kubework_api::addon::names;
+use kubework_rules::kinds::{self, Scope};
+use serde_json::Value;
+
+use super::Place;
+
+/// What tells an object from the others on its cluster, whatever its API version.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Key {
+    group: String,
+    kind: String,
+    namespace: String,
+    name: String,
+}
+
+impl Key {
+    pub(super) fn of(manifest: &Manifest) -> Self {
+        let is_global = kinds::built_in(manifest.group(), manifest.kind())
+            .is_some_and(|kind| kind.scope == Scope::Cluster);
+        Self {
+            group: manifest.group().to_owned(),
+            kind: manifest.kind().to_owned(),
+            namespace: if is_global { "" } else { manifest.namespace() }.to_owned(),
+            name: manifest.name().to_owned(),
+        }
+    }
+}
+
+/// The manifests for one cluster.
+#[derive(Default)]
+pub(super) struct Share {
+    pub(super) deploy: Vec<Manifest>,
+    pub(super) hooks: Vec<Manifest>,
+}
+
+/// An annotation, or the label of that key, which older add-ons use instead.
+pub(super) fn marker<'a>(manifest: &'a Manifest, key: &str) -> Option<&'a str> {
+    let metadata = &manifest.0["metadata"];
+    metadata["annotations"][key].as_str().or(metadata["labels"][key].as_str())
+}
+
+/// The shares of the managed and of the hosting cluster.
+pub(super) fn sort(rendered: Vec<Value>, is_hosted: bool) -> Result<[Share; 2]> {
+    let mut shares = <[Share; 2]>::default();
+    let mut seen = HashSet::new();
+    for (index, object) in rendered.into_iter().enumerate() {
+        let manifest = as_stored(object).with_context(|| format!("manifests[{index}]"))?;
+        let what = format!("manifests[{index}] ({} {})", manifest.kind(), manifest.name());
+        let place = match marker(&manifest, names::HOSTED_LOCATION).filter(|_| is_hosted) {
+            None | Some("" | "managed") => Place::Managed,
+            Some("hosting") => Place::Hosting,
+            Some("none") => continue,
+            Some(other) => bail!("{what} has the location {other:?}, not managed, hosting or none"),
+        } as usize;
+        ensure!(seen.insert((place, Key::of(&manifest))), "{what} is rendered twice");
+        // Only Jobs and Pods have an end to wait for; on other kinds the annotation means nothing.
+        let can_end = matches!((manifest.group(), manifest.kind()), ("batch", "Job") | ("", "Pod"));
+        if can_end && marker(&manifest, names::PRE_DELETE).is_some() {
+            shares[place].hooks.push(manifest);
+        } else {
+            shares[place].deploy.push(manifest);
+        }
+    }
+    Ok(shares)
+}
+
+/// The manifest as the API server will store it, so that an unchanged one compares equal.
+fn as_stored(mut object: Value) -> Result<Manifest> {
+    ensure!(object.is_object(), "this is no Kubernetes object");
+    let metadata: ObjectMeta =
+        serde_path_to_error::deserialize(&object["metadata"]).context("its metadata is invalid")?;
+    let mut metadata = serde_json::to_value(metadata)?;
+    if let Some(fields) = metadata.as_object_mut() {
+        fields.retain(|_, value| !matches!(value.to_string().as_str(), "{}" | "[]" | "\"\""));
+    }
+    object["metadata"] = metadata;
+    drop_fractions_of_zero(&mut object);
+    Ok(Manifest(object))
+}
+
+fn drop_fractions_of_zero(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(drop_fractions_of_zero),
+        Value::Object(fields) => fields.values_mut().for_each(drop_fractions_of_zero),
+        Value::Number(number) => {
+            if let Some(Ok(whole)) = number.to_string().strip_suffix(".0").map(str::parse::<i64>) {
+                *value = whole.into();
+            }
+        }
+        _ => {}
+    }
+}
