@@ -13,6 +13,11 @@ featureGates:
   # A work with no executor needs the right to execute as the agent itself.
   NilExecutorValidating: false
 
+addons:
+  # Install the add-on CRDs and run templated add-ons (docs/addons.md). Also grants the right to
+  # write works for every cluster.
+  enabled: false
+
 certificates:
   # self-managed: the webhook makes and rotates its own, and keeps the caBundles current.
   # cert-manager: a Certificate, and cert-manager's CA injector.

@@ -23,7 +23,9 @@ use kubework_manager::Metrics;
 use kubework_rules::admission::{self as rules, Carrier, Finding, Limits, Severity};
 use tokio::sync::Semaphore;
 
+pub(crate) use self::body::MAX_BYTES;
 use self::body::Refusal;
+pub(crate) use self::executor::AGENT_ACCOUNT;
 use self::executor::Question;
 use self::metrics::ReviewMetrics;
 use self::reply::Reply;

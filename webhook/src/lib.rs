@@ -1,10 +1,13 @@
 //! The hub process: admission, conversion, certificates and TTL clean-up.
 
+mod addons;
 mod admission;
 mod certificates;
+mod conversion;
 mod options;
 mod ttl;
 
+use kubework_addon::AddOnManager;
 use kubework_manager::{ClientOptions, Manager, Source};
 
 pub use options::Options;
@@ -26,7 +29,9 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
         manager.serve_metrics(address);
     }
 
-    let routes = admission::routes(options.policy(), hub.direct_client(), manager.metrics());
+    let routes = admission::routes(options.policy(), hub.direct_client(), manager.metrics())
+        .merge(conversion::routes())
+        .merge(addons::routes(options.policy(), hub.direct_client()));
     let namespace = options.process.namespace(&hub);
     let certificate = match options.certificates.manage(&mut manager, &hub, &namespace)? {
         Some(self_managed) => self_managed,
@@ -38,6 +43,12 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     if options.gates.enabled(options::CLEAN_UP) {
         let clean_up = ttl::CleanUp::new(hub.client(), manager.metrics());
         manager.controller("TTL clean-up", |stop| clean_up.run(stop));
+    }
+    if options.addons {
+        let limit = options.policy().limits.manifest_bytes;
+        AddOnManager::new(hub.client()).with_templates().manifest_limit(limit).attach(&mut manager);
+    }
+    if options.addons || options.gates.enabled(options::CLEAN_UP) {
         manager.elect(&hub, &namespace, LEASE, &options.leader)?;
     }
     manager.run().await

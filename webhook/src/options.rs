@@ -59,6 +59,10 @@ pub struct Options {
     #[arg(long, value_name = "MODE", default_value = "deny")]
     enforce: Enforce,
 
+    /// Run the add-ons that TemplatedAddOns define
+    #[arg(long)]
+    pub(crate) addons: bool,
+
     #[command(flatten)]
     pub(crate) gates: FeatureGates,
 

@@ -37,6 +37,9 @@ spec:
             {{- with .Values.tls.cipherSuites }}
             - {{ printf "--tls-cipher-suites=%s" (join "," .) | quote }}
             {{- end }}
+            {{- if .Values.addons.enabled }}
+            - --addons
+            {{- end }}
             {{- if $selfManaged }}
             - --certificate-secret=work-webhook-certificates
             - --certificate-host=work-webhook.{{ .Release.Namespace }}.svc
@@ -44,6 +47,9 @@ spec:
             - --certificate-overlap={{ $certificates.selfManaged.overlap }}
             - --inject-ca-into=mutating/kubework
             - --inject-ca-into=validating/kubework
+            {{- range include "work-hub.convertedCrds" . | splitList " " | compact }}
+            - --inject-ca-into=crd/{{ . }}
+            {{- end }}
             {{- else }}
             - --certdir=/etc/kubework/tls
             {{- end }}

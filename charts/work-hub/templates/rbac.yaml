@@ -14,6 +14,12 @@ rules:
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     resourceNames: [kubework]
     verbs: [get, list, watch, patch]
+  {{- with include "work-hub.convertedCrds" . | splitList " " | compact }}
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: {{ toJson . }}
+    verbs: [get, list, watch, patch]
+  {{- end }}
   {{- end }}
   {{- if .Values.featureGates.CleanUpCompletedManifestWork }}
   - apiGroups: [work.open-cluster-management.io]
@@ -38,6 +44,7 @@ metadata:
   name: work-webhook
   {{- include "work-hub.metadata" . | nindent 2 }}
 rules:
+  {{- if or .Values.featureGates.CleanUpCompletedManifestWork .Values.addons.enabled }}
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     resourceNames: [work-webhook-lock]
@@ -46,6 +53,7 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [create]
+  {{- end }}
   - apiGroups: [""]
     resources: [events]
     verbs: [create, patch]

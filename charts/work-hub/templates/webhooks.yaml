@@ -25,4 +25,18 @@ webhooks:
     sideEffects: None
     timeoutSeconds: {{ $.Values.admission.timeoutSeconds }}
   {{- end }}
+  {{- if and $.Values.addons.enabled (eq $verb "validate") }}
+  - name: templatedaddons.validate.kubework.dev
+    clientConfig: {{- include "work-hub.clientConfig" (dict "root" $ "path" "/validate-kubework-dev-v1alpha1-templatedaddon") | nindent 6 }}
+    rules:
+      - apiGroups: [kubework.dev]
+        apiVersions: [v1alpha1]
+        resources: [templatedaddons]
+        operations: [CREATE, UPDATE, DELETE]
+        scope: Cluster
+    admissionReviewVersions: [v1]
+    failurePolicy: Fail
+    sideEffects: None
+    timeoutSeconds: {{ $.Values.admission.timeoutSeconds }}
+  {{- end }}
 {{- end }}

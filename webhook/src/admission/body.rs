@@ -9,7 +9,7 @@ use axum::response::{IntoResponse, Response};
 use futures::StreamExt;
 
 /// An API server takes requests of 3 MiB, and an update's review holds two versions of the object.
-pub(super) const MAX_BYTES: usize = 8 * 1024 * 1024;
+pub(crate) const MAX_BYTES: usize = 8 * 1024 * 1024;
 /// An API server has the whole body at hand, and by default waits ten seconds for the answer.
 const PATIENCE: Duration = Duration::from_secs(5);
 

@@ -18,7 +18,7 @@ pub(super) const CODES: [Code; 3] =
     [Code::ExecutorIncomplete, Code::ExecutorForbidden, Code::ExecutorReviewFailed];
 
 /// The name that stands for the agent's own rights in RBAC rules.
-const AGENT_ACCOUNT: &str = "system:serviceaccount::klusterlet-work-sa";
+pub(crate) const AGENT_ACCOUNT: &str = "system:serviceaccount::klusterlet-work-sa";
 /// Well within an API server's patience, so that the caller learns the cause.
 const PATIENCE: Duration = Duration::from_secs(5);
 

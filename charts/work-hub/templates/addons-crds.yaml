@@ -1,0 +1,16 @@
+{{- if and .Values.addons.enabled .Values.crds.install }}
+{{- range $path, $_ := .Files.Glob "files/addons/*.crd.yaml" }}
+{{- with include "work-hub.crd" (dict "root" $ "path" $path) | fromYaml }}
+{{- if has .metadata.name (include "work-hub.convertedCrds" $ | splitList " ") }}
+{{- $client := include "work-hub.clientConfig" (dict "root" $ "path" "/convert") | fromYaml }}
+{{- $webhook := dict "clientConfig" $client "conversionReviewVersions" (list "v1") }}
+{{- $_ := set .spec "conversion" (dict "strategy" "Webhook" "webhook" $webhook) }}
+{{- if eq $.Values.certificates.source "cert-manager" }}
+{{- $_ := set .metadata.annotations "cert-manager.io/inject-ca-from" (printf "%s/work-webhook" $.Release.Namespace) }}
+{{- end }}
+{{- end }}
+---
+{{ toYaml . }}
+{{- end }}
+{{- end }}
+{{- end }}
