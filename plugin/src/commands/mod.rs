@@ -1,5 +1,6 @@
 //! The command line, with one module a command.
 
+mod addon;
 mod apply;
 mod cluster;
 mod complete;
@@ -70,6 +71,8 @@ enum Command {
     Delete(delete::Args),
     #[command(subcommand)]
     Cluster(cluster::Command),
+    #[command(subcommand)]
+    Addon(addon::Command),
 }
 
 /// Runs the command that this process was started with.
@@ -108,6 +111,7 @@ async fn run(command: Command, globals: &Globals) -> Result<ExitCode> {
         Command::Resume(args) => args.run(globals).await?,
         Command::Delete(args) => args.run(globals).await?,
         Command::Cluster(command) => command.run(globals).await?,
+        Command::Addon(command) => command.run(globals).await?,
     }
     Ok(ExitCode::SUCCESS)
 }

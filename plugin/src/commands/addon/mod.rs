@@ -1,0 +1,85 @@
+//! `kubectl work addon`.
+
+mod create;
+mod disable;
+mod enable;
+mod list;
+mod selector;
+
+use std::collections::BTreeSet;
+
+use anyhow::{Result, anyhow};
+use kube::api::{Patch, PatchParams, PostParams};
+use kube::{Api, ResourceExt};
+use kubework_api::addon::names::DISABLED_ADDONS;
+use kubework_api::cluster::ManagedCluster;
+use serde_json::json;
+
+use super::Globals;
+use crate::hub::{FIELD_MANAGER, Hub, HubError, Optional, names, retry_on_conflict};
+
+/// Define add-ons, and choose the clusters that have them
+#[derive(clap::Subcommand)]
+pub enum Command {
+    Create(create::Args),
+    List(list::Args),
+    Enable(enable::Args),
+    Disable(disable::Args),
+}
+
+impl Command {
+    pub(super) async fn run(self, globals: &Globals) -> Result<()> {
+        let (hub, targets) = (globals.connection.connect().await?, &globals.targets);
+        let outcome = match self {
+            Self::Create(args) => args.run(&hub, targets).await,
+            Self::List(args) => args.run(&hub, targets).await,
+            Self::Enable(args) => args.run(&hub, targets).await,
+            Self::Disable(args) => args.run(&hub, targets).await,
+        };
+        outcome.map_err(|error| match error.downcast_ref() {
+            Some(HubError::NotServed(server)) => {
+                anyhow!("the hub at {server} has no add-on API; upgrade its work-hub chart with --set addons.enabled=true")
+            }
+            _ => error,
+        })
+    }
+}
+
+/// An add-on's name is a DNS label, as a cluster's is.
+fn name(text: &str) -> Result<String, String> {
+    names::cluster(text)
+        .map_err(|_| "use at most 63 lower-case letters, digits and inner dashes".to_owned())
+}
+
+/// `NAME=VALUE` or `NAME-`, with a name that a template can use.
+fn variable(text: &str) -> Result<(String, Option<String>), String> {
+    let (name, value) = names::entry(text)?;
+    let is_word = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+    match name.bytes().next() {
+        Some(first) if is_word && !first.is_ascii_digit() => Ok((name, value)),
+        _ => Err(format!("{name:?} cannot name a value: use letters, digits and underscores")),
+    }
+}
+
+fn as_plugin() -> PostParams {
+    PostParams { field_manager: Some(FIELD_MANAGER.to_owned()), dry_run: false }
+}
+
+/// Says on a cluster whether install strategies must keep `addon` off it.
+async fn set_opt_out(hub: &Hub, cluster: &str, addon: &str, opts_out: bool) -> Result<()> {
+    let api = Api::<ManagedCluster>::all(hub.client());
+    retry_on_conflict(async || {
+        let Some(record) = hub.call(api.get_metadata(cluster)).await.optional()? else { return Ok(()) };
+        let listed = record.annotations().get(DISABLED_ADDONS).map_or("", String::as_str);
+        let mut disabled: BTreeSet<_> = listed.split(',').map(str::trim).filter(|name| !name.is_empty()).collect();
+        let has_changed = if opts_out { disabled.insert(addon) } else { disabled.remove(addon) };
+        if has_changed {
+            let list = Some(Vec::from_iter(disabled).join(",")).filter(|list| !list.is_empty());
+            let metadata = json!({"resourceVersion": record.resource_version(), "annotations": {DISABLED_ADDONS: list}});
+            let params = PatchParams { field_manager: Some(FIELD_MANAGER.to_owned()), ..PatchParams::default() };
+            hub.call(api.patch_metadata(cluster, &params, &Patch::Merge(json!({"metadata": metadata})))).await?;
+        }
+        Ok(())
+    })
+    .await
+}
