@@ -13,6 +13,7 @@ mod jq;
 mod json;
 pub mod jsonpath;
 pub mod kinds;
+pub mod quantity;
 
 pub use errors::{EvaluationError, SyntaxError};
 
