@@ -80,9 +80,9 @@ pub async fn follow(
         .buffer_unordered(MAX_WATCHES);
     let mut arrived = Vec::new();
     while let Some((id, outcome)) = outcomes.next().await {
-        waiter.show(id, 100, "");
         match outcome {
             Ok(()) => {
+                waiter.show(id, 100, "");
                 tell(&format!("{id} {goal}"));
                 arrived.push(id.clone());
             }
