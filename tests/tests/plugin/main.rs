@@ -1,0 +1,12 @@
+//! `kubectl work`, run by the real kubectl against a real hub.
+#![cfg(test)]
+
+mod authoring;
+mod clusters;
+mod deleting;
+mod files;
+mod fit;
+mod inspecting;
+mod offline;
+mod rollout;
+mod support;

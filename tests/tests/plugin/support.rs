@@ -1,0 +1,123 @@
+//! The shared control plane, and ways to run the plugin as a person would type it.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use kubework_tests::{
+    ControlPlane, InUse, Options, Sandbox, Shared, Tool, Webhook, object, programs,
+};
+use serde_json::{Value, json};
+
+/// Compares a transcript with its snapshot, without the random names and the ages.
+macro_rules! assert_transcript {
+    ($transcript:expr) => {{
+        let transcript = $transcript;
+        insta::with_settings!({
+            filters => vec![
+                (r"\b(edge|east|west|space)-[a-z]{7}\b", "$1-xxxxxxx"),
+                (r"\b(\d+m)?\d+[sm]\b( +|(?m:$))", "[age] "),
+                (r"AGE +", "AGE   "),
+                (r"(?m) +$", ""),
+            ],
+            omit_expression => true,
+        }, { insta::assert_snapshot!(transcript) })
+    }};
+}
+pub(crate) use assert_transcript;
+
+static PLANE: Shared<(ControlPlane, Webhook)> = Shared::new();
+
+/// One test's cluster on the shared hub, and its namespace on the spoke. No agent runs for it yet.
+pub struct Site {
+    pub plane: &'static ControlPlane,
+    pub cluster: String,
+    pub space: String,
+    _in_use: InUse<'static, (ControlPlane, Webhook)>,
+}
+
+impl Site {
+    pub async fn new() -> Result<Self> {
+        let start = async {
+            let plane = ControlPlane::start(Options::default()).await?;
+            let webhook = plane.webhook().start().await?;
+            Ok((plane, webhook))
+        };
+        let in_use = PLANE.get(start).await?;
+        let plane = &in_use.fixture().0;
+        let (cluster, space) =
+            (plane.hub.namespace("edge").await?, plane.spoke.namespace("space").await?);
+        Ok(Self { plane, cluster, space, _in_use: in_use })
+    }
+
+    /// `kubectl work LINE`, for no cluster in particular.
+    pub fn anywhere(&self, line: &str) -> Tool {
+        self.plane.hub.kubectl(["work"]).args(words(line))
+    }
+
+    /// `kubectl work LINE`, for this cluster.
+    pub fn work(&self, line: &str) -> Tool {
+        self.anywhere(line).args(["--cluster", &self.cluster])
+    }
+
+    /// Runs each line for this cluster, with `input` on stdin, and shows what came of it.
+    pub async fn transcript(&self, input: &str, lines: &[&str]) -> Result<String> {
+        let mut text = String::new();
+        for line in lines {
+            text += &transcribe(line, self.work(line).stdin(input)).await?;
+        }
+        Ok(text)
+    }
+
+    /// The identity of a work of this cluster.
+    pub fn id(&self, name: &str) -> Value {
+        object("work.open-cluster-management.io/v1", "ManifestWork", &self.cluster, name)
+    }
+
+    /// The work as the hub stores it.
+    pub async fn stored(&self, name: &str) -> Result<Value> {
+        self.plane.hub.get(&self.id(name)).await
+    }
+
+    /// A ConfigMap in this test's namespace on the spoke.
+    pub fn config_map(&self, name: &str) -> Value {
+        object("v1", "ConfigMap", &self.space, name)
+    }
+
+    /// Makes a work of the ConfigMaps with these names.
+    pub async fn create(&self, name_and_flags: &str, config_maps: &[&str]) -> Result<String> {
+        let input: Value = config_maps.iter().map(|name| self.config_map(name)).collect();
+        self.work(&format!("create {name_and_flags} -f -"))
+            .stdin(input.to_string())
+            .succeeds()
+            .await
+    }
+}
+
+/// `kubectl work LINE` with no kubeconfig.
+pub fn offline(sandbox: &Arc<Sandbox>, line: &str) -> Tool {
+    Tool::new(sandbox, programs::KUBECTL.find()).with_plugin().arg("work").args(words(line))
+}
+
+/// The command, its stdout, its stderr behind `!`, and its exit code unless that is 0.
+pub async fn transcribe(line: &str, tool: Tool) -> Result<String> {
+    let outcome = tool.run().await?;
+    let stderr: String = outcome.stderr.lines().map(|line| format!("! {line}\n")).collect();
+    let code = if outcome.code == 0 { String::new() } else { format!("exit {}\n", outcome.code) };
+    Ok(format!("$ kubectl work {line}\n{}{stderr}{code}\n", outcome.stdout))
+}
+
+/// A condition of generation 1, as an agent would write it.
+pub fn reported(name: &str, status: &str, reason: &str, message: &str) -> Value {
+    json!({
+        "type": name, "status": status, "reason": reason, "message": message,
+        "observedGeneration": 1, "lastTransitionTime": jiff::Timestamp::now().strftime("%FT%TZ").to_string(),
+    })
+}
+
+/// Splits on spaces, except between single quotes.
+fn words(line: &str) -> impl Iterator<Item = &str> {
+    line.split('\'').enumerate().flat_map(|(index, part)| match index % 2 {
+        0 => part.split_whitespace().collect(),
+        _ => vec![part],
+    })
+}
