@@ -4,7 +4,8 @@ use jiff::Timestamp;
 use kubework_api::conditions;
 use kubework_api::options::{Adopt, ManifestOptions, WorkOptions};
 use kubework_api::{
-    AppliedManifestWork, Condition, ManifestStatus, ManifestWork, ResourceIdentifier, ResourceMeta,
+    AppliedManifestWork, Condition, Manifest, ManifestStatus, ManifestWork, ResourceIdentifier,
+    ResourceMeta, UpdateStrategyType,
 };
 use kubework_rules::configs::{self, EffectiveConfig};
 
@@ -129,6 +130,21 @@ pub struct Listed {
     pub target: Result<Target, String>,
 }
 
+impl Listed {
+    /// What a manifest tells of its object before discovery.
+    pub fn meta_of(manifest: &Manifest, ordinal: usize) -> ResourceMeta {
+        ResourceMeta {
+            ordinal: ordinal.try_into().unwrap_or(i32::MAX),
+            group: manifest.group().to_owned(),
+            version: manifest.version().to_owned(),
+            kind: manifest.kind().to_owned(),
+            resource: String::new(),
+            name: manifest.name().to_owned(),
+            namespace: manifest.namespace().to_owned(),
+        }
+    }
+}
+
 /// A manifest's object.
 #[derive(Clone, Debug)]
 pub struct Target {
@@ -160,6 +176,13 @@ pub struct Wish {
     pub strategy: Strategy,
 }
 
+impl Wish {
+    pub fn of(work: &Work, manifest: &Manifest, id: &ResourceIdentifier) -> Result<Self, Fault> {
+        let statement = Statement::new(manifest, !id.namespace.is_empty())?;
+        Ok(Self { statement, strategy: Strategy::of(work, manifest, id)? })
+    }
+}
+
 /// How an object is written.
 #[derive(Clone, Debug)]
 pub enum Strategy {
@@ -167,6 +190,34 @@ pub enum Strategy {
     CreateOnly,
     ReadOnly,
     ServerSide { manager: String, force: bool, ignored: Option<Ignored> },
+}
+
+impl Strategy {
+    fn of(work: &Work, manifest: &Manifest, id: &ResourceIdentifier) -> Result<Self, Fault> {
+        let config = work.config(id);
+        Ok(match config.strategy_type() {
+            UpdateStrategyType::Update => Self::Update,
+            UpdateStrategyType::CreateOnly => Self::CreateOnly,
+            UpdateStrategyType::ReadOnly => Self::ReadOnly,
+            UpdateStrategyType::ServerSideApply => {
+                let options =
+                    config.update_strategy.and_then(|strategy| strategy.server_side_apply.clone());
+                let options = options.unwrap_or_default();
+                let ignored = Ignored::parse(&options.ignore_fields, manifest);
+                let ignored = ignored.map_err(|cause| Fault::in_ignore_fields(&cause))?;
+                Self::ServerSide { manager: options.field_manager, force: options.force, ignored }
+            }
+        })
+    }
+
+    pub fn writer(&self) -> Option<Writer> {
+        match self {
+            Self::Update => Some(Writer::Update),
+            Self::CreateOnly => Some(Writer::Create),
+            Self::ServerSide { manager, .. } => Some(Writer::Apply { manager: manager.clone() }),
+            Self::ReadOnly => None,
+        }
+    }
 }
 
 /// Why a manifest is not applied.
@@ -221,17 +272,6 @@ pub enum Writer {
     Update,
     Create,
     Apply { manager: String },
-}
-
-impl Strategy {
-    pub fn writer(&self) -> Option<Writer> {
-        match self {
-            Self::Update => Some(Writer::Update),
-            Self::CreateOnly => Some(Writer::Create),
-            Self::ServerSide { manager, .. } => Some(Writer::Apply { manager: manager.clone() }),
-            Self::ReadOnly => None,
-        }
-    }
 }
 
 /// An object that its work no longer wants.

@@ -133,15 +133,16 @@ async fn publish(agent: &Shared, seen: &Observation, plan: &Plan, memory: &mut M
     {
         return Again::at(at);
     }
-    // The server takes nothing but the status from this, so the spec need not be sent.
+    // Both lists are spelt out, since a merge patch leaves alone what it does not mention.
     let body = json!({
-        "apiVersion": "work.open-cluster-management.io/v1",
-        "kind": "ManifestWork",
-        "metadata": {"name": work.name(), "resourceVersion": work.resource.metadata.resource_version},
-        "status": status,
+        "metadata": {"resourceVersion": work.resource.metadata.resource_version},
+        "status": {
+            "conditions": status.conditions,
+            "resourceStatus": {"manifests": status.resource_status.manifests},
+        },
     });
     let path = format!("{}/status", agent.works.collection().path_of(work.name()));
-    match agent.works.write(work.name(), Call::update(path, &body)).await {
+    match agent.works.write(work.name(), Call::merge(path, &body)).await {
         Ok(()) => Again::default(),
         Err(error) => {
             log_hub_error(agent, memory, &error);

@@ -5,21 +5,11 @@ use std::borrow::Cow;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use kubework_api::Manifest;
+use kubework_api::names::SERVER_METADATA;
 use serde_json::{Map, Value};
 
 use crate::object::Owner;
 
-/// What an object that was exported from a cluster carries along, and no manifest can mean.
-const SERVER_METADATA: [&str; 8] = [
-    "creationTimestamp",
-    "deletionGracePeriodSeconds",
-    "deletionTimestamp",
-    "generation",
-    "managedFields",
-    "resourceVersion",
-    "selfLink",
-    "uid",
-];
 /// An empty bundle or a lone newline, which manifests hold until a controller injects the real one.
 const CA_BUNDLE_PLACEHOLDERS: [&str; 2] = ["", "Cg=="];
 

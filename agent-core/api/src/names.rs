@@ -18,3 +18,15 @@ pub const FIELD_MANAGER: &str = "work-agent";
 
 /// The longest work name: a record's name is a 64-character hash, a dash and the work's name.
 pub const MAX_WORK_NAME_LENGTH: usize = 253 - 65;
+
+/// The metadata that an object that was exported from a cluster carries along, and no manifest can mean.
+pub const SERVER_METADATA: [&str; 8] = [
+    "creationTimestamp",
+    "deletionGracePeriodSeconds",
+    "deletionTimestamp",
+    "generation",
+    "managedFields",
+    "resourceVersion",
+    "selfLink",
+    "uid",
+];

@@ -95,11 +95,7 @@ fn locate<'a>(
     selectors: impl Iterator<Item = &'a FieldSelector>,
     object: &Value,
 ) -> Result<Vec<FieldPath>, String> {
-    let mut paths = Vec::new();
-    for selector in selectors {
-        paths.extend(selector.locate(object).map_err(|error| error.to_string())?);
-    }
-    Ok(paths)
+    ignore::locate_all(selectors, object).map_err(|error| error.to_string())
 }
 
 struct Counterpart<'a> {

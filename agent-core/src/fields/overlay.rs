@@ -1,5 +1,6 @@
 //! Making every stated field hold, and leaving all others alone.
 
+use kubework_rules::quantity;
 use serde_json::Value;
 
 use super::ownership::{MergedList, Owners};
@@ -96,8 +97,8 @@ pub fn holds(live: &Value, stated: &Value, trail: &mut Trail) -> bool {
 
 fn is_same_quantity(live: &Value, stated: &Value, field: &str) -> bool {
     let quantity = |value: &Value| match value {
-        Value::String(text) => Some(text.clone()),
-        _ => Some(value.to_string()),
+        Value::String(text) => quantity::parse(text),
+        _ => quantity::parse(&value.to_string()),
     };
     !is_free_text(field)
         && QUANTITY_FIELDS.iter().any(|name| field.contains(name))

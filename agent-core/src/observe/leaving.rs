@@ -10,7 +10,7 @@ use super::{CONCURRENT_READS, Looker, listed, others};
 use crate::address::Address;
 use crate::cache::Sighting;
 use crate::client::ApiError;
-use crate::observation::{Leaving, Observation};
+use crate::observation::{Leaving, Listed, Observation};
 
 type Candidates = BTreeMap<ResourceIdentifier, (String, Option<ManifestOptions>)>;
 
@@ -53,7 +53,7 @@ pub async fn everything(looker: &Looker<'_>, seen: &Observation) -> Vec<Leaving>
             candidates.entry(id).or_insert((version, None)).1 = options;
             continue;
         }
-        let meta = listed::meta_of(manifest, 0);
+        let meta = Listed::meta_of(manifest, 0);
         let meant = candidates.iter_mut().filter(|(id, _)| may_mean(&meta, id));
         meant.for_each(|(_, (_, known))| *known = known.or(options));
     }

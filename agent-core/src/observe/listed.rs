@@ -4,16 +4,14 @@ use std::time::Duration;
 
 use futures::{StreamExt, stream};
 use kubework_api::options::{Adopt, ManifestOptions};
-use kubework_api::{Manifest, ResourceIdentifier, ResourceMeta, UpdateStrategyType};
+use kubework_api::{Manifest, ResourceIdentifier};
 use kubework_rules::health;
 
 use super::{CONCURRENT_READS, Looker, others};
 use crate::address::Address;
 use crate::cache::Sighting;
 use crate::client::ResourceType;
-use crate::fields::Ignored;
-use crate::observation::{Access, Fault, Listed, Observation, Strategy, Target, Wish, Work};
-use crate::statement::Statement;
+use crate::observation::{Access, Listed, Observation, Strategy, Target, Wish, Work};
 
 /// How long into a reconcile a kind is waited for after its CRD was written, and how often it is
 /// asked for. The server needs a moment to serve it, which is no failure to report.
@@ -54,7 +52,7 @@ async fn one(
 ) -> (Listed, bool) {
     let manifest = &work.resource.spec.workload.manifests[ordinal];
     let (options, bad_option) = options_of(manifest);
-    let mut meta = meta_of(manifest, ordinal);
+    let mut meta = Listed::meta_of(manifest, ordinal);
     let address = match resolve(looker, seen, manifest).await {
         Ok(address) => address,
         Err(cause) => return (Listed { meta, options, target: Err(cause) }, false),
@@ -63,7 +61,7 @@ async fn one(
     meta.namespace.clone_from(&address.id.namespace);
 
     let wish =
-        bad_option.map_or_else(|| wish(work, manifest, &address.id), |error| Err(error.into()));
+        bad_option.map_or_else(|| Wish::of(work, manifest, &address.id), |error| Err(error.into()));
     let (is_shared, rivals) = others::rivals(looker, work, &meta);
     let is_recorded =
         seen.inventory.entries.get(&address.id).is_some_and(|entry| entry.uid.is_some());
@@ -98,19 +96,6 @@ async fn one(
         rivals,
     };
     (Listed { meta, options, target: Ok(target) }, is_guess)
-}
-
-/// What a manifest tells of its object before discovery.
-pub fn meta_of(manifest: &Manifest, ordinal: usize) -> ResourceMeta {
-    ResourceMeta {
-        ordinal: ordinal.try_into().unwrap_or(i32::MAX),
-        group: manifest.group().to_owned(),
-        version: manifest.version().to_owned(),
-        kind: manifest.kind().to_owned(),
-        resource: String::new(),
-        name: manifest.name().to_owned(),
-        namespace: manifest.namespace().to_owned(),
-    }
 }
 
 /// Where a manifest's object lives on this cluster.
@@ -161,28 +146,6 @@ async fn resource_type(
         }
         tokio::time::sleep(CRD_POLL).await;
     }
-}
-
-fn strategy(work: &Work, manifest: &Manifest, id: &ResourceIdentifier) -> Result<Strategy, Fault> {
-    let config = work.config(id);
-    Ok(match config.strategy_type() {
-        UpdateStrategyType::Update => Strategy::Update,
-        UpdateStrategyType::CreateOnly => Strategy::CreateOnly,
-        UpdateStrategyType::ReadOnly => Strategy::ReadOnly,
-        UpdateStrategyType::ServerSideApply => {
-            let options =
-                config.update_strategy.and_then(|strategy| strategy.server_side_apply.clone());
-            let options = options.unwrap_or_default();
-            let ignored = Ignored::parse(&options.ignore_fields, manifest);
-            let ignored = ignored.map_err(|cause| Fault::in_ignore_fields(&cause))?;
-            Strategy::ServerSide { manager: options.field_manager, force: options.force, ignored }
-        }
-    })
-}
-
-pub fn wish(work: &Work, manifest: &Manifest, id: &ResourceIdentifier) -> Result<Wish, Fault> {
-    let statement = Statement::new(manifest, !id.namespace.is_empty())?;
-    Ok(Wish { statement, strategy: strategy(work, manifest, id)? })
 }
 
 async fn binds_late(looker: &Looker<'_>, live: Option<&Sighting>) -> bool {

@@ -12,7 +12,7 @@ use crate::cache::{Listing, ObjectName};
 use crate::client::ApiError;
 use crate::inventory::Inventory;
 use crate::object::{Object, Owner, text};
-use crate::observation::{Claim, Observation, Rival, Work, owner_of};
+use crate::observation::{Claim, Observation, Rival, Wish, Work, owner_of};
 
 fn listings(looker: &Looker<'_>, id: &ResourceIdentifier, kind: &str) -> Vec<Listing> {
     let name = ObjectName::new(&id.group, kind, &id.namespace, &id.name);
@@ -33,7 +33,7 @@ pub fn rivals(looker: &Looker<'_>, work: &Work, meta: &ResourceMeta) -> (bool, V
         // The work may have changed since the index was read.
         let manifest = other.resource.spec.workload.manifests.get(listing.ordinal);
         let manifest = manifest.filter(|m| (m.kind(), m.name()) == (&meta.kind, &meta.name))?;
-        let wish = listed::wish(&other, manifest, &id).ok()?;
+        let wish = Wish::of(&other, manifest, &id).ok()?;
         let is_idle = other.options.suspend
             || other.reported_applied(meta) == Some(false)
             || other.resource.condition(COMPLETE).is_some_and(Condition::is_true)

@@ -224,10 +224,11 @@ impl<'a> Case<'a> {
                 }
             }
             Ok((wish, stamp)) => {
-                may_own = matches!(self.hold, None | Some(Hold::Complete));
                 if let Err(fault) = self.converge(wish, stamp, live, &mut note, owns) {
                     self.fail(fault);
                 }
+                // An object that the work could never write must not be deleted with it.
+                may_own = note.stated.is_some() && matches!(self.hold, None | Some(Hold::Complete));
             }
         }
         let is_frozen = matches!(self.hold, Some(Hold::Frozen(_)));

@@ -1,17 +1,7 @@
 //! Makes an object that was exported from one cluster fit for another.
 
+use kubework_api::names::SERVER_METADATA;
 use serde_json::Value;
-
-const SERVER_METADATA: [&str; 8] = [
-    "creationTimestamp",
-    "deletionGracePeriodSeconds",
-    "deletionTimestamp",
-    "generation",
-    "managedFields",
-    "resourceVersion",
-    "selfLink",
-    "uid",
-];
 
 const BOOKKEEPING_ANNOTATIONS: [&str; 2] =
     ["deployment.kubernetes.io/revision", "kubectl.kubernetes.io/last-applied-configuration"];

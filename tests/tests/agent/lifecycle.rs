@@ -19,6 +19,8 @@ async fn a_work_is_applied_recorded_pruned_and_deleted() -> Result<()> {
         live["metadata"]["finalizers"],
         json!(["cluster.open-cluster-management.io/manifest-work-cleanup"])
     );
+    // Whoever applies the work must still own its fields once status has been written.
+    assert!(live["metadata"]["managedFields"].to_string().contains(r#""f:team""#));
     assert_eq!(verdict(&live, "Applied"), "True AppliedManifestWorkComplete");
     assert_eq!(verdict(&live, "Available"), "True ResourcesAvailable");
     let meta = json!({"ordinal": 0, "group": "apps", "version": "v1", "kind": "Deployment",

@@ -2,6 +2,19 @@
 //! the agent deleted, and it meets works that admission would have refused.
 #![cfg(test)]
 
+mod json;
 mod scene;
 
+mod collector;
+mod deletion;
+mod eviction;
+mod executor;
+mod feedback;
+mod guards;
 mod lifecycle;
+mod readiness;
+mod requests;
+mod server_side;
+mod sharing;
+mod takeover;
+mod update;
