@@ -46,9 +46,9 @@ rbac:
       verbs: ["*"]
   # Existing ClusterRoles to grant as well, such as admin.
   clusterRoles: []
-  # Let the agent impersonate service accounts, which it needs for roles and bindings in a work with
-  # an executor. That is as strong as the strongest account, so it is apart from narrowed rules.
-  impersonateExecutors: false
+  # With narrowed rules, turn this on if works name executors. The agent may then watch RBAC, and
+  # impersonate any service account, which makes it as strong as the strongest of them.
+  executors: false
 
 # Probes and metrics.
 port: 8443

@@ -47,7 +47,12 @@ rules:
   - apiGroups: [authorization.k8s.io]
     resources: [subjectaccessreviews]
     verbs: [create]
-  {{- if .Values.rbac.impersonateExecutors }}
+  {{- if .Values.rbac.executors }}
+  # To notice at once when an executor's rights change.
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [roles, rolebindings, clusterroles, clusterrolebindings]
+    verbs: [list, watch]
+  # To try a work's roles and bindings as its executor, which stops escalation.
   - apiGroups: [""]
     resources: [serviceaccounts]
     verbs: [impersonate]

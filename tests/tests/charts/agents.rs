@@ -10,6 +10,8 @@ use serde_json::json;
 
 use crate::install::{Member, assert_nothing_forbidden, crd, installed};
 
+const VERBS: [&str; 7] = ["get", "list", "watch", "create", "update", "patch", "delete"];
+
 async fn wait_leading(pod: &Pod) -> Result<()> {
     eventually("it to lead", || async {
         ensure!(pod.metrics().await?.contains("kubework_leader 1"), "{}", pod.log());
@@ -58,8 +60,7 @@ async fn narrowed_rules_bound_the_works_and_a_new_hub_token_needs_no_restart() -
     let installed = installed().await?;
     let plane = &installed.plane;
     let mut member = Member::add(&plane.hub, &plane.sandbox).await?;
-    let verbs = ["get", "list", "watch", "create", "update", "patch", "delete"];
-    let rules = json!([{"apiGroups": [""], "resources": ["configmaps"], "verbs": verbs}]);
+    let rules = json!([{"apiGroups": [""], "resources": ["configmaps"], "verbs": VERBS}]);
     let narrowed = format!("--set-json=rbac.rules={rules}");
     let notes = member.release(&plane.spoke, &HELM_4, &[&narrowed]).await?;
     assert!(!notes.contains("cluster-admin"), "{notes}");
@@ -82,6 +83,33 @@ async fn narrowed_rules_bound_the_works_and_a_new_hub_token_needs_no_restart() -
     plane.hub.delete(&sent).await?;
     plane.hub.wait_gone(&sent).await?;
     assert!(!plane.spoke.exists(&applied).await?);
+    Ok(())
+}
+
+#[tokio::test]
+async fn narrowed_rules_with_executors_are_enough_for_a_work_that_names_one() -> Result<()> {
+    let installed = installed().await?;
+    let plane = &installed.plane;
+    let member = Member::add(&plane.hub, &plane.sandbox).await?;
+    let rules = json!([{"apiGroups": ["rbac.authorization.k8s.io"], "resources": ["roles"], "verbs": VERBS}]);
+    let narrowed = format!("--set-json=rbac.rules={rules}");
+    member.release(&plane.spoke, &HELM_4, &[&narrowed, "--set=rbac.executors=true"]).await?;
+    let agent = member.run_agent(&plane.spoke).await?;
+
+    let namespace = &member.name;
+    plane
+        .spoke
+        .grant(&format!("system:serviceaccount:{namespace}:deployer"), namespace, rules)
+        .await?;
+    let role = object("rbac.authorization.k8s.io/v1", "Role", namespace, "delivered");
+    let mut sent = work(namespace, "app", [role]);
+    sent["spec"]["executor"] =
+        json!({"subject": {"serviceAccount": {"namespace": namespace, "name": "deployer"}}});
+    plane.hub.create(&sent).await?;
+    plane.hub.wait_condition(&sent, "Applied", "True").await?;
+    assert_nothing_forbidden(&agent);
+    let metrics = agent.metrics().await?;
+    assert!(!metrics.contains(r#"code="403""#), "{metrics}");
     Ok(())
 }
 
