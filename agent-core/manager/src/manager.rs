@@ -109,13 +109,13 @@ impl Manager {
     /// Serves `/healthz` and `/readyz` over plain HTTP.
     pub fn serve_probes(&mut self, address: SocketAddr) {
         let router = diagnostics::probes(self.checks.clone());
-        self.diagnostics.push(server("probes", address, router, Security::Plain));
+        self.diagnostics.push(self.server("probes", address, router, Security::Plain));
     }
 
     /// Serves `/metrics` over plain HTTP.
     pub fn serve_metrics(&mut self, address: SocketAddr) {
         let router = diagnostics::metrics(self.metrics.clone());
-        self.diagnostics.push(server("metrics", address, router, Security::Plain));
+        self.diagnostics.push(self.server("metrics", address, router, Security::Plain));
     }
 
     /// Serves the probes and the metrics on one port, over both plain HTTP and self-signed HTTPS.
@@ -123,7 +123,7 @@ impl Manager {
         let security = Security::Either(acceptor(tls, &ServingCertificate::self_signed()?)?);
         let router = diagnostics::probes(self.checks.clone())
             .merge(diagnostics::metrics(self.metrics.clone()));
-        self.diagnostics.push(server("probes and metrics", address, router, security));
+        self.diagnostics.push(self.server("probes and metrics", address, router, security));
         Ok(())
     }
 
@@ -137,7 +137,7 @@ impl Manager {
     ) -> anyhow::Result<()> {
         let security = Security::Tls(acceptor(tls, certificate)?);
         self.checks.write().push(certificate.present.clone());
-        self.webhooks.push(server("the webhook", address, router, security));
+        self.webhooks.push(self.server("the webhook", address, router, security));
         Ok(())
     }
 
@@ -217,6 +217,19 @@ impl Manager {
     {
         self.controllers.push(Job::new(name, run));
     }
+
+    fn server(
+        &self,
+        name: &'static str,
+        address: SocketAddr,
+        router: Router,
+        security: Security,
+    ) -> Server {
+        // Until a router is given its state, it boxes a handler anew for each request.
+        let router = router.with_state(());
+        let (timeouts, retiring) = (Timeouts::default(), self.shutdown_token());
+        Server { name, address, router, security, timeouts, retiring }
+    }
 }
 
 /// A pod's name is enough, and lets a restarted container resume its own Lease without waiting.
@@ -227,9 +240,4 @@ fn identity(program: &str) -> String {
 
 fn acceptor(tls: &TlsArgs, certificate: &ServingCertificate) -> anyhow::Result<TlsAcceptor> {
     Ok(Arc::new(tls.server_config(certificate)?).into())
-}
-
-fn server(name: &'static str, address: SocketAddr, router: Router, security: Security) -> Server {
-    // Until a router is given its state, it boxes a handler anew for each request.
-    Server { name, address, router: router.with_state(()), security, timeouts: Timeouts::default() }
 }

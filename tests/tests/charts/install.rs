@@ -90,7 +90,7 @@ async fn release_hub(
 ) -> Result<()> {
     let command = cluster.helm(helm, [verb, "work-hub", "charts/work-hub", "-n", HUB_NAMESPACE]);
     // Port 443 is not ours to take, and the suite shares its processors.
-    let fitted = format!("--set=service.port={port},admission.timeoutSeconds=30,shutdownDelay=1s");
+    let fitted = format!("--set=service.port={port},admission.timeoutSeconds=30,shutdownDelay=2s");
     command.arg(fitted).args(values).succeeds().await.map(drop)
 }
 

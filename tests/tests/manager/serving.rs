@@ -133,6 +133,24 @@ async fn stopping_fails_readiness_and_then_answers_the_open_request() -> Result<
 }
 
 #[tokio::test]
+async fn during_the_shutdown_delay_clients_are_told_to_leave_their_connections() -> Result<()> {
+    let (mut manager, port) =
+        (Manager::new("test", &flags("--shutdown-delay=1h")), Port::reserve()?);
+    manager.serve_probes(port.address());
+    let running = Running::start(manager);
+    wait_for_readyz(&port, 200, "[+]running ok").await?;
+    let client = Client::try_from(Config::new(format!("http://{}", port.address()).parse()?))?;
+    let is_last = async || {
+        let response = client.send(Request::get("/healthz").body(Vec::new().into())?).await?;
+        anyhow::Ok(response.headers().get("connection").is_some_and(|value| value == "close"))
+    };
+    assert!(!is_last().await?);
+    running.stop.cancel();
+    assert!(is_last().await?);
+    Ok(())
+}
+
+#[tokio::test]
 async fn a_failing_part_stops_the_process_even_if_another_never_finishes() {
     let mut manager = Manager::new("test", &flags("--shutdown-timeout=100ms"));
     manager.controller("stuck", |_| std::future::pending());

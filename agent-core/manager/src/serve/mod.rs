@@ -11,7 +11,9 @@ use std::time::Duration;
 use anyhow::Context;
 use axum::Router;
 use axum::response::IntoResponse;
-use http::StatusCode;
+use http::header::CONNECTION;
+use http::{HeaderValue, Request, StatusCode, Version};
+use hyper::body::Incoming;
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use hyper_util::server::conn::auto;
 use parking_lot::Mutex;
@@ -75,6 +77,9 @@ pub(crate) struct Server {
     pub(crate) router: Router,
     pub(crate) security: Security,
     pub(crate) timeouts: Timeouts,
+    /// Once cancelled, each HTTP/1 response ends its connection. Closing one between requests
+    /// instead could cross with the client's next, which an API server does not send again.
+    pub(crate) retiring: CancellationToken,
 }
 
 impl Server {
@@ -142,12 +147,17 @@ impl Server {
     ) -> anyhow::Result<()> {
         let timeouts = self.timeouts;
         let close_at = Arc::new(Mutex::new(Instant::now() + timeouts.first_request));
-        let service = hyper::service::service_fn(|request| {
+        let service = hyper::service::service_fn(|request: Request<Incoming>| {
             *close_at.lock() = Instant::now() + timeouts.idle;
+            let is_last = request.version() < Version::HTTP_2 && self.retiring.is_cancelled();
             let response = timeout(timeouts.request, self.router.clone().oneshot(request));
             async move {
                 let late = |_| Ok(StatusCode::REQUEST_TIMEOUT.into_response());
-                response.await.unwrap_or_else(late) as Result<_, Infallible>
+                let mut response = response.await.unwrap_or_else(late)?;
+                if is_last {
+                    response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+                }
+                Ok::<_, Infallible>(response)
             }
         });
         let builder = auto::Builder::new(TokioExecutor::new());

@@ -17,6 +17,7 @@ async fn stall_after(bytes: &[u8], timeouts: Timeouts) -> String {
         router: Router::new().fallback(async |body: String| body),
         security: Security::Either(Arc::new(tls.unwrap()).into()),
         timeouts,
+        retiring: CancellationToken::new(),
     };
     let listener = server.bind().await.unwrap();
     let mut client = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
