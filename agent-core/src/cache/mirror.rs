@@ -49,6 +49,8 @@ pub struct Contents<I: Index> {
     /// this, a late event would bring them back for a moment.
     removed: HashSet<Box<str>>,
     listed_at: Option<Timestamp>,
+    /// The revision up to which the list and the watch have told everything.
+    followed: u64,
     pub index: I,
 }
 
@@ -68,7 +70,8 @@ impl<I: Index> Contents<I> {
             Source::List => old.revision != entry.revision,
             Source::Watch | Source::Own => old.revision < entry.revision,
         });
-        if is_news {
+        // An answer that the watch has overtaken could bring back an object that has since gone.
+        if is_news && (source != Source::Own || entry.revision > self.followed) {
             self.index.changed(old.map(|old| &*old.item), Some(&entry.item), source);
             self.entries.insert(name, entry);
         }
@@ -90,8 +93,13 @@ pub struct Mirror<I: Index> {
 
 impl<I: Index> Mirror<I> {
     pub fn new(client: Client, collection: Collection, index: I) -> Self {
-        let contents =
-            Contents { entries: HashMap::new(), removed: HashSet::new(), listed_at: None, index };
+        let contents = Contents {
+            entries: HashMap::new(),
+            removed: HashSet::new(),
+            listed_at: None,
+            followed: 0,
+            index,
+        };
         Self {
             client,
             collection,
@@ -202,6 +210,7 @@ impl<I: Index> Mirror<I> {
         }
         contents.removed.clear();
         contents.listed_at = Some(started);
+        contents.followed = version.parse().unwrap_or_default();
         Ok(version)
     }
 
@@ -209,6 +218,7 @@ impl<I: Index> Mirror<I> {
         loop {
             let started = tokio::time::Instant::now();
             let watch = self.client.watch(&self.collection, Detail::Whole, &mut version, |event| {
+                self.lock().followed = event.head.revision().unwrap_or_default();
                 if event.change == Change::Deleted {
                     self.deleted(&event.head);
                 } else if let Err(error) = self.file(&event.head, event.json, Source::Watch) {

@@ -71,7 +71,12 @@ impl State {
     /// Takes in an answer, unless an event that may be newer overtook it.
     fn learn(&mut self, asked: Epoch, json: Option<&[u8]>) {
         let revision = json.and_then(|json| Head::of(json).ok()?.revision());
-        if asked == self.epoch || (self.revision.is_some() && revision >= self.revision) {
+        // An event of the same revision may be the deletion that this answer is the last sight of.
+        let is_newest = match self.known {
+            Known::Absent(_) => revision > self.revision,
+            Known::Nothing | Known::Present(_) => revision >= self.revision,
+        };
+        if asked == self.epoch || (self.revision.is_some() && is_newest) {
             self.known = json.map_or(Known::Absent(None), |json| Known::Present(json.into()));
             self.revision = self.revision.max(revision);
         }
@@ -217,6 +222,15 @@ mod tests {
             state.learn(asked, answer.as_deref());
             assert!(matches!(state.known, Known::Nothing));
         }
+    }
+
+    #[test]
+    fn the_answer_to_a_deletion_does_not_bring_the_object_back() {
+        let mut state = State::default();
+        let asked = state.epoch;
+        notice(&mut state, Change::Deleted, 6);
+        state.learn(asked, Some(&at(6)));
+        assert!(matches!(state.known, Known::Absent(_)));
     }
 
     #[test]

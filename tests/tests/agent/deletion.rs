@@ -98,6 +98,20 @@ async fn a_held_up_deletion_names_what_is_left() -> Result<()> {
 }
 
 #[tokio::test]
+async fn pods_that_go_at_once_hold_nothing_up() -> Result<()> {
+    let scene = Scene::start().await?;
+    // With no node, the answer to a deletion shows a terminating Pod that has already gone.
+    let spec = json!({"spec": {"containers": [{"name": "app", "image": "app:1"}]}});
+    let pods: Vec<_> =
+        (0..20).map(|n| scene.object("v1", "Pod", &format!("pod-{n}"), spec.clone())).collect();
+    let work = scene.work(&pods.iter().collect::<Vec<_>>());
+    scene.deliver(&work).await?;
+    scene.remove(&work).await?;
+    assert!(scene.spoke.list("v1", "Pod", &scene.namespace).await?.is_empty());
+    Ok(())
+}
+
+#[tokio::test]
 async fn a_refused_deletion_is_named_and_goes_on_when_allowed() -> Result<()> {
     let scene = Scene::without_agent().await?;
     let user = unique("limited");
