@@ -218,12 +218,13 @@ impl<I: Index> Mirror<I> {
         loop {
             let started = tokio::time::Instant::now();
             let watch = self.client.watch(&self.collection, Detail::Whole, &mut version, |event| {
-                self.lock().followed = event.head.revision().unwrap_or_default();
                 if event.change == Change::Deleted {
                     self.deleted(&event.head);
                 } else if let Err(error) = self.file(&event.head, event.json, Source::Watch) {
                     tracing::warn!(name = %event.head.name, %error, "cannot read a watched object");
                 }
+                // Only now, or an answer could be passed over before its event is in.
+                self.lock().followed = event.head.revision().unwrap_or_default();
             });
             match watch.await {
                 Ok(()) if started.elapsed() >= SHORTEST_WATCH => {}
