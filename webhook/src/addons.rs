@@ -49,6 +49,7 @@ async fn serve(
     let request =
         review.request.ok_or((StatusCode::BAD_REQUEST, "the AdmissionReview has no request\n"))?;
     let mut response = AdmissionResponse::from(&request);
+    response.types = review.types;
     if let Err(status) = guard.review(&request).await {
         response.allowed = false;
         response.result = *status;
