@@ -29,12 +29,7 @@ pub fn repository() -> &'static Path {
 /// The first call in a process brings them up to date.
 pub fn binary(name: &str) -> Result<PathBuf> {
     static FOLDER: OnceLock<Result<PathBuf, String>> = OnceLock::new();
-    let build = || {
-        let folder = profile_folder()?;
-        let profile =
-            folder.file_name().context("the running program is in no profile's folder")?;
-        build_binaries(&profile.to_string_lossy())
-    };
+    let build = || build_binaries(&running_profile()?);
     match FOLDER.get_or_init(|| build().map_err(|error| format!("{error:#}"))) {
         Ok(folder) => Ok(folder.join(name)),
         Err(error) => Err(anyhow!("{error}")),
@@ -43,11 +38,20 @@ pub fn binary(name: &str) -> Result<PathBuf> {
 
 /// Builds the workspace's programs for `debug` or `release`, and returns their folder.
 pub fn build_binaries(profile: &str) -> Result<PathBuf> {
+    build(profile, &["--bins"])
+}
+
+/// Builds one of the workspace's examples in the running program's profile, and returns its path.
+pub fn example(name: &str) -> Result<PathBuf> {
+    Ok(build(&running_profile()?, &["--example", name])?.join("examples").join(name))
+}
+
+fn build(profile: &str, targets: &[&str]) -> Result<PathBuf> {
     let running = profile_folder()?;
     let target = running.parent().context("the running program is in no target folder")?;
     let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
     // The whole workspace, so that dependencies get the features that `cargo test` gave them.
-    cargo.args(["build", "--quiet", "--workspace", "--bins", "--profile"]);
+    cargo.args(["build", "--quiet", "--workspace"]).args(targets).arg("--profile");
     cargo.arg(if profile == "debug" { "dev" } else { profile });
     cargo.arg("--target-dir").arg(target).current_dir(repository());
     for (name, _) in env::vars_os() {
@@ -62,6 +66,12 @@ pub fn build_binaries(profile: &str) -> Result<PathBuf> {
         String::from_utf8_lossy(&built.stderr)
     );
     Ok(target.join(profile))
+}
+
+fn running_profile() -> Result<String> {
+    let folder = profile_folder()?;
+    let name = folder.file_name().context("the running program is in no profile's folder")?;
+    Ok(name.to_string_lossy().into_owned())
 }
 
 fn profile_folder() -> Result<PathBuf> {

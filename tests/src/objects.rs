@@ -40,6 +40,12 @@ fn describe(object: &Value) -> String {
     format!("{kind} {namespace}/{name}")
 }
 
+/// An object without the bulk that would bury its status in a failure's message.
+fn for_reading(mut object: Value) -> Value {
+    object["metadata"].as_object_mut().and_then(|metadata| metadata.remove("managedFields"));
+    object
+}
+
 fn absent_if_not_found(result: Result<Value>) -> Result<Option<Value>> {
     match result {
         Err(error) if api_status(&error).is_some_and(|status| status.code == 404) => Ok(None),
@@ -148,12 +154,9 @@ impl Cluster {
         holds: impl Fn(&Value) -> bool,
     ) -> Result<Value> {
         eventually(&format!("{} on the {}: {what}", describe(object), self.name()), || async {
-            let mut live = self.get(object).await?;
-            if holds(&live) {
-                return Ok(live);
-            }
-            live["metadata"]["managedFields"].take();
-            bail!("{live}")
+            let live = self.get(object).await?;
+            ensure!(holds(&live), "{}", for_reading(live));
+            Ok(live)
         })
         .await
     }
@@ -178,7 +181,7 @@ impl Cluster {
     /// Waits until an object no longer exists.
     pub async fn wait_gone(&self, object: &Value) -> Result<()> {
         eventually(&format!("{} to leave the {}", describe(object), self.name()), || async {
-            self.find(object).await?.map_or(Ok(()), |live| bail!("{live}"))
+            self.find(object).await?.map_or(Ok(()), |live| bail!("{}", for_reading(live)))
         })
         .await
     }
