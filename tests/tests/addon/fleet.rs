@@ -1,0 +1,229 @@
+//! The suite's hub, its clusters, and add-ons that run inside a test.
+
+use std::ops::Deref;
+
+use anyhow::Result;
+use clap::Parser;
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use kubework_addon::{AddOn, AddOnManager, Health, Options, Target};
+use kubework_api::addon::conversion::{V1ALPHA1, V1BETA1};
+use kubework_api::addon::crd;
+use kubework_manager::{Manager, ProcessArgs};
+use kubework_tests::kubelet::{LOOPBACK_SERVICES, Pod, Service};
+use kubework_tests::programs::HELM_4;
+use kubework_tests::{
+    Agent, Cluster, ControlPlane, InUse, Port, Shared, client_for, condition, crd_under_test,
+    eventually, object, unique, work,
+};
+use serde_json::{Value, json};
+
+pub const HUB_NAMESPACE: &str = "kubework-hub";
+/// The add-on, and its cluster, that were stored before the hub process ever ran.
+pub const EARLY: &str = "early";
+
+pub struct Fleet {
+    pub plane: ControlPlane,
+    pub pod: Pod,
+    /// What reading the early add-on as `v1beta1` gave while no pod was ready.
+    pub early_read: Result<Value>,
+    _service: (Service, Port),
+}
+
+impl Deref for Fleet {
+    type Target = ControlPlane;
+
+    fn deref(&self) -> &ControlPlane {
+        &self.plane
+    }
+}
+
+pub async fn fleet() -> Result<InUse<'static, Fleet>> {
+    static FLEET: Shared<Fleet> = Shared::new();
+    FLEET.get(Fleet::start()).await
+}
+
+impl Fleet {
+    async fn start() -> Result<Self> {
+        let api_server_args = vec![LOOPBACK_SERVICES.to_owned()];
+        let plane =
+            ControlPlane::start(kubework_tests::Options { api_server_args, ..Default::default() })
+                .await?;
+        let (hub, port) = (&plane.hub, Port::reserve()?);
+        let values = format!("--set=service.port={port},admission.timeoutSeconds=30");
+        let install = [
+            "install",
+            "work-hub",
+            "charts/work-hub",
+            "--create-namespace",
+            "-n",
+            HUB_NAMESPACE,
+            &values,
+        ];
+        hub.helm(&HELM_4, install).succeeds().await?;
+        let switch_on = "upgrade work-hub charts/work-hub -n kubework-hub --reuse-values --set addons.enabled=true";
+        hub.helm(&HELM_4, switch_on.split(' ')).succeeds().await?;
+        for ours in crd::all().into_iter().filter(|crd| crd["spec"]["group"] != "kubework.dev") {
+            let tested = crd_under_test(serde_json::from_value::<CustomResourceDefinition>(ours)?)?;
+            hub.patch(&tested, json!({"spec": {"versions": tested["spec"]["versions"]}})).await?;
+        }
+
+        hub.create(&object("v1", "Namespace", "", EARLY)).await?;
+        let mut early = with_spec(object(V1ALPHA1, "ManagedClusterAddOn", EARLY, EARLY), json!({}));
+        early["spec"]["installNamespace"] = "chosen-early".into();
+        eventually("add-ons to be served", || hub.apply(&early)).await?;
+        let newer = installation(EARLY, EARLY);
+        eventually("v1beta1 to be served", || hub.path_of(&newer)).await?;
+        let early_read = hub.get(&newer).await;
+
+        let service = hub.route_service(HUB_NAMESPACE, "work-webhook").await?;
+        let pod = hub.run_pod(HUB_NAMESPACE, "work-webhook").await?;
+        service.add(&pod)?;
+        let admissible = work("default", "probe", [settings("default", "probe", "")]);
+        eventually("the webhook to answer", || hub.dry_run(&admissible)).await?;
+        eventually("conversion to work", || hub.get(&newer)).await?;
+        Ok(Self { plane, pod, early_read, _service: (service, port) })
+    }
+
+    /// Registers a cluster with the plugin, and runs its agent. The spoke gets a namespace of its name.
+    pub async fn join(&self) -> Result<Member> {
+        let (name, kubeconfig) =
+            (unique("cluster"), self.sandbox.folder("member")?.join("hub.kubeconfig"));
+        self.hub
+            .kubectl(["work", "cluster", "add", &name, "--output-file"])
+            .arg(&kubeconfig)
+            .succeeds()
+            .await?;
+        self.spoke.create(&object("v1", "Namespace", "", &name)).await?;
+        let agent = self
+            .agent(&name)
+            .hub_kubeconfig(kubeconfig)
+            .args(["--status-sync-interval=1s"])
+            .start()
+            .await?;
+        Ok(Member { record: managed_cluster(&name), name, agent })
+    }
+
+    /// Runs an add-on's manager until the test ends, as a user of the add-on's name.
+    pub async fn manage(
+        &self,
+        options: Options,
+        render: impl Fn(&Target) -> Result<Vec<Value>> + Send + Sync + 'static,
+    ) -> Result<()> {
+        #[derive(Parser)]
+        struct Defaults {
+            #[command(flatten)]
+            process: ProcessArgs,
+        }
+        let client = client_for(&self.hub.audited_kubeconfig(&options.name)?).await?;
+        let mut manager = Manager::new("test-addon", &Defaults::parse_from([""]).process);
+        AddOnManager::new(client)
+            .manifest_limit(2000)
+            .with(Scripted { options, render })?
+            .attach(&mut manager);
+        tokio::spawn(async {
+            // A manager takes Ctrl-C for itself, and it should still end the suite.
+            tokio::select! {
+                biased;
+                _ = tokio::signal::ctrl_c() => std::process::exit(130),
+                outcome = manager.run() => outcome.unwrap(),
+            }
+        });
+        Ok(())
+    }
+
+    pub async fn enable(&self, member: &Member, addon: &str) -> Result<Value> {
+        self.hub.create(&with_spec(installation(&member.name, addon), json!({}))).await
+    }
+}
+
+pub struct Member {
+    pub name: String,
+    /// Its ManagedCluster.
+    pub record: Value,
+    pub agent: Agent,
+}
+
+impl Member {
+    pub fn work(&self, name: &str) -> Value {
+        work(&self.name, name, [])
+    }
+}
+
+struct Scripted<F> {
+    options: Options,
+    render: F,
+}
+
+impl<F: Fn(&Target) -> Result<Vec<Value>> + Send + Sync + 'static> AddOn for Scripted<F> {
+    fn options(&self) -> Options {
+        self.options.clone()
+    }
+
+    async fn manifests(&self, target: &Target) -> Result<Vec<Value>> {
+        (self.render)(target)
+    }
+}
+
+/// A new name, and an add-on of that name that is available once its objects exist.
+pub fn new_addon() -> (String, Options) {
+    let name = unique("addon");
+    (name.clone(), Options { health: Health::Work, ..Options::new(&name) })
+}
+
+pub fn managed_cluster(name: &str) -> Value {
+    with_spec(
+        object("cluster.open-cluster-management.io/v1", "ManagedCluster", "", name),
+        json!({}),
+    )
+}
+
+pub fn installation(cluster: &str, addon: &str) -> Value {
+    object(V1BETA1, "ManagedClusterAddOn", cluster, addon)
+}
+
+pub fn hub_wide(addon: &str) -> Value {
+    object(V1BETA1, "ClusterManagementAddOn", "", addon)
+}
+
+pub fn with_spec(mut object: Value, spec: Value) -> Value {
+    object["spec"] = spec;
+    object
+}
+
+pub fn annotated(mut object: Value, key: &str, value: &str) -> Value {
+    object["metadata"]["annotations"][key] = value.into();
+    object
+}
+
+pub fn settings(namespace: &str, name: &str, text: &str) -> Value {
+    let mut settings = object("v1", "ConfigMap", namespace, name);
+    settings["data"] = json!({"text": text});
+    settings
+}
+
+pub fn labels(labels: Value) -> Value {
+    json!({"metadata": {"labels": labels}})
+}
+
+/// Waits for a condition's reason, and returns its message.
+pub async fn wait_reason(
+    hub: &Cluster,
+    addon: &Value,
+    type_: &str,
+    reason: &str,
+) -> Result<String> {
+    let addon =
+        hub.wait_for(addon, reason, |addon| condition(addon, type_)["reason"] == reason).await?;
+    Ok(condition(&addon, type_)["message"].as_str().unwrap().to_owned())
+}
+
+/// Plays the Deployment controller, which this spoke lacks.
+pub async fn set_ready_replicas(
+    spoke: &Cluster,
+    namespace: &str,
+    name: &str,
+    ready: u32,
+) -> Result<()> {
+    let deployment = spoke.wait_exists(&object("apps/v1", "Deployment", namespace, name)).await?;
+    spoke.patch_status(&deployment, json!({"replicas": 1, "readyReplicas": ready})).await.map(drop)
+}

@@ -1,0 +1,108 @@
+use anyhow::Result;
+use kubework_addon::{Options, Target};
+use kubework_api::addon::names;
+use kubework_tests::object;
+use serde_json::{Value, json};
+
+use crate::fleet::*;
+
+fn pod_spec() -> Value {
+    json!({"restartPolicy": "Never", "containers": [{"name": "drain", "image": "busybox"}]})
+}
+
+fn hook_job(namespace: &str) -> Value {
+    let job = with_spec(
+        object("batch/v1", "Job", namespace, "drain"),
+        json!({"template": {"spec": pod_spec()}}),
+    );
+    annotated(job, names::PRE_DELETE, "")
+}
+
+#[tokio::test]
+async fn a_hook_runs_before_anything_is_removed() -> Result<()> {
+    let (fleet, (name, options)) = (fleet().await?, new_addon());
+    let (hub, spoke, member) = (&fleet.hub, &fleet.spoke, fleet.join().await?);
+    fleet
+        .manage(options, |target| {
+            Ok(vec![settings(target.cluster_name(), "a", ""), hook_job(target.cluster_name())])
+        })
+        .await?;
+    let (addon, job, deployed) = (
+        fleet.enable(&member, &name).await?,
+        hook_job(&member.name),
+        settings(&member.name, "a", ""),
+    );
+    let ready = hub.wait_condition(&addon, "Available", "True").await?;
+    assert_eq!(ready["metadata"]["finalizers"], json!([names::PRE_DELETE]));
+    assert!(!spoke.exists(&job).await?);
+
+    hub.delete(&addon).await?;
+    spoke.wait_exists(&job).await?;
+    let why =
+        wait_reason(hub, &addon, "HookManifestCompleted", "HookManifestIsNotCompleted").await?;
+    assert_eq!(why, format!("waiting for addon-{name}-pre-delete to succeed"));
+    assert!(spoke.exists(&deployed).await?);
+
+    let (time, holds) = ("2030-01-01T00:00:00Z", |type_| json!({"type": type_, "status": "True"}));
+    let conditions = [holds("SuccessCriteriaMet"), holds("Complete")];
+    spoke.patch_status(&job, json!({"startTime": time, "completionTime": time, "succeeded": 1, "conditions": conditions})).await?;
+    hub.wait_gone(&addon).await?;
+    spoke.wait_gone(&deployed).await?;
+    spoke.wait_gone(&job).await
+}
+
+#[tokio::test]
+async fn hosted_manifests_and_hooks_go_to_the_hosting_cluster() -> Result<()> {
+    let (fleet, (name, options)) = (fleet().await?, new_addon());
+    let (hub, spoke, member) = (&fleet.hub, &fleet.spoke, fleet.join().await?);
+    let host = fleet.join().await?;
+    let render = |target: &Target| {
+        let hosting = target.hosting_cluster.as_deref().unwrap();
+        let hook = annotated(
+            with_spec(object("v1", "Pod", hosting, "drain"), pod_spec()),
+            names::PRE_DELETE,
+            "",
+        );
+        let hosted = [settings(hosting, "agent", ""), hook]
+            .map(|object| annotated(object, names::HOSTED_LOCATION, "hosting"));
+        Ok([&hosted[..], &[settings(target.cluster_name(), "rights", "")]].concat())
+    };
+    fleet.manage(Options { hosted: true, ..options }, render).await?;
+    let addon = with_spec(installation(&member.name, &name), json!({}));
+    hub.apply(&annotated(addon.clone(), names::HOSTING_CLUSTER, "absent")).await?;
+    wait_reason(hub, &addon, "HostingClusterValidity", "HostingClusterInvalid").await?;
+    hub.apply(&annotated(addon.clone(), names::HOSTING_CLUSTER, &host.name)).await?;
+    for condition in
+        ["HostingClusterValidity", "HostingManifestApplied", "ManifestApplied", "Available"]
+    {
+        hub.wait_condition(&addon, condition, "True").await?;
+    }
+    let works = [
+        host.work(&format!("addon-{name}-deploy-hosting-{}-0", member.name)),
+        member.work(&format!("addon-{name}-deploy-0")),
+    ];
+    for (work, only) in works.iter().zip(["agent", "rights"]) {
+        let manifests = &hub.get(work).await?["spec"]["workload"]["manifests"];
+        assert_eq!(
+            (&manifests[0]["metadata"]["name"], &manifests[1]),
+            (&json!(only), &Value::Null)
+        );
+    }
+
+    hub.delete(&addon).await?;
+    let hook = spoke.wait_exists(&object("v1", "Pod", &host.name, "drain")).await?;
+    assert!(spoke.exists(&settings(&host.name, "agent", "")).await?);
+    spoke.patch_status(&hook, json!({"phase": "Succeeded"})).await?;
+    for gone in works.iter().chain([&addon]) {
+        hub.wait_gone(gone).await?;
+    }
+    let hook_work = host.work(&format!("addon-{name}-pre-delete-hosting-{}", member.name));
+    assert!(
+        hub.find(&hook_work)
+            .await?
+            .is_none_or(|work| work["metadata"]["deletionTimestamp"].is_string())
+    );
+    spoke.wait_gone(&hook).await?;
+    assert!(!spoke.exists(&settings(&host.name, "agent", "")).await?);
+    Ok(())
+}
