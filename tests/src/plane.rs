@@ -48,9 +48,10 @@ impl ControlPlane {
             }
             anyhow::Ok(cluster)
         };
+        // Boxed, since every test's stack would otherwise have to hold both.
         let (hub, spoke) = tokio::try_join!(
-            start("hub", options.hub_controllers, crd::manifest_work()),
-            start("spoke", options.spoke_controllers, crd::applied_manifest_work()),
+            Box::pin(start("hub", options.hub_controllers, crd::manifest_work())),
+            Box::pin(start("spoke", options.spoke_controllers, crd::applied_manifest_work())),
         )?;
         Ok(Self { hub, spoke, etcd, sandbox })
     }

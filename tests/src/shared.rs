@@ -1,6 +1,7 @@
 //! One fixture for all the tests of a binary.
 
 use std::ops::Deref;
+use std::pin::Pin;
 
 use anyhow::{Result, anyhow};
 use tokio::sync::OnceCell;
@@ -20,10 +21,21 @@ impl<T> Shared<T> {
     }
 
     /// The fixture. Only the first caller's `set_up` runs; if it fails, every caller fails.
-    pub async fn get(&self, set_up: impl Future<Output = Result<T>>) -> Result<InUse<'_, T>> {
+    pub fn get(
+        &self,
+        set_up: impl Future<Output = Result<T>>,
+    ) -> impl Future<Output = Result<InUse<'_, T>>> {
+        // A set-up is a large future, and an unoptimised build copies it onto the stack at each await.
+        self.get_boxed(Box::pin(set_up))
+    }
+
+    async fn get_boxed(
+        &self,
+        set_up: Pin<Box<impl Future<Output = Result<T>>>>,
+    ) -> Result<InUse<'_, T>> {
         let once = || async {
             let earlier = STARTED.with_borrow(Vec::len);
-            let fixture = Box::pin(set_up).await.map_err(|error| format!("{error:#}"))?;
+            let fixture = set_up.await.map_err(|error| format!("{error:#}"))?;
             Ok((fixture, STARTED.with_borrow_mut(|logs| logs.split_off(earlier.min(logs.len())))))
         };
         match self.0.get_or_init(once).await {
