@@ -97,12 +97,7 @@ async fn hosted_manifests_and_hooks_go_to_the_hosting_cluster() -> Result<()> {
         hub.wait_gone(gone).await?;
     }
     let hook_work = host.work(&format!("addon-{name}-pre-delete-hosting-{}", member.name));
-    assert!(
-        hub.find(&hook_work)
-            .await?
-            .is_none_or(|work| work["metadata"]["deletionTimestamp"].is_string())
-    );
-    spoke.wait_gone(&hook).await?;
+    hub.wait_gone(&hook_work).await?;
     assert!(!spoke.exists(&settings(&host.name, "agent", "")).await?);
     Ok(())
 }

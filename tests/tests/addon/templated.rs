@@ -80,6 +80,10 @@ async fn a_templated_add_on_goes_from_enabled_to_available_through_changes_to_re
             web["spec"]["replicas"] == 3
         })
         .await?;
+    addon_command(&fleet, &format!("create {name} -f examples/addon/ --overwrite --health none"))
+        .succeeds()
+        .await?;
+    wait_listed(&fleet, &name, &format!("{name} {cluster} True - -")).await?;
 
     addon_command(&fleet, &format!("disable {name} --cluster {cluster}")).succeeds().await?;
     spoke.wait_gone(&page).await?;

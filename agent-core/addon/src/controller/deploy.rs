@@ -275,6 +275,11 @@ impl Installation<'_> {
             let hosted_only = [names::HOSTING_CLUSTER_VALIDITY, names::HOSTING_MANIFEST_APPLIED];
             status.conditions.retain(|condition| !hosted_only.contains(&condition.type_.as_str()));
         }
+        // A template has no code of its own to keep up the verdict of a check that it has dropped.
+        let is_templated = !self.hub.definitions.contains_key(&self.addon.name_any());
+        if is_templated && matches!(self.definition.options.health, Health::None) {
+            status.conditions.retain(|condition| condition.type_ != conditions::AVAILABLE);
+        }
         verdicts
             .into_iter()
             .chain(self.health(existing))

@@ -7,10 +7,11 @@ mod hub;
 mod hub_wide;
 mod presence;
 mod queue;
+mod retries;
 mod triggers;
 mod write;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
@@ -20,16 +21,15 @@ use futures::FutureExt;
 use kube::Client;
 use kubework_manager::{CancellationToken, Manager};
 use kubework_rules::admission::Limits;
-use parking_lot::Mutex;
 use tokio::task::JoinSet;
+use tokio::time::Instant;
 
 use self::hub::{Hub, Key};
+use self::retries::Retries;
 use crate::AddOn;
 use crate::addon::Definition;
 
 const WORKERS: usize = 8;
-const FIRST_RETRY: Duration = Duration::from_millis(250);
-const LONGEST_RETRY: Duration = Duration::from_secs(120);
 
 /// How often an add-on is looked at without a cause, for what its code reads that is not watched.
 const RESYNC: Duration = Duration::from_secs(600);
@@ -80,9 +80,9 @@ impl AddOnManager {
         triggers::watch_all(&hub, manager);
         manager.controller("add-ons", |stop| async move {
             hub.definitions.keys().for_each(|name| hub.queue.add(Key::Announce(name.clone())));
-            let failures = Arc::default();
+            let retries = Arc::default();
             let mut workers = JoinSet::from_iter(
-                (0..WORKERS).map(|_| work(hub.clone(), Arc::clone(&failures), stop.clone())),
+                (0..WORKERS).map(|_| work(hub.clone(), Arc::clone(&retries), stop.clone())),
             );
             while workers.join_next().await.transpose()?.is_some() {}
             Ok(())
@@ -103,33 +103,30 @@ pub(crate) fn check_name(name: &str) -> Result<()> {
     Ok(())
 }
 
-async fn work(hub: Arc<Hub>, failures: Arc<Mutex<HashMap<Key, u32>>>, stop: CancellationToken) {
+async fn work(hub: Arc<Hub>, retries: Arc<Retries>, stop: CancellationToken) {
     while let Some(key) = stop.run_until_cancelled(hub.queue.take()).await {
-        let outcome = AssertUnwindSafe(reconcile(&hub, &key)).catch_unwind().await;
-        match outcome.unwrap_or_else(|_| Err(anyhow!("the add-on's code panicked"))) {
-            Ok(()) => drop(failures.lock().remove(&key)),
-            Err(error) => {
-                let earlier = *failures
-                    .lock()
-                    .entry(key.clone())
-                    .and_modify(|count| *count += 1)
-                    .or_default();
-                // A first conflict only means that a cache is behind.
-                if earlier > 0 || !write::is_conflict(&error) {
-                    tracing::warn!(
-                        ?key,
-                        error = format!("{error:#}"),
-                        "cannot reconcile; trying again"
-                    );
-                }
-                hub.queue.add_after(
-                    key.clone(),
-                    LONGEST_RETRY.min(FIRST_RETRY * 2_u32.pow(earlier.min(16))),
-                );
-            }
-        }
+        let again = match retries.rest(&key, Instant::now()) {
+            Some(rest) => Some(rest),
+            None => attempt(&hub, &retries, &key).await,
+        };
+        again.into_iter().for_each(|delay| hub.queue.add_after(key.clone(), delay));
         hub.queue.done(key);
     }
+}
+
+/// Reconciles, and after a failure says when to try again.
+async fn attempt(hub: &Hub, retries: &Retries, key: &Key) -> Option<Duration> {
+    let outcome = AssertUnwindSafe(reconcile(hub, key)).catch_unwind().await;
+    let Err(error) = outcome.unwrap_or_else(|_| Err(anyhow!("the add-on's code panicked"))) else {
+        retries.succeeded(key);
+        return None;
+    };
+    let delay = retries.failed(key, Instant::now());
+    // A first conflict only means that a cache is behind.
+    if delay > retries::FIRST || !write::is_conflict(&error) {
+        tracing::warn!(?key, error = format!("{error:#}"), "cannot reconcile; trying again");
+    }
+    Some(delay)
 }
 
 async fn reconcile(hub: &Hub, key: &Key) -> Result<()> {
