@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use kubework_tests::{
-    ControlPlane, InUse, Options, Shared, client_for, condition, consistently, eventually, object,
-    unique, work,
+    ControlPlane, DEADLINE, InUse, Options, Shared, client_for, condition, consistently,
+    eventually, eventually_within, object, unique, work,
 };
 use serde_json::{Value, json};
 
@@ -120,8 +120,12 @@ async fn half_open_connections_are_given_up() -> Result<()> {
     rig.to_spoke.half_open();
     changed.change("heard").await?;
     plane.spoke.delete(&deleted.settings).await?;
-    changed.wait_for("heard").await?;
-    plane.spoke.wait_exists(&deleted.settings).await.map(drop)
+    // The agent may have to wait out a ping and then a request, which nears the usual deadline.
+    eventually_within(3 * DEADLINE, "the agent to reconnect", || async {
+        plane.spoke.get(&deleted.settings).await?;
+        changed.wait_for("heard").await
+    })
+    .await
 }
 
 #[tokio::test]
