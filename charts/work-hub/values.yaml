@@ -73,6 +73,7 @@ imagePullSecrets: []
 crds:
   # Install and upgrade the CRD, unless someone else's is already there. Uninstalling leaves it.
   # `helm template` cannot see the cluster, so under GitOps turn this off beside Open Cluster Management.
+  # The TemplatedAddOn CRD comes with addons.enabled either way.
   install: true
 
 log:

@@ -1,6 +1,7 @@
 //! What an add-on's author writes, and what they are given.
 
-use std::panic::AssertUnwindSafe;
+use std::collections::BTreeMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,11 +10,12 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 use kube::api::ApiResource;
 use kube::{Resource, ResourceExt};
-use kubework_api::addon::{AddOnDeploymentConfig, ManagedClusterAddOn, names};
+use kubework_api::addon::{AddOnDeploymentConfigSpec, ManagedClusterAddOn, names};
 use kubework_api::cluster::ManagedCluster;
 use kubework_api::{ManifestConfig, ResourceIdentifier, UpdateStrategy};
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Map, Value, json};
 
 use crate::{Config, Health, Install, Registration};
 
@@ -116,8 +118,7 @@ impl Target {
         let hosting_cluster = definition.options.hosting_cluster(&addon);
         let mut target =
             Self { cluster, addon, configs, install_namespace: String::new(), hosting_cluster };
-        let configured =
-            target.config::<AddOnDeploymentConfig>()?.map(|c| c.spec.agent_install_namespace);
+        let configured = Some(target.deployment_config()?.agent_install_namespace);
         // The CRDs fill in the default namespace, so finding it there is no sign of a choice.
         let mut chosen = [configured, annotated].into_iter().flatten();
         target.install_namespace = chosen
@@ -149,6 +150,30 @@ impl Target {
                 .with_context(|| format!("cannot read the config {}", config.object.name_any()))
         };
         found.map(decode).transpose()
+    }
+
+    /// The AddOnDeploymentConfigs in use, as one: each field, and each variable, is that of the last
+    /// config that sets it.
+    pub fn deployment_config(&self) -> Result<AddOnDeploymentConfigSpec> {
+        let mut fields = Map::new();
+        for config in self.configs.iter().filter(|config| config.is_deployment_config()) {
+            let mut spec =
+                Option::<AddOnDeploymentConfigSpec>::deserialize(&config.object.data["spec"])
+                    .with_context(|| {
+                        format!("cannot read the config {}", config.object.name_any())
+                    })?
+                    .unwrap_or_default();
+            if spec.agent_install_namespace == names::DEFAULT_INSTALL_NAMESPACE {
+                spec.agent_install_namespace.clear();
+            }
+            if let Value::Object(set) = serde_json::to_value(spec)? {
+                fields.extend(set);
+            }
+        }
+        let variables = BTreeMap::from_iter(self.variables()).into_iter();
+        let variables = variables.map(|(name, value)| json!({"name": name, "value": value}));
+        fields.insert("customizedVariables".into(), variables.collect());
+        Ok(serde_json::from_value(fields.into())?)
     }
 
     /// A customized variable of the AddOnDeploymentConfigs in use; the last that sets it wins.
@@ -191,7 +216,8 @@ impl<A: AddOn> Code for A {
     }
 
     fn cluster_changed(&self, old: &ManagedCluster, new: &ManagedCluster) -> bool {
-        AddOn::cluster_changed(self, old, new)
+        // This runs in the watch of all clusters, which a panic would end. Rendering again is safe.
+        catch_unwind(AssertUnwindSafe(|| AddOn::cluster_changed(self, old, new))).unwrap_or(true)
     }
 
     fn install_namespace(&self, cluster: &ManagedCluster) -> Option<String> {
@@ -205,4 +231,57 @@ pub(crate) async fn guarded<T>(callback: impl Future<Output = Result<T>>) -> Res
         .await
         .map_err(|_| anyhow!("the add-on's code took more than {CALLBACK_TIMEOUT:?}"))?
         .map_err(|_| anyhow!("the add-on's code panicked; its manager's log says where"))?
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::type_of;
+    use crate::deployment_config_type;
+    use crate::fixtures::target;
+
+    struct Careless;
+
+    impl AddOn for Careless {
+        fn options(&self) -> Options {
+            Options::new("logs")
+        }
+
+        async fn manifests(&self, _: &Target) -> Result<Vec<Value>> {
+            Ok(vec![])
+        }
+
+        fn cluster_changed(&self, old: &ManagedCluster, new: &ManagedCluster) -> bool {
+            old.labels()["absent"] != new.labels()["absent"]
+        }
+    }
+
+    #[test]
+    fn a_filter_that_panics_counts_as_a_change() {
+        let cluster = target().cluster;
+        assert!(Definition::new(Careless).code.cluster_changed(&cluster, &cluster));
+    }
+
+    #[test]
+    fn each_field_comes_from_the_last_config_that_sets_it() {
+        let variable = |name, value| json!({"name": name, "value": value});
+        let placement = json!({"nodeSelector": {"disk": "ssd"}});
+        let configs = [
+            json!({"agentInstallNamespace": "first", "customizedVariables": [variable("a", "1"), variable("b", "1")]}),
+            json!({"agentInstallNamespace": "second", "nodePlacement": placement}),
+            json!({"agentInstallNamespace": names::DEFAULT_INSTALL_NAMESPACE, "customizedVariables": [variable("b", "2")]}),
+        ]
+        .map(|spec| Config {
+            type_: type_of(&deployment_config_type()),
+            object: Arc::new(serde_json::from_value(json!({"metadata": {}, "spec": spec})).unwrap()),
+        });
+        let Target { cluster, addon, .. } = target();
+        let target =
+            Target::new(&Definition::new(Careless), cluster, addon, configs.into()).unwrap();
+        assert_eq!(target.install_namespace, "second");
+        assert_eq!(
+            json!(target.deployment_config().unwrap()),
+            json!({"agentInstallNamespace": "second", "nodePlacement": placement, "customizedVariables": [variable("a", "1"), variable("b", "2")]})
+        );
+    }
 }

@@ -104,6 +104,15 @@ impl Registration {
         Self { sign: Some(callback(move |(target, request)| sign(target, request))), ..self }
     }
 
+    /// The target with only the identities that the add-on itself gives it. A cluster can write the
+    /// status, so no certificate is approved or signed on the status's word.
+    pub(crate) fn vouch(&self, mut target: Target) -> Target {
+        Arc::make_mut(&mut target.addon).status.get_or_insert_default().registrations.clear();
+        let own = self.publish(&target, &[]);
+        Arc::make_mut(&mut target.addon).status.get_or_insert_default().registrations = own;
+        target
+    }
+
     /// What to publish. The cluster's registration agent chooses the driver, and with tokens the
     /// subject too, so those are kept from the `earlier` status.
     pub(crate) fn publish(
@@ -184,5 +193,17 @@ mod tests {
                 "system:open-cluster-management:cluster:east:addon:logs:agent:a"
             );
         }
+    }
+
+    #[test]
+    fn certificates_go_by_the_add_ons_own_identities_whatever_the_status_says() {
+        let (registration, mut target) = (Registration::kube_client("a"), target());
+        let own = registration.publish(&target, &[]);
+        let subject =
+            Subject { user: "system:kube-controller-manager".into(), ..Subject::default() };
+        let kube_client = Some(KubeClient { driver: Some(Driver::Token), subject });
+        Arc::make_mut(&mut target.addon).status.get_or_insert_default().registrations =
+            vec![RegistrationConfig { kube_client, ..Default::default() }; 2];
+        assert_eq!(registration.vouch(target).registrations(), own);
     }
 }

@@ -1,5 +1,7 @@
-{{- if and .Values.addons.enabled .Values.crds.install }}
-{{- range $path, $_ := .Files.Glob "files/addons/*.crd.yaml" }}
+{{- if .Values.addons.enabled }}
+{{- /* Open Cluster Management can supply every CRD but that of TemplatedAddOn. */}}
+{{- $wanted := ternary "*" "templatedaddons" .Values.crds.install }}
+{{- range $path, $_ := .Files.Glob (printf "files/addons/%s.crd.yaml" $wanted) }}
 {{- with include "work-hub.crd" (dict "root" $ "path" $path) | fromYaml }}
 {{- if has .metadata.name (include "work-hub.convertedCrds" $ | splitList " ") }}
 {{- $client := include "work-hub.clientConfig" (dict "root" $ "path" "/convert") | fromYaml }}

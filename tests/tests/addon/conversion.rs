@@ -70,3 +70,12 @@ async fn the_chart_keeps_the_conversion_webhook_trusted() -> Result<()> {
     assert!(!switched_off.contains("- --addons"));
     Ok(())
 }
+
+#[tokio::test]
+async fn the_templates_crd_is_installed_even_when_the_others_are_not() -> Result<()> {
+    let line = "template a charts/work-hub --set addons.enabled=true,crds.install=false";
+    let objects = fleet().await?.hub.helm(&HELM_3, line.split(' ')).succeeds().await?;
+    assert_eq!(objects.matches("kind: CustomResourceDefinition").count(), 1);
+    assert!(objects.contains("name: templatedaddons.kubework.dev"));
+    Ok(())
+}

@@ -23,7 +23,7 @@ pub(super) async fn reconcile(hub: &Hub, name: &str) -> Result<()> {
     }
     let Some(installation) = installation_of(hub, &request) else { return Ok(()) };
     let Some(registration) = &installation.definition.options.registration else { return Ok(()) };
-    let target = installation.target(&mut Default::default())?;
+    let target = registration.vouch(installation.target(&mut Default::default())?);
     let api = Api::<CertificateSigningRequest>::all(hub.client.clone());
 
     if has("Approved") {

@@ -84,7 +84,9 @@ impl Recipe<'_> {
             let outcomes = Vec::from_iter(
                 share.hooks.iter().map(|hook| ProbeField::well_known(identities.of(hook))),
             );
-            specs.push((Role::Hook, spec(share.hooks, configs::merge(&[], &outcomes, &[]))));
+            let delete_option = identities.orphans(&share.hooks, None);
+            let hooks = spec(share.hooks, configs::merge(&[], &outcomes, &[]));
+            specs.push((Role::Hook, ManifestWorkSpec { delete_option, ..hooks }));
         }
         if self.reads_lease && (place == Place::Hosting) == self.target.hosting_cluster.is_some() {
             specs.push((Role::Lease, self.lease_reader()));

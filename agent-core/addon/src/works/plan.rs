@@ -75,6 +75,15 @@ impl Situation<'_> {
                 reason::WORK_FAILED,
                 error,
             )),
+            // The managed works would drop objects that no hosting cluster is there to take.
+            Ok(_) if self.hosting.is_some_and(|(_, exists)| !exists) => {
+                plan.conditions.push(Condition::new(
+                    names::MANIFEST_APPLIED,
+                    false,
+                    reason::WORK_FAILED,
+                    "its works stay as they are until its hosting cluster is valid",
+                ))
+            }
             Ok(desired) => {
                 for place in [Place::Managed, Place::Hosting]
                     .into_iter()

@@ -282,3 +282,23 @@ fn a_labelled_work_of_another_name_is_left_alone() {
     hub.works[0].metadata.name = Some("addon-logs-deploy-by-hand-0".into());
     assert_eq!(hub.reconcile(&[]), NOTHING);
 }
+
+#[test]
+fn a_misspelt_host_takes_nothing_from_an_add_on_that_is_not_hosted_yet() {
+    let mut hub = Hub::new();
+    let manifests =
+        ["managed", "hosting"].map(|at| annotated(settings(at, 1), names::HOSTED_LOCATION, at));
+    hub.reconcile(&manifests);
+    (hub.target.hosting_cluster, hub.hosting_exists) = (Some("hsot".into()), false);
+    assert_eq!(hub.reconcile(&manifests), NOTHING);
+    assert!(hub.said[1].starts_with("ManifestApplied=False"), "{:?}", hub.said);
+}
+
+#[test]
+fn a_hook_can_be_orphaned() {
+    let (mut hub, manifests) = (Hub::new(), [annotated(hook(), names::ORPHAN, "")]);
+    hub.reconcile(&manifests);
+    hub.delete_addon();
+    assert_eq!(hub.reconcile(&manifests), ["+east/addon-logs-pre-delete"]);
+    assert!(hub.works[0].spec.orphans(&ResourceIdentifier::new("batch", "jobs", "n", "drain")));
+}

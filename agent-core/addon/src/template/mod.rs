@@ -3,22 +3,22 @@
 //! Manifests are parsed before they are rendered, and each string is a template of its own. A value
 //! can therefore change the string that it lands in, and never the shape of the object around it.
 
+mod limits;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use kube::ResourceExt;
 use kube::core::Selector;
-use kubework_api::addon::{AddOnDeploymentConfig, TemplatedAddOn, TemplatedHealth};
+use kubework_api::addon::{TemplatedAddOn, TemplatedHealth};
 use kubework_api::cluster::ManagedCluster;
 use minijinja::{Environment, UndefinedBehavior};
 use serde_json::{Map, Value, json};
 
+use self::limits::Budget;
 use crate::controller::check_name;
 use crate::{AddOn, Health, Install, Options, Target, deployment_config_type};
-
-/// The steps that one string may take to render.
-const FUEL: u64 = 100_000;
 
 const VARIABLES: [&str; 4] = ["addon", "cluster", "config", "values"];
 
@@ -80,10 +80,10 @@ impl AddOn for Templated {
         let variables = minijinja::Value::from_serialize(json!({
             "addon": {"name": target.addon_name(), "namespace": target.install_namespace, "hosted": target.hosting_cluster.is_some()},
             "cluster": {"name": target.cluster_name(), "labels": target.cluster.labels()},
-            "config": target.config::<AddOnDeploymentConfig>()?.unwrap_or_default().spec,
+            "config": target.deployment_config()?,
             "values": values,
         }));
-        let environment = environment();
+        let (environment, budget) = (environment(), Budget::new());
         each_string(&self.0, &|source| {
             // Only a string that is one expression and nothing else keeps its value's type.
             let inner = source
@@ -94,9 +94,10 @@ impl AddOn for Templated {
                 Some(expression) => {
                     let value = expression.eval(&variables)?;
                     ensure!(!value.is_undefined(), "{source} is undefined");
+                    budget.admit(&value)?;
                     Ok(serde_json::to_value(value)?)
                 }
-                None => Ok(environment.render_str(source, &variables)?.into()),
+                None => Ok(budget.render(&environment, source, &variables)?.into()),
             }
         })
     }
@@ -114,7 +115,7 @@ fn environment<'a>() -> Environment<'a> {
     let mut environment = Environment::new();
     environment.set_undefined_behavior(UndefinedBehavior::SemiStrict);
     environment.set_keep_trailing_newline(true);
-    environment.set_fuel(Some(FUEL));
+    limits::impose(&mut environment);
     environment
 }
 
@@ -198,6 +199,8 @@ mod tests {
     fn a_lone_expression_keeps_its_type_and_anything_else_is_text() {
         for (source, expected) in [
             (json!("{{ values.count }}"), json!("3")),
+            (json!("{{ 'a' | indent(2, first=true) }}{{ 'b' if false }}"), json!("  a")),
+            (json!("{{ ['a', 'b'] | join('-') | replace('a', 'c') }}"), json!("c-b")),
             (json!("{{ values.count | int }}"), json!(3)),
             (json!("{{ config.nodePlacement.nodeSelector }}"), json!({"disk": "ssd"})),
             (json!("{{ cluster.name }}-{{ values.level }}"), json!("east-info")),
@@ -225,6 +228,15 @@ mod tests {
         for (source, cause) in [
             ("{{ values.absent }}", "{{ values.absent }} is undefined"),
             ("a {{ values.absent }}", "undefined value"),
+            ("{{ [values.absent] }}", "undefined value"),
+            ("a {{ {'b': [values.absent]} }}", "undefined value"),
+            ("{{ values.text | indent(999999999999) }}", "over 8 MiB"),
+            ("{{ values.text | indent(width=999999999999) }}", "over 8 MiB"),
+            ("{{ ('a' * 9999) | replace('a', 'b' * 9999) }}", "over 8 MiB"),
+            ("{{ range(9999) | join('b' * 9999) }}", "over 8 MiB"),
+            ("{{ range(9) * 999999999999 }}", "over 8 MiB"),
+            ("{% for a in range(999) %}{{ 'a' * 9999 }}{% endfor %}", "over 8 MiB"),
+            ("{{ [1] | slice(999999999999) }}", "unknown filter"),
             (
                 "{% for a in range(1000) %}{% for b in range(1000) %}{% endfor %}{% endfor %}",
                 "out of fuel",
