@@ -61,7 +61,7 @@ impl Agent {
             records: Mirror::new(
                 spoke.clone(),
                 records,
-                Records::new(&settings.hub_hash, Arc::clone(&queue)),
+                Records::new(&settings, Arc::clone(&queue)),
             ),
             objects: Objects::new(spoke.clone(), Arc::clone(&queue), settings.status_sync_interval),
             discovery: Discovery::new(spoke.clone()),

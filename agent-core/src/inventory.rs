@@ -68,6 +68,8 @@ pub struct Reached {
 pub struct Inventory {
     pub entries: BTreeMap<ResourceIdentifier, Entry>,
     pub reached: Option<Reached>,
+    /// Of the work's labels when they were last copied to the record.
+    pub labels: Option<Digest>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -75,6 +77,8 @@ struct Notes {
     format: u32,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     reached: Option<Reached>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    labels: Option<Digest>,
     /// By `group/version/resource/namespace`, then by name.
     objects: BTreeMap<String, BTreeMap<String, Note>>,
 }
@@ -100,7 +104,7 @@ impl Inventory {
             entry.version.clone_from(&applied.version);
             entry.uid = Some(applied.uid.clone()).filter(|uid| !uid.is_empty());
         }
-        Self { entries, reached: notes.reached }
+        Self { entries, reached: notes.reached, labels: notes.labels }
     }
 
     /// The value of `status.appliedResources`.
@@ -122,7 +126,12 @@ impl Inventory {
 
     /// The value of the annotation.
     pub fn notes(&self) -> String {
-        let mut notes = Notes { format: FORMAT, reached: self.reached.clone(), ..Notes::default() };
+        let mut notes = Notes {
+            format: FORMAT,
+            reached: self.reached.clone(),
+            labels: self.labels,
+            ..Notes::default()
+        };
         for (id, entry) in &self.entries {
             let Some(note) = &entry.note else { continue };
             let collection = [&id.group, &entry.version, &id.resource, &id.namespace];
@@ -148,7 +157,7 @@ mod tests {
     use super::*;
 
     /// Every later release must read this.
-    const FORMAT_1: &str = r#"{"format":1,"reached":{"rollout":7,"phase":2},"objects":{"/v1/namespaces/":{"shop":{"stated":1,"found":true}},"batch/v1/jobs/shop":{"migrate":{"stated":2,"setting":3,"tolerated":[4],"phase":-1,"complete":true,"failed":true}}}}"#;
+    const FORMAT_1: &str = r#"{"format":1,"reached":{"rollout":7,"phase":2},"labels":8,"objects":{"/v1/namespaces/":{"shop":{"stated":1,"found":true}},"batch/v1/jobs/shop":{"migrate":{"stated":2,"setting":3,"tolerated":[4],"phase":-1,"complete":true,"failed":true}}}}"#;
 
     fn record(notes: &str) -> AppliedManifestWork {
         serde_json::from_value(json!({

@@ -9,7 +9,7 @@ use kubework_api::{
 };
 use kubework_rules::configs::{self, EffectiveConfig};
 
-use crate::address::Address;
+use crate::address::{Address, is_secret};
 use crate::cache::Sighting;
 use crate::digest::Digest;
 use crate::fields::Ignored;
@@ -174,12 +174,16 @@ impl Target {
 pub struct Wish {
     pub statement: Statement,
     pub strategy: Strategy,
+    /// For digests of a Secret. More people can read records than Secrets, and the work's UID,
+    /// which the spoke does not have, keeps them from testing guesses.
+    pub salt: Option<String>,
 }
 
 impl Wish {
     pub fn of(work: &Work, manifest: &Manifest, id: &ResourceIdentifier) -> Result<Self, Fault> {
         let statement = Statement::new(manifest, !id.namespace.is_empty())?;
-        Ok(Self { statement, strategy: Strategy::of(work, manifest, id)? })
+        let salt = work.resource.metadata.uid.clone().filter(|_| is_secret(id));
+        Ok(Self { statement, salt, strategy: Strategy::of(work, manifest, id)? })
     }
 }
 
@@ -249,6 +253,8 @@ pub enum Access {
     /// All that is needed, or the work has no executor.
     #[default]
     Granted,
+    /// All that an orphaned object needs. It must not be replaced.
+    WithoutDelete,
     Denied {
         message: String,
         may_read: bool,
@@ -262,8 +268,9 @@ pub struct Rival {
     pub digest: Digest,
     pub statement: Statement,
     pub writer: Writer,
-    /// It is the newer work, and nothing keeps it from applying its manifest.
-    pub prevails: bool,
+    pub is_newer: bool,
+    /// Something keeps it from applying its manifest.
+    pub is_idle: bool,
 }
 
 /// Who writes for a manifest. Works with the same writer share its fields.

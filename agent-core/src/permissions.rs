@@ -7,7 +7,7 @@ use std::time::Duration;
 use k8s_openapi::api::authorization::v1::{
     ResourceAttributes, SubjectAccessReview, SubjectAccessReviewSpec,
 };
-use kubework_api::{Executor, ServiceAccountRef, UpdateStrategyType};
+use kubework_api::{ServiceAccountRef, UpdateStrategyType};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
@@ -62,9 +62,9 @@ impl Permissions {
         &self,
         key: &Key,
         work: &Work,
-        executor: &Executor,
         address: &Address,
     ) -> Result<Access, ApiError> {
+        let Some(executor) = &work.resource.spec.executor else { return Ok(Access::Granted) };
         let Some(account) = executor.service_account() else {
             let message = "the work's executor names no service account".to_owned();
             return Ok(Access::Denied { message, may_read: false });
@@ -72,7 +72,6 @@ impl Permissions {
         self.first_use.notify_one();
         let verbs: &[&str] = match work.config(&address.id).strategy_type() {
             UpdateStrategyType::ReadOnly => &["get"],
-            _ if work.resource.spec.orphans(&address.id) => &["get", "create", "update", "patch"],
             _ => &["get", "create", "update", "patch", "delete"],
         };
         let mut refused = Vec::new();
@@ -90,6 +89,12 @@ impl Permissions {
         }
         if refused.is_empty() {
             return Ok(Access::Granted);
+        }
+        if work.resource.spec.orphans(&address.id) {
+            refused.retain(|verb| *verb != "delete");
+            if refused.is_empty() {
+                return Ok(Access::WithoutDelete);
+            }
         }
         let message = format!(
             "the executor {} is not allowed to {} it",

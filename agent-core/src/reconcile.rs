@@ -22,6 +22,7 @@ use crate::{execute, observe, report};
 const MOST_ROUNDS: usize = 48;
 /// The mean time between two checks of a work's objects that no watch asked for.
 const RESYNC: Duration = Duration::from_secs(2 * 3600);
+const TURN_WAIT: Duration = Duration::from_millis(50);
 /// A fault with the record that has lasted this many tries is no blip, and goes into the status.
 const TRIES_BEFORE_REPORTING: u32 = 3;
 
@@ -35,11 +36,11 @@ enum Interruption {
 /// Reconciles `key`, and says when to do so again. `None` means that nothing is left of it.
 pub async fn reconcile(agent: &Shared, key: &Key, memory: &mut Memory) -> Option<Timestamp> {
     // Who prevails in a dispute is read from status, so one party must finish before the next starts.
-    let _turn = match agent.is_disputed(key) {
-        true => Some(agent.disputes.lock().await),
-        false => None,
-    };
+    // The others come back instead of waiting, or they would hold up every worker.
     let now = Timestamp::now();
+    let Ok(_turn) = agent.is_disputed(key).then(|| agent.disputes.try_lock()).transpose() else {
+        return Some(later(now, jittered(TURN_WAIT)));
+    };
     if memory.resync_at.is_none_or(|at| at <= now) {
         memory.subscriptions.values().for_each(|subscription| subscription.forget());
         memory.resync_at = Some(later(now, jittered(RESYNC)));
@@ -159,6 +160,11 @@ async fn recover(
     interruption: Interruption,
 ) -> Again {
     match interruption {
+        Interruption::OutOfRounds if memory.retries == TRIES_BEFORE_REPORTING => {
+            let cause =
+                "the work does not come to rest; something keeps undoing the agent's writes";
+            agent.tell.failure(&observe::outline(agent, key, now), cause.to_owned());
+        }
         Interruption::OutOfRounds => {}
         Interruption::Hub(error) => log_hub_error(agent, memory, &error),
         Interruption::Spoke(error) => {

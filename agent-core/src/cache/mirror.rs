@@ -13,6 +13,7 @@ use tokio::sync::Notify;
 use crate::address::Collection;
 use crate::backoff::{Backoff, jittered};
 use crate::client::{ApiError, Call, Change, Client, Detail, Head};
+use crate::digest::Digest;
 
 /// A watch that ends sooner than this counts as a failure, or a server that ends each at once
 /// would be asked in a tight loop.
@@ -39,6 +40,8 @@ pub enum Source {
 }
 
 struct Entry<T> {
+    /// Of the UID, which tells an object from a successor of the same name.
+    identity: Digest,
     revision: u64,
     item: Arc<T>,
 }
@@ -47,7 +50,7 @@ pub struct Contents<I: Index> {
     entries: HashMap<Box<str>, Entry<I::Item>>,
     /// Objects that the agent removed and whose deletion the watch has yet to report. Without
     /// this, a late event would bring them back for a moment.
-    removed: HashSet<Box<str>>,
+    removed: HashSet<Digest>,
     listed_at: Option<Timestamp>,
     /// The revision up to which the list and the watch have told everything.
     followed: u64,
@@ -77,9 +80,14 @@ impl<I: Index> Contents<I> {
         }
     }
 
-    fn remove(&mut self, name: &str, source: Source) -> bool {
-        let old = self.entries.remove(name);
-        old.inspect(|old| self.index.changed(Some(&old.item), None, source)).is_some()
+    fn identity(&self, name: &str) -> Option<Digest> {
+        self.entries.get(name).map(|entry| entry.identity)
+    }
+
+    fn remove(&mut self, name: &str, source: Source) {
+        if let Some(old) = self.entries.remove(name) {
+            self.index.changed(Some(&old.item), None, source);
+        }
     }
 }
 
@@ -133,30 +141,29 @@ impl<I: Index> Mirror<I> {
 
     /// Sends a write to one object and takes in the answer, which may be that the object has gone.
     pub async fn write(&self, name: &str, call: Call<'_>) -> Result<(), ApiError> {
-        let json = match self.client.send(call.with("fieldManager", FIELD_MANAGER)).await {
-            Err(error) if error.says_absent() => None,
-            answer => Some(answer?).filter(|json| !is_gone(json)),
-        };
-        let Some(json) = json else {
-            let mut contents = self.lock();
-            if contents.remove(name, Source::Own) {
-                contents.removed.insert(name.into());
-            }
-            return Ok(());
-        };
-        self.take_in(&json, Source::Own)
+        self.ask(name, call.with("fieldManager", FIELD_MANAGER)).await
     }
 
     /// Asks the server for one object, instead of waiting for the watch. That puts it ahead of the
     /// others, which the works cannot afford: an object that moves would seem to be listed by none.
     pub async fn refresh(&self, name: &str) -> Result<(), ApiError> {
-        match self.client.find(self.collection.path_of(name)).await? {
-            Some(json) => self.take_in(&json, Source::Own),
-            None => {
-                self.lock().remove(name, Source::Own);
-                Ok(())
-            }
+        self.ask(name, Call::get(self.collection.path_of(name))).await
+    }
+
+    async fn ask(&self, name: &str, call: Call<'_>) -> Result<(), ApiError> {
+        let asked_about = self.lock().identity(name);
+        match self.client.send(call).await {
+            Ok(json) if !is_gone(&json) => return self.file(&Head::of(&json)?, &json, Source::Own),
+            Err(error) if !error.says_absent() => return Err(error),
+            _ => {}
         }
+        // The watch may have reported the deletion already, and a successor too.
+        let mut contents = self.lock();
+        if let Some(identity) = asked_about.filter(|_| contents.identity(name) == asked_about) {
+            contents.remove(name, Source::Own);
+            contents.removed.insert(identity);
+        }
+        Ok(())
     }
 
     /// Lists and watches for ever. `listed` is called after each list.
@@ -235,22 +242,18 @@ impl<I: Index> Mirror<I> {
 
     fn deleted(&self, head: &Head<'_>) {
         let mut contents = self.lock();
-        contents.removed.remove(&*head.name);
+        contents.removed.remove(&Digest::of(&head.uid));
         // A successor of the same name may be here already, from the answer to its creation.
         if contents.entries.get(&*head.name).map(|entry| entry.revision) <= head.revision() {
             contents.remove(&head.name, Source::Watch);
         }
     }
 
-    fn take_in(&self, json: &[u8], source: Source) -> Result<(), ApiError> {
-        self.file(&Head::of(json)?, json, source)
-    }
-
     fn file(&self, head: &Head<'_>, json: &[u8], source: Source) -> Result<(), ApiError> {
         let is_known = {
             let contents = self.lock();
             contents.entries.get(&*head.name).map(|entry| entry.revision) >= head.revision()
-                || (source == Source::Watch && contents.removed.contains(&*head.name))
+                || contents.removed.contains(&Digest::of(&head.uid))
         };
         if !is_known {
             let (name, entry) = self.entry(json)?;
@@ -272,7 +275,7 @@ impl<I: Index> Mirror<I> {
             Some(item) => item,
             None => Arc::new(I::read(json).map_err(ApiError::unanswered)?),
         };
-        Ok((head.name.into(), Entry { revision, item }))
+        Ok((head.name.into(), Entry { identity: Digest::of(&head.uid), revision, item }))
     }
 }
 

@@ -198,7 +198,9 @@ impl Follower {
                 if forbidden {
                     delay = self.poll_interval;
                 }
-                if error.is_expired() || error.is_not_found() {
+                // A server that was away may be back from a backup. It would accept a watch from
+                // its future, and then say nothing.
+                if error.is_expired() || error.is_not_found() || error.is_unanswered() {
                     version.clear();
                 }
             }

@@ -1,16 +1,18 @@
 //! The spoke's AppliedManifestWorks.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use kubework_api::AppliedManifestWork;
 
 use super::mirror::{Index, Source};
+use crate::Settings;
 use crate::queue::{Key, Priority, Queue};
 
 /// A record, kept as compact text: decoded, it takes several times the memory.
 pub struct StoredRecord {
     name: Box<str>,
-    pub agent_id: Box<str>,
+    agent_id: Box<str>,
     json: Box<[u8]>,
 }
 
@@ -24,12 +26,25 @@ impl StoredRecord {
 pub struct Records {
     /// How the names of this hub's records start.
     prefix: String,
+    agent_id: String,
+    of_other_agents: BTreeSet<Box<str>>,
     queue: Arc<Queue>,
 }
 
 impl Records {
-    pub fn new(hub_hash: &str, queue: Arc<Queue>) -> Self {
-        Self { prefix: kubework_api::record_name(hub_hash, ""), queue }
+    pub fn new(settings: &Settings, queue: Arc<Queue>) -> Self {
+        let prefix = kubework_api::record_name(&settings.hub_hash, "");
+        Self {
+            prefix,
+            agent_id: settings.agent_id.clone(),
+            of_other_agents: BTreeSet::new(),
+            queue,
+        }
+    }
+
+    /// The names of the records that carry another agent's id.
+    pub fn of_other_agents(&self) -> impl Iterator<Item = &str> {
+        self.of_other_agents.iter().map(|name| &**name)
     }
 }
 
@@ -48,6 +63,11 @@ impl Index for Records {
     }
 
     fn changed(&mut self, old: Option<&StoredRecord>, new: Option<&StoredRecord>, source: Source) {
+        if let Some(old) = old {
+            self.of_other_agents.remove(&old.name);
+        }
+        self.of_other_agents
+            .extend(new.filter(|new| *new.agent_id != self.agent_id).map(|new| new.name.clone()));
         let priority = match source {
             Source::Own => return,
             Source::List => Priority::Backlog,

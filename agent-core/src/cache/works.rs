@@ -132,13 +132,19 @@ fn listed_object(manifest: &RawValue) -> (Arc<ObjectName>, Digest) {
 /// Who lists what and who waits for whom. It wakes the works that a change concerns.
 pub struct Works {
     listings: BTreeMap<Arc<ObjectName>, Vec<Listing>>,
-    dependents: HashMap<String, BTreeSet<Arc<str>>>,
+    by_namespace: HashMap<Box<str>, BTreeSet<Arc<ObjectName>>>,
+    dependents: HashMap<Box<str>, BTreeSet<Arc<str>>>,
     queue: Arc<Queue>,
 }
 
 impl Works {
     pub fn new(queue: Arc<Queue>) -> Self {
-        Self { listings: BTreeMap::new(), dependents: HashMap::new(), queue }
+        Self {
+            listings: BTreeMap::new(),
+            by_namespace: HashMap::new(),
+            dependents: HashMap::new(),
+            queue,
+        }
     }
 
     /// The manifests that name `object`. With an empty namespace, theirs does not matter.
@@ -153,9 +159,16 @@ impl Works {
             .flat_map(|(_, listings)| listings)
     }
 
-    /// Every manifest of every work.
-    pub fn listings(&self) -> impl Iterator<Item = (&ObjectName, &Listing)> {
-        self.listings.iter().flat_map(|(name, all)| all.iter().map(move |one| (&**name, one)))
+    pub fn listings_in(&self, namespace: &str) -> Vec<Listing> {
+        let objects = self.by_namespace.get(namespace).into_iter().flatten();
+        objects.filter_map(|object| self.listings.get(object)).flatten().cloned().collect()
+    }
+
+    pub fn listings_of_kind(&self, group: &str, kind: &str) -> Vec<Listing> {
+        let from = self.listings.range::<ObjectName, _>(&ObjectName::new(group, kind, "", "")..);
+        let of_kind =
+            from.take_while(|(object, _)| (&*object.group, &*object.kind) == (group, kind));
+        of_kind.flat_map(|(_, listings)| listings).cloned().collect()
     }
 
     /// Other works' manifests that name one of this work's objects and are not identical.
@@ -192,26 +205,36 @@ impl Works {
             listings.retain(|listing| listing.work != work.name);
             if listings.is_empty() {
                 self.listings.remove(object);
+                remove_from(&mut self.by_namespace, &object.namespace, object);
             }
         }
         for dependency in &work.depends_on {
-            let Some(dependents) = self.dependents.get_mut(dependency) else { continue };
-            dependents.remove(&work.name);
-            if dependents.is_empty() {
-                self.dependents.remove(dependency);
-            }
+            remove_from(&mut self.dependents, dependency, &work.name);
         }
     }
 
     fn list(&mut self, work: &StoredWork) {
         for (ordinal, (object, digest)) in work.objects.iter().enumerate() {
             let listings = self.listings.entry(Arc::clone(object)).or_default();
+            self.by_namespace
+                .entry(object.namespace.clone())
+                .or_default()
+                .insert(Arc::clone(object));
             listings.reserve_exact(1);
             listings.push(Listing { work: Arc::clone(&work.name), ordinal, digest: *digest });
         }
         for dependency in &work.depends_on {
-            self.dependents.entry(dependency.clone()).or_default().insert(Arc::clone(&work.name));
+            self.dependents
+                .entry(dependency.as_str().into())
+                .or_default()
+                .insert(Arc::clone(&work.name));
         }
+    }
+}
+
+fn remove_from<T: Ord>(sets: &mut HashMap<Box<str>, BTreeSet<T>>, key: &str, member: &T) {
+    if sets.get_mut(key).is_some_and(|set| set.remove(member) && set.is_empty()) {
+        sets.remove(key);
     }
 }
 

@@ -8,6 +8,9 @@ use serde::Deserialize;
 /// The most of an answer that is no Status that goes into a message.
 const MAX_QUOTED_BYTES: usize = 200;
 
+/// How RBAC, a quota and a terminating namespace refuse.
+const PLAIN_REFUSALS: [&str; 3] = ["is forbidden: User ", "exceeded quota", "is being terminated"];
+
 /// A refusal by the API server, or a failure to get its answer.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
@@ -56,6 +59,10 @@ impl ApiError {
             error.message = format!("{status}: {}", start.trim());
         }
         error
+    }
+
+    pub fn is_unanswered(&self) -> bool {
+        self.code == 0
     }
 
     /// A 404 for anything: the object, its namespace or its whole type.
@@ -108,7 +115,16 @@ impl ApiError {
 
     /// The same error in words that quote no part of the request's body.
     pub fn without_values(mut self) -> Self {
-        if self.is_invalid() || self.code == 500 {
+        // Admission chooses its own status code and words, so only known forms pass.
+        let is_plain = match self.code {
+            0 | 401 | 404 | 405 | 409 | 429 | 503 | 504 => true,
+            403 => PLAIN_REFUSALS.iter().any(|words| self.message.contains(words)),
+            _ => false,
+        };
+        let denier = [" denied the request", " denied request"]
+            .iter()
+            .find_map(|words| self.message.split_once(words));
+        if !is_plain || denier.is_some() {
             let causes: Vec<String> = self
                 .details
                 .causes
@@ -116,7 +132,7 @@ impl ApiError {
                 .filter(|cause| !cause.field.is_empty())
                 .map(|cause| format!("{}: {}", cause.field, cause.reason))
                 .collect();
-            self.message = match (self.message.split_once(" denied the request"), &causes[..]) {
+            self.message = match (denier, &causes[..]) {
                 (Some((webhook, _)), _) => format!("{webhook} denied the request"),
                 (None, []) => format!("the API server refused it with status {}", self.code),
                 (None, _) => format!("it is invalid: {}", causes.join(", ")),
@@ -160,5 +176,17 @@ mod tests {
         let error = ApiError::from_response(status, body.to_string().as_bytes()).without_values();
         assert!(error.message.starts_with("it is invalid: data[a]: FieldValueInvalid"), "{error}");
         assert!(!error.message.contains("hunter2"));
+
+        let forbidden = |message: &str| {
+            let body = json!({"message": message}).to_string();
+            ApiError::from_response(StatusCode::FORBIDDEN, body.as_bytes()).without_values().message
+        };
+        assert!(
+            forbidden("policy 'p' denied request: hunter2 is weak")
+                .starts_with("policy 'p' denied the request (")
+        );
+        assert!(!forbidden("no hunter2 here").contains("hunter2"));
+        let rbac = r#"secrets is forbidden: User "u" cannot create resource "secrets""#;
+        assert_eq!(forbidden(rbac), rbac);
     }
 }

@@ -49,6 +49,8 @@ pub struct Head<'a> {
     #[serde(borrow)]
     pub namespace: Cow<'a, str>,
     #[serde(borrow)]
+    pub uid: Cow<'a, str>,
+    #[serde(borrow)]
     pub resource_version: Cow<'a, str>,
     #[serde(borrow, rename = "continue")]
     next_page: Cow<'a, str>,

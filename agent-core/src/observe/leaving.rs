@@ -91,9 +91,9 @@ async fn look_into(
     if let (Sighting::Present(live), Some(owner)) = (&sighting, seen.owner())
         && live.is_owned_by(&owner)
     {
-        let id = &leaving.address.id;
-        leaving.claim = others::claim(looker, seen, id, &served.kind, live, &owner).await?;
-        leaving.shelters = others::shelters(looker, id, live, &owner);
+        let address = &leaving.address;
+        leaving.claim = others::claim(looker, seen, address, &served.kind, live, &owner).await?;
+        leaving.shelters = others::shelters(looker, seen, &address.id, live, &owner).await?;
     }
     leaving.live = Ok(sighting);
     Ok(())

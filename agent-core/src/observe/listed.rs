@@ -62,7 +62,8 @@ async fn one(
 
     let wish =
         bad_option.map_or_else(|| Wish::of(work, manifest, &address.id), |error| Err(error.into()));
-    let (is_shared, rivals) = others::rivals(looker, work, &meta);
+    let sharing = others::sharing(looker, work, &meta, &address).await;
+    let is_shared = sharing.as_ref().is_ok_and(|sharing| sharing.is_shared);
     let is_recorded =
         seen.inventory.entries.get(&address.id).is_some_and(|entry| entry.uid.is_some());
     let is_created_plainly =
@@ -73,19 +74,15 @@ async fn one(
         && !looker.subscribe(&address).await.is_known();
     let live = if is_guess { Ok(Sighting::Absent(None)) } else { looker.look(&address).await };
     let mut live = live.map_err(|error| format!("cannot read the object: {error}"));
-    let mut access = Access::Granted;
-    if let Some(executor) = &work.resource.spec.executor {
-        access = looker
-            .agent
-            .permissions
-            .review(looker.key, work, executor, &address)
-            .await
-            .unwrap_or_else(|error| {
-                let message = format!("cannot review the executor's permissions: {error}");
-                live = Err(message.clone());
-                Access::Denied { message, may_read: false }
-            });
-    }
+    let access = looker.agent.permissions.review(looker.key, work, &address).await;
+    let (access, rivals) = match (access, sharing) {
+        (Ok(access), Ok(sharing)) => (access, sharing.rivals),
+        (Err(error), _) | (_, Err(error)) => {
+            let message = format!("cannot review an executor's permissions: {error}");
+            live = Err(message.clone());
+            (Access::Denied { message, may_read: false }, Vec::new())
+        }
+    };
     let target = Target {
         binds_late: binds_late(looker, live.as_ref().ok()).await,
         live,

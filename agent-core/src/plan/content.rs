@@ -23,16 +23,23 @@ pub struct Change {
 }
 
 pub fn stamp(work: &Work, target: &Target, wish: &Wish) -> Stamp {
-    // Records are readable by more people than Secrets are. The work's UID, which the spoke does
-    // not have, keeps them from testing guesses against the digest.
-    let salt = crate::address::is_secret(&target.address.id).then_some(&work.resource.metadata.uid);
-    let rivals: Vec<Digest> = target.rivals.iter().map(|rival| rival.digest).collect();
     let writer = wish.strategy.writer();
+    // When a work lets go of a shared object, one of those that remain has to remove the fields
+    // that only it had stated. The first by name keeps track of the others for that.
+    let fellows = || target.rivals.iter().filter(|rival| Some(&rival.writer) == writer.as_ref());
+    let is_first = fellows().all(|rival| rival.is_idle || work.name() < rival.work.as_str());
+    let rivals: Vec<Digest> =
+        target.rivals.iter().filter(|_| is_first).map(|rival| rival.digest).collect();
     let is_plain = writer == Some(Writer::Update) && rivals.is_empty();
     Stamp {
-        stated: Digest::of(&(&wish.statement.body, &wish.statement.removals, salt)),
-        setting: (!is_plain).then(|| Digest::of(&(writer, rivals, salt))),
+        stated: Digest::of(&(&wish.statement.body, &wish.statement.removals, &wish.salt)),
+        setting: (!is_plain).then(|| Digest::of(&(writer, rivals, &wish.salt))),
     }
+}
+
+/// How a record remembers a difference that writing does not remove.
+pub fn token(wish: &Wish, difference: &Difference) -> Digest {
+    Digest::of(&(difference.fingerprint, &wish.salt))
 }
 
 /// The request that creates the object, and its fallback.
@@ -106,7 +113,10 @@ pub fn change(
 /// Why this manifest must yield, if a newer work states something else for one of its fields.
 pub fn overruled(target: &Target, wish: &Wish, live: Option<&Object>) -> Option<Fault> {
     let writer = wish.strategy.writer().filter(|writer| *writer != Writer::Create)?;
-    let mut rivals = target.rivals.iter().filter(|rival| rival.prevails && rival.writer == writer);
+    let mut rivals = target
+        .rivals
+        .iter()
+        .filter(|rival| rival.is_newer && !rival.is_idle && rival.writer == writer);
     rivals.find_map(|rival| {
         let (ours, theirs) = (&wish.statement, &rival.statement);
         let field = fields::disagreement(

@@ -1,7 +1,7 @@
 //! What to do about one manifest.
 
 use kubework_api::conditions::{AVAILABLE, COMPLETE};
-use kubework_api::names::FIELD_MANAGER;
+use kubework_api::names::{FIELD_MANAGER, SERVER_METADATA};
 use kubework_api::options::{Adopt, Drift};
 use kubework_api::{Condition, ResourceIdentifier, UpdateStrategyType};
 use kubework_rules::health::{self, Health};
@@ -9,7 +9,8 @@ use serde_json::Value;
 
 use super::content::{self, Change};
 use super::{
-    Action, Again, Application, ObjectStep, Outcome, Repair, Request, Verdict, Version, readiness,
+    Action, Again, Application, ObjectStep, Outcome, Repair, Request, Verb, Verdict, Version,
+    readiness,
 };
 use crate::address::{is_container, is_secret};
 use crate::cache::Sighting;
@@ -186,7 +187,7 @@ impl<'a> Case<'a> {
                 || receipt.is_some_and(|receipt| receipt.created)
                 || self.target.history.fight.is_some();
             let (request, fallback) = content::creation(wish);
-            let application = self.application(wish, stamp, self.owns(false), request, fallback);
+            let application = self.application(stamp, self.owns(false), request, fallback);
             let repair = is_repair.then(|| Repair::Drift("was deleted".to_owned()));
             self.take(Action::Apply(application), Digest::of(&stamp), repair);
         }
@@ -274,7 +275,9 @@ impl<'a> Case<'a> {
             return Err(fault);
         }
         if !restated {
-            change.differences.retain(|found| !note.tolerated.contains(&found.fingerprint));
+            change
+                .differences
+                .retain(|found| !note.tolerated.contains(&content::token(wish, found)));
         }
         // Only the server can tell what a changed apply would drop.
         let must_apply = restated && matches!(wish.strategy, Strategy::ServerSide { .. });
@@ -315,12 +318,13 @@ impl<'a> Case<'a> {
                 Some(drift.map_or(Repair::Marks, Repair::Drift)),
             );
         }
-        let mut application = self.application(wish, stamp, owns, change.request, change.fallback);
+        let mut application = self.application(stamp, owns, change.request, change.fallback);
         application.existing = Some(Version::of(live));
         let id = &self.target.address.id;
         let secret_type = |secret: &Value| secret["type"].as_str().unwrap_or("Opaque").to_owned();
         let is_retyped = is_secret(id) && secret_type(&wish.statement.body) != secret_type(live);
-        if (self.listed.options.recreate || is_retyped) && !is_container(id) {
+        let may_delete = self.target.access == Access::Granted && !is_container(id);
+        if may_delete && (self.listed.options.recreate || is_retyped) {
             application.replacement = Some(wish.statement.body.clone());
         }
         self.take(Action::Apply(application), attempt, drift.map(Repair::Drift));
@@ -328,7 +332,6 @@ impl<'a> Case<'a> {
 
     fn application(
         &self,
-        wish: &Wish,
         stamp: Stamp,
         owns: bool,
         mut request: Request,
@@ -338,11 +341,21 @@ impl<'a> Case<'a> {
             self.context.owner.set_on(&mut request.body, owns);
         }
         // An access review cannot tell whether a role or binding grants more than its author has.
+        // What counts is the whole object as it would be stored, with what the manifest leaves open.
+        let whole = || {
+            let is_partial = matches!(request.verb, Verb::Apply { .. });
+            let mut body =
+                fallback.as_ref().filter(|_| is_partial).unwrap_or(&request).body.clone();
+            if let Some(metadata) = body["metadata"].as_object_mut() {
+                metadata.retain(|key, _| !SERVER_METADATA.contains(&key.as_str()));
+            }
+            body
+        };
         let executor =
             self.context.work.resource.spec.executor.as_ref().and_then(|e| e.service_account());
         let vetting = executor
             .filter(|_| self.target.address.id.group == "rbac.authorization.k8s.io")
-            .map(|account| (account.username(), wish.statement.body.clone()));
+            .map(|account| (account.username(), whole()));
         Box::new(Application {
             request,
             fallback,
@@ -370,12 +383,13 @@ impl<'a> Case<'a> {
         if let Some(receipt) = receipt.filter(|receipt| receipt.object.uid() == live.uid()) {
             note.found &= !receipt.created;
             (note.stated, note.setting) = (Some(receipt.stamp.stated), receipt.stamp.setting);
-            let left =
-                stamped.filter(|(_, stamp)| *stamp == receipt.stamp).and_then(|(wish, _)| {
-                    content::change(self.target, wish, &receipt.object, false).ok()?
-                });
-            note.tolerated =
-                left.iter().flat_map(|left| &left.differences).map(|d| d.fingerprint).collect();
+            note.tolerated.clear();
+            if let Some((wish, _)) = stamped.filter(|(_, stamp)| *stamp == receipt.stamp)
+                && let Ok(Some(left)) = content::change(self.target, wish, &receipt.object, false)
+            {
+                note.tolerated
+                    .extend(left.differences.iter().map(|found| content::token(wish, found)));
+            }
         }
         note
     }
@@ -383,7 +397,9 @@ impl<'a> Case<'a> {
     fn wish(&self) -> Result<&'a Wish, Fault> {
         match &self.target.access {
             Access::Denied { message, .. } => Err(message.clone().into()),
-            Access::Granted => self.target.wish.as_ref().map_err(Fault::clone),
+            Access::Granted | Access::WithoutDelete => {
+                self.target.wish.as_ref().map_err(Fault::clone)
+            }
         }
     }
 

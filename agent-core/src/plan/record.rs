@@ -8,6 +8,7 @@ use kubework_api::{
 
 use super::{Next, RecordVerb};
 use crate::Settings;
+use crate::digest::Digest;
 use crate::inventory::{Inventory, NOTES_ANNOTATION, resources_of};
 use crate::observation::Work;
 
@@ -16,7 +17,7 @@ pub fn update(
     settings: &Settings,
     work: &Work,
     record: Option<&AppliedManifestWork>,
-    inventory: &Inventory,
+    mut inventory: Inventory,
 ) -> Next {
     let mut wanted = record.cloned().unwrap_or_default();
     wanted.spec = AppliedManifestWorkSpec {
@@ -26,7 +27,12 @@ pub fn update(
     };
     let metadata = &mut wanted.metadata;
     metadata.name = Some(record_name(&settings.hub_hash, work.name()));
-    metadata.labels = work.resource.metadata.labels.clone().filter(|labels| !labels.is_empty());
+    // Copied when they change, not whenever they differ: admission on the spoke may add its own.
+    let labels = &work.resource.metadata.labels;
+    let copied = labels.as_ref().map(Digest::of);
+    if std::mem::replace(&mut inventory.labels, copied) != copied {
+        metadata.labels.clone_from(labels);
+    }
     metadata
         .annotations
         .get_or_insert_default()

@@ -75,7 +75,7 @@ pub fn maintain(settings: &Settings, seen: &Observation, work: &Work) -> Plan {
 
     let mut all_waves = waves(steps);
     all_waves.extend(removal.waves);
-    plan.next = match record::update(settings, work, seen.record.as_ref(), &inventory) {
+    plan.next = match record::update(settings, work, seen.record.as_ref(), inventory) {
         Next::Rest if !all_waves.is_empty() => Next::Objects(all_waves),
         next => next,
     };

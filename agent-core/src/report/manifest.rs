@@ -155,7 +155,7 @@ impl Writer<'_> {
                     }
                 })
                 .collect(),
-            (None, Access::Granted) if outcome.complete => {
+            (None, Access::Granted | Access::WithoutDelete) if outcome.complete => {
                 let last = conditions::find(old, COMPLETE).filter(|last| last.is_true()).cloned();
                 vec![last.unwrap_or_else(|| {
                     Condition::new(

@@ -101,3 +101,50 @@ async fn status_tells_only_that_an_unreadable_object_exists() -> Result<()> {
     assert_eq!(scene.spoke.get(&secret).await?, before);
     Ok(())
 }
+
+#[tokio::test]
+async fn what_a_manifest_leaves_open_of_a_role_counts_too() -> Result<()> {
+    for strategy in ["Update", "ServerSideApply"] {
+        let scene = Scene::start().await?;
+        grant(&scene, json!({"apiGroups": [RBAC], "resources": ["roles"], "verbs": WRITE})).await?;
+        let role = scene.object("rbac.authorization.k8s.io/v1", "Role", "mighty", json!({}));
+        let rules =
+            json!({"rules": [{"apiGroups": [""], "resources": ["secrets"], "verbs": ["*"]}]});
+        let before = scene.spoke.create(&with(&role, rules)).await?;
+        let labelled = with(&role, json!({"metadata": {"labels": {"aggregate": "me"}}}));
+        let work = orphaning_all(&with_strategy(&scene.work(&[&labelled]), &role, strategy));
+        scene.put(&executed(&scene, &work)).await?;
+        scene.wait_saying(&work, "Applied", &["permissions not currently held"]).await?;
+        assert_eq!(scene.spoke.get(&role).await?, before);
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn replacing_an_orphan_takes_the_right_to_delete_it() -> Result<()> {
+    let scene = Scene::start().await?;
+    grant(&scene, json!({"apiGroups": [""], "resources": ["configmaps"], "verbs": WRITE})).await?;
+    let fixed =
+        |value| with(&scene.config_map("fixed", json!({"a": value})), json!({"immutable": true}));
+    let before = scene.spoke.create(&fixed("theirs")).await?;
+    let work = orphaning_all(&scene.work(&[&with_option(&fixed("ours"), "recreate", "true")]));
+    scene.deliver_failing(&executed(&scene, &work)).await?;
+    assert_eq!(scene.spoke.get(&before).await?, before);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_powerless_work_keeps_neither_a_field_nor_an_object_from_going() -> Result<()> {
+    let scene = Scene::start().await?;
+    let granted = scene.config_map("access", json!({"alice": "yes", "bob": "yes"}));
+    let work = scene.work(&[&granted]);
+    scene.deliver(&work).await?;
+    scene.deliver_failing(&executed(&scene, &orphaning_all(&scene.work(&[&granted])))).await?;
+    scene
+        .deliver(&with_manifests(&work, &[&scene.config_map("access", json!({"alice": "yes"}))]))
+        .await?;
+    assert_eq!(scene.field(&granted, "/data").await?, json!({"alice": "yes"}));
+    scene.remove(&work).await?;
+    assert!(!scene.spoke.exists(&granted).await?);
+    Ok(())
+}

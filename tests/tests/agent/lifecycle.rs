@@ -294,3 +294,27 @@ async fn an_undecodable_work_loses_nothing_and_stops_no_other() -> Result<()> {
     assert!(!scene.spoke.exists(&first).await?);
     Ok(())
 }
+
+#[tokio::test]
+async fn a_label_that_the_spoke_puts_on_a_record_is_left_alone() -> Result<()> {
+    let scene = Scene::start().await?;
+    let work = scene.work(&[&scene.config_map("settings", json!({}))]);
+    scene.deliver(&work).await?;
+    let labelled = scene
+        .spoke
+        .patch(&scene.record_of(&work), json!({"metadata": {"labels": {"injected": "x"}}}))
+        .await?;
+    scene.stays_as(&labelled).await
+}
+
+#[tokio::test]
+async fn a_work_that_is_made_again_at_once_is_applied_again() -> Result<()> {
+    let scene = Scene::start().await?;
+    let work = scene.work(&[&scene.config_map("settings", json!({}))]);
+    for _ in 0..5 {
+        scene.deliver(&work).await?;
+        scene.remove(&work).await?;
+    }
+    assert!(scene.spoke.list("v1", "ConfigMap", &scene.namespace).await?.is_empty());
+    Ok(())
+}
