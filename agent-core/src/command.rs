@@ -160,7 +160,7 @@ impl Command {
             cluster = settings.cluster,
             hub = hub.server_url(),
             agent_id = settings.agent_id,
-            "starting"
+            "serving the cluster"
         );
         let events = Some(manager.recorder(&home, &namespace));
         Agent { settings, hub: hub.client(), spoke: spoke.client(), events }.register(&mut manager);

@@ -15,7 +15,7 @@ fn work(mut fields: Value) -> ManifestWork {
 fn manifests_pass_through_untouched() {
     let manifest = json!({
         "apiVersion": "example.com/v1", "kind": "Widget", "metadata": {"name": "w"},
-        "spec": {"max": i64::MAX, "min": i64::MIN, "odd": 9_007_199_254_740_993_i64, "none": null, "f": 0.1},
+        "spec": {"max": i64::MAX, "min": i64::MIN, "odd": 9_007_199_254_740_993_i64, "none": null, "f": 1.2000000000000001e31},
     });
     let work = work(json!({"metadata": {}, "spec": {"workload": {"manifests": [manifest]}}}));
     assert_eq!(serde_json::to_value(work).unwrap()["spec"]["workload"]["manifests"][0], manifest);

@@ -162,6 +162,9 @@ pub fn remember(
                     .is_some_and(|r| r.created && r.object.uid() == object.uid());
             history.receipt = Some(Receipt { stamp: application.stamp, object, created });
         }
+        (Effect::Written(_), _) if step.repair.is_none() => {
+            tracing::info!(object = %id, "released")
+        }
         (Effect::Written(_), _) => tracing::debug!(object = %id, "updated the metadata"),
         (Effect::Deleted, _) => tracing::info!(object = %id, "deleted"),
     }

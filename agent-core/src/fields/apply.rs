@@ -40,13 +40,16 @@ pub fn server_side(
     live: &Object,
     manager: &str,
     ignored: Option<&Ignored>,
+    restated: bool,
 ) -> Result<ServerSide, String> {
     let owners = Owners::of(live);
     let mut body = statement.body.clone();
     if let Some(ignored) = ignored {
-        let changed = live["metadata"]["annotations"][SPEC_HASH_ANNOTATION] != ignored.hash;
-        ignored.keep_live_values(&mut body, live, manager, changed)?;
-        body["metadata"]["annotations"][SPEC_HASH_ANNOTATION] = ignored.hash.as_str().into();
+        // A manifest that is known to be the same has not changed, whoever computed the hash.
+        let live_hash = live["metadata"]["annotations"][SPEC_HASH_ANNOTATION].as_str();
+        let hash = live_hash.filter(|_| !restated).unwrap_or(&ignored.hash);
+        ignored.keep_live_values(&mut body, live, manager, restated && live_hash != Some(hash))?;
+        body["metadata"]["annotations"][SPEC_HASH_ANNOTATION] = hash.into();
     }
     for other in others {
         let mut union = live_values(other, live, &owners).unwrap_or_default();
@@ -114,17 +117,21 @@ pub fn handover(live: &Object, manager: &str) -> Option<Value> {
         .iter()
         .cloned()
         .partition(|entry| is(entry, FIELD_MANAGER, "Update") || is(entry, manager, "Apply"));
-    let mut merged = own
-        .iter()
-        .find(|entry| is(entry, FIELD_MANAGER, "Update") && holds_content(entry))?
-        .clone();
-    for entry in &own {
-        overlay(
-            &mut merged["fieldsV1"],
-            &entry["fieldsV1"],
-            &Owners::default(),
-            &mut Trail::default(),
-        );
+    // The other agent applies `stringData`, and so never owns the keys that they become.
+    let has_string_data =
+        |entry: &Value| live["kind"] == "Secret" && entry["fieldsV1"]["f:stringData"].is_object();
+    let is_stray = |entry: &&Value| {
+        (is(entry, FIELD_MANAGER, "Update") && holds_content(entry)) || has_string_data(entry)
+    };
+    let mut merged = own.iter().find(is_stray)?.clone();
+    let add = |merged: &mut Value, fields: &Value| {
+        overlay(&mut merged["fieldsV1"], fields, &Owners::default(), &mut Trail::default());
+    };
+    own.iter().for_each(|entry| add(&mut merged, &entry["fieldsV1"]));
+    if has_string_data(&merged) {
+        let keys =
+            merged["fieldsV1"].as_object_mut().and_then(|fields| fields.remove("f:stringData"));
+        add(&mut merged, &serde_json::json!({"f:data": keys}));
     }
     merged["manager"] = manager.into();
     merged["operation"] = "Apply".into();

@@ -31,14 +31,12 @@ impl Ignored {
                 IgnoreCondition::OnSpokeChange => until_changed.extend(selectors),
             }
         }
-        let mut hashed = without_noise(manifest);
-        let all = locate(always.iter().chain(&until_changed), &hashed)?;
+        let stated = without_noise(manifest);
+        let all = locate(always.iter().chain(&until_changed), &stated)?;
         if all.iter().any(|path| covers_identity(path)) {
             return Err("they cover the object's apiVersion, kind, name or namespace".to_owned());
         }
-        let paths = locate(always.iter(), &hashed)?;
-        ignore::remove(&mut hashed, paths);
-        Ok(Some(Self { always, until_changed, hash: spec_hash(&hashed) }))
+        Ok(Some(Self { always, until_changed, hash: spec_hash(stated, rules)? }))
     }
 
     /// Gives the ignored fields of `body` the values that they have in `live`.

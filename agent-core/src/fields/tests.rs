@@ -119,7 +119,8 @@ fn a_key_with_a_trailing_dash_removes_that_label_whoever_owns_it() {
         update(&stated, &[], &live, REPAIR).body["metadata"]["labels"],
         json!({"new": "1", "theirs": "y"})
     );
-    let first = server_side(&stated, &[], &live, "work-agent", None).unwrap().without_removed_keys;
+    let first =
+        server_side(&stated, &[], &live, "work-agent", None, true).unwrap().without_removed_keys;
     assert_eq!(first.unwrap()["metadata"]["labels"], json!({"theirs": "y"}));
 }
 
@@ -157,7 +158,7 @@ fn an_ignored_item_keeps_its_live_value_wherever_it_has_moved() {
         ],
     );
     let apply =
-        server_side(&statement(stated), &[], &live, "work-agent", ignored.as_ref()).unwrap();
+        server_side(&statement(stated), &[], &live, "work-agent", ignored.as_ref(), true).unwrap();
     assert_eq!(
         apply.revision.body["spec"],
         json!({"env": [{"name": "tuned", "value": "live"}, {"name": "last"}], "old": {"x": 1}})

@@ -30,16 +30,31 @@ pub fn stamp(work: &Work, target: &Target, wish: &Wish) -> Stamp {
     let is_first = fellows().all(|rival| rival.is_idle || work.name() < rival.work.as_str());
     let rivals: Vec<Digest> =
         target.rivals.iter().filter(|_| is_first).map(|rival| rival.digest).collect();
-    let is_plain = writer == Some(Writer::Update) && rivals.is_empty();
+    let is_plain = writer == Some(Writer::Update) && target.rivals.is_empty();
     Stamp {
         stated: Digest::of(&(&wish.statement.body, &wish.statement.removals, &wish.salt)),
-        setting: (!is_plain).then(|| Digest::of(&(writer, rivals, &wish.salt))),
+        setting: (!is_plain).then(|| Digest::of(&(writer, is_first, rivals, &wish.salt))),
     }
 }
 
 /// How a record remembers a difference that writing does not remove.
 pub fn token(wish: &Wish, difference: &Difference) -> Digest {
     Digest::of(&(difference.fingerprint, &wish.salt))
+}
+
+/// The differences of an object that the other agent applied which are only zero values that the
+/// server does not store, such as `hostNetwork: false`. Otherwise only a write would show that.
+pub fn unstored_zeros(target: &Target, wish: &Wish, live: &Object) -> Vec<Digest> {
+    let tokens = |wish: &Wish| -> Vec<Digest> {
+        let change = change(target, wish, live, false).ok().flatten();
+        change
+            .iter()
+            .flat_map(|change| &change.differences)
+            .map(|found| token(wish, found))
+            .collect()
+    };
+    let real = tokens(&Wish { statement: wish.statement.without_zeros(), ..wish.clone() });
+    tokens(wish).into_iter().filter(|token| !real.contains(token)).collect()
 }
 
 /// The request that creates the object, and its fallback.
@@ -94,9 +109,15 @@ pub fn change(
         }
         Strategy::ServerSide { manager, force, ignored } => {
             let others = bodies(&|rival| Some(&rival.writer) == wish.strategy.writer().as_ref());
-            let apply =
-                fields::server_side(&wish.statement, &others, live, manager, ignored.as_ref())
-                    .map_err(|cause| Fault::in_ignore_fields(&cause))?;
+            let apply = fields::server_side(
+                &wish.statement,
+                &others,
+                live,
+                manager,
+                ignored.as_ref(),
+                restated,
+            )
+            .map_err(|cause| Fault::in_ignore_fields(&cause))?;
             let is_also_updated = target.rivals.iter().any(|rival| rival.writer == Writer::Update);
             let handover = || fields::handover(live, manager).filter(|_| !is_also_updated);
             Some(Change {

@@ -64,8 +64,10 @@ async fn left_by_ocm(
 async fn nothing_is_written_at_a_takeover_and_later_edits_drop_its_fields() -> Result<()> {
     let scene = Scene::without_agent().await?;
     let plain = scene.deployment("web");
-    let web =
-        with(&plain, json!({"metadata": {"labels": {"old": "x"}}, "spec": {"minReadySeconds": 3}}));
+    let web = with(
+        &plain,
+        json!({"metadata": {"labels": {"old": "x"}}, "spec": {"minReadySeconds": 3, "paused": false}}),
+    );
     let job = scene.job("once");
     let work = scene.work(&[&web, &job]);
     left_by_ocm(&scene, &work, &[&web, &job], 2).await?;
@@ -118,5 +120,16 @@ async fn objects_that_it_never_recorded_go_with_their_work() -> Result<()> {
     let scene = scene.with_agent(|agent| agent).await?;
     scene.hub.wait_gone(&work).await?;
     assert!(scene.spoke.list("v1", "ConfigMap", &scene.namespace).await?.is_empty());
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_key_that_it_applied_as_string_data_can_be_dropped() -> Result<()> {
+    let scene = Scene::start().await?;
+    let secret = |keys| scene.object("v1", "Secret", "login", json!({"stringData": keys}));
+    scene.spoke.apply_as("work-agent", &secret(json!({"a": "1", "b": "2"}))).await?;
+    let smaller = secret(json!({"a": "1"}));
+    scene.deliver(&applied_with(&scene.work(&[&smaller]), &smaller, json!({}))).await?;
+    assert_eq!(scene.field(&smaller, "/data").await?, json!({"a": "MQ=="}));
     Ok(())
 }

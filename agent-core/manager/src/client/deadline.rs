@@ -10,13 +10,14 @@ use hyper::body::{Body, Frame, Incoming, SizeHint};
 use tokio::time::{Instant, Sleep};
 use tower::BoxError;
 
-use super::transport::Pool;
+use super::transport::{Pool, Transport};
 
 /// What an open watch holds.
 pub(super) struct Watch {
     /// How long it may stay silent.
     pub(super) silence: Duration,
     pub(super) pool: Arc<Pool>,
+    pub(super) transport: Arc<Transport>,
 }
 
 pub(super) struct DeadlineBody {
@@ -47,6 +48,9 @@ impl Body for DeadlineBody {
         if let Poll::Ready(frame) = Pin::new(&mut this.body).poll_frame(cx) {
             if let Some(watch) = &this.watch {
                 this.deadline = Instant::now() + watch.silence;
+                if matches!(frame, Some(Err(_))) {
+                    watch.transport.drop_idle_connections();
+                }
             }
             return Poll::Ready(frame.map(|frame| frame.map_err(Into::into)));
         }

@@ -77,8 +77,11 @@ async fn attempt(
 ) -> Result<Response<DeadlineBody>, BoxError> {
     let transport = shared.transport.read().clone();
     let timeout = shared.options.timeout;
-    let watch = watch_silence(request.uri(), timeout)
-        .map(|silence| Watch { silence, pool: transport.reserve_watch() });
+    let watch = watch_silence(request.uri(), timeout).map(|silence| Watch {
+        silence,
+        pool: transport.reserve_watch(),
+        transport: transport.clone(),
+    });
     let verb = if watch.is_some() { "WATCH" } else { verb(request.method()) };
     let uri = request.uri().clone();
     let deadline = Instant::now() + timeout;

@@ -28,7 +28,8 @@ const POOL_IDLE_TIMEOUT: Duration = Duration::from_secs(50);
 pub(super) type Pool = Client<Connector, Body>;
 
 pub(super) struct Transport {
-    requests: Pool,
+    requests: Mutex<Arc<Pool>>,
+    request_connector: Connector,
     watch_connector: Connector,
     /// Each open watch holds a reference to the pool that carries it.
     watch_pools: Mutex<Vec<Arc<Pool>>>,
@@ -43,7 +44,8 @@ impl Transport {
         let (http1, watch_connector) = connectors(config)?;
         let user_agent = format!("{program}/v{} kubework", env!("CARGO_PKG_VERSION"));
         Ok(Self {
-            requests: pool(http1),
+            requests: Mutex::new(Arc::new(pool(http1.clone()))),
+            request_connector: http1,
             watch_connector,
             watch_pools: Mutex::default(),
             base_uri: config.base_uri_layer(),
@@ -65,13 +67,19 @@ impl Transport {
         new
     }
 
+    /// What broke a watch has probably left these half open, and they have no pings to tell.
+    pub(super) fn drop_idle_connections(&self) {
+        *self.requests.lock() = Arc::new(pool(self.request_connector.clone()));
+    }
+
     pub(super) async fn send(
         &self,
         mut request: Request<Body>,
         watch_pool: Option<&Pool>,
     ) -> Result<Response<Incoming>, BoxError> {
         request.headers_mut().entry(USER_AGENT).or_insert_with(|| self.user_agent.clone());
-        let pool = watch_pool.unwrap_or(&self.requests);
+        let requests = self.requests.lock().clone();
+        let pool = watch_pool.unwrap_or(&requests);
         let pool = tower::service_fn(|request| pool.request(request));
         let service = self.base_uri.layer(self.headers.layer(pool)).map_err(with_causes);
         match &self.auth {

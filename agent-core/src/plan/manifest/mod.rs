@@ -1,0 +1,221 @@
+//! What to do about one manifest.
+
+mod absent;
+mod present;
+
+use kubework_api::names::{FIELD_MANAGER, SERVER_METADATA};
+use kubework_api::options::Adopt;
+use kubework_api::{ResourceIdentifier, UpdateStrategyType};
+use kubework_rules::health::Health;
+
+use super::{
+    Action, Again, Application, ObjectStep, Outcome, Repair, Request, Verb, Verdict, readiness,
+};
+use crate::cache::Sighting;
+use crate::digest::Digest;
+use crate::fields;
+use crate::inventory::Entry;
+use crate::memory::{History, Stamp};
+use crate::object::{Object, Owner};
+use crate::observation::{Access, Fault, Listed, Observation, Target, Wish, Work};
+
+/// Why a manifest may not be applied now.
+#[derive(Clone, Debug)]
+pub enum Hold {
+    /// Its object may not be touched at all.
+    Frozen(String),
+    /// Its object may still be released.
+    Waiting(String),
+    /// The whole work is complete.
+    Complete,
+}
+
+pub struct Context<'a> {
+    pub seen: &'a Observation,
+    pub work: &'a Work,
+    /// Blank until the record exists, and until then no object is written.
+    pub owner: Owner,
+}
+
+pub struct Decision {
+    pub outcome: Outcome,
+    /// What the record must say before the step is taken.
+    pub entry: Option<(ResourceIdentifier, Entry)>,
+    pub step: Option<ObjectStep>,
+    pub again: Again,
+}
+
+pub fn decide(context: &Context<'_>, listed: &Listed, hold: Option<&Hold>) -> Decision {
+    let outcome = Outcome {
+        verdict: Verdict::Applied,
+        health: Health::Progressing("it does not exist".to_owned()),
+        complete: readiness::completion(context.seen, context.work, listed).unwrap_or(false),
+        drift: None,
+    };
+    let mut decision = Decision { outcome, entry: None, step: None, again: Again::default() };
+    let target = match &listed.target {
+        Ok(target) => target,
+        // An earlier phase or another work may be about to bring the kind.
+        Err(cause) => {
+            decision.again.soon = hold.is_none();
+            decision.outcome.verdict =
+                hold.map_or(Verdict::Failed(cause.clone().into()), Hold::verdict);
+            return decision;
+        }
+    };
+    let recorded = context.seen.inventory.entries.get(&target.address.id);
+    let mut case = Case { context, listed, target, hold, recorded, decision };
+    let (uid, mut note) = match &target.live {
+        Ok(Sighting::Present(live)) => (Some(live.uid().to_owned()), case.present(live)),
+        Ok(Sighting::Absent(last)) => case.absent(last.as_ref()),
+        Err(cause) => {
+            case.decision.again.soon = true;
+            case.conclude(Verdict::Failed(cause.clone().into()));
+            return case.decision;
+        }
+    };
+    note.phase = listed.options.phase;
+    note.complete = case.decision.outcome.complete;
+    let entry = Entry { version: target.address.version.clone(), uid, note: Some(note) };
+    Decision { entry: Some((target.address.id.clone(), entry)), ..case.decision }
+}
+
+impl Hold {
+    fn verdict(&self) -> Verdict {
+        match self {
+            Self::Frozen(why) | Self::Waiting(why) => Verdict::Pending(why.clone()),
+            Self::Complete => Verdict::Finished,
+        }
+    }
+}
+
+/// Whether `live` was there before the work.
+pub fn came_first(seen: &Observation, entry: Option<&Entry>, live: &Object) -> bool {
+    let record_created =
+        seen.record.as_ref().and_then(|record| record.metadata.creation_timestamp.as_ref());
+    let predates_record = record_created.is_none_or(|created| live.created() < Some(created.0));
+    match entry {
+        Some(Entry { uid: Some(uid), note: Some(note), .. }) if uid == live.uid() => note.found,
+        Some(Entry { uid: Some(uid), note: None, .. }) if uid == live.uid() => predates_record,
+        // Another work made it, or this one did and was interrupted before it could say so.
+        _ if !live.owners().is_empty() => false,
+        Some(Entry { uid: None, .. }) => {
+            predates_record || !fields::is_written_by(live, FIELD_MANAGER)
+        }
+        _ => true,
+    }
+}
+
+/// Holds a step back while its last try, or a fight over its object, is still fresh.
+pub fn restraint(
+    history: &History,
+    step: &ObjectStep,
+    now: jiff::Timestamp,
+) -> Option<(String, Again)> {
+    let setback = history.setback.as_ref().filter(|setback| setback.attempt == step.attempt);
+    if let Some(setback) = setback.filter(|setback| now < setback.retry_at) {
+        return Some((setback.message.clone(), Again::at(setback.retry_at)));
+    }
+    let fight = history.fight.filter(|fight| fight.is_open() && now < fight.rest_until)?;
+    let what = step.repair.as_ref()?.description();
+    Some((
+        format!("it {what} again and again, so repairs are spaced out"),
+        Again::at(fight.rest_until),
+    ))
+}
+
+/// One manifest under consideration, with the decision so far.
+struct Case<'a> {
+    context: &'a Context<'a>,
+    listed: &'a Listed,
+    target: &'a Target,
+    hold: Option<&'a Hold>,
+    recorded: Option<&'a Entry>,
+    decision: Decision,
+}
+
+impl<'a> Case<'a> {
+    fn application(
+        &self,
+        stamp: Stamp,
+        owns: bool,
+        mut request: Request,
+        mut fallback: Option<Request>,
+    ) -> Box<Application> {
+        for request in [&mut request].into_iter().chain(&mut fallback) {
+            self.context.owner.set_on(&mut request.body, owns);
+        }
+        // An access review cannot tell whether a role or binding grants more than its author has.
+        // What counts is the whole object as it would be stored, with what the manifest leaves open.
+        let whole = || {
+            let is_partial = matches!(request.verb, Verb::Apply { .. });
+            let mut body =
+                fallback.as_ref().filter(|_| is_partial).unwrap_or(&request).body.clone();
+            if let Some(metadata) = body["metadata"].as_object_mut() {
+                metadata.retain(|key, _| !SERVER_METADATA.contains(&key.as_str()));
+            }
+            body
+        };
+        let executor =
+            self.context.work.resource.spec.executor.as_ref().and_then(|e| e.service_account());
+        let vetting = executor
+            .filter(|_| self.target.address.id.group == "rbac.authorization.k8s.io")
+            .map(|account| (account.username(), whole()));
+        Box::new(Application {
+            request,
+            fallback,
+            existing: None,
+            replacement: None,
+            vetting,
+            stamp,
+        })
+    }
+
+    fn wish(&self) -> Result<&'a Wish, Fault> {
+        match &self.target.access {
+            Access::Denied { message, .. } => Err(message.clone().into()),
+            Access::Granted | Access::WithoutDelete => {
+                self.target.wish.as_ref().map_err(Fault::clone)
+            }
+        }
+    }
+
+    fn adopt(&self) -> Adopt {
+        self.listed.options.adopt.unwrap_or(self.context.work.options.adopt)
+    }
+
+    /// Whether the object should carry this work's owner reference, and so go with it.
+    fn owns(&self, found: bool) -> bool {
+        let (work, id) = (self.context.work, &self.target.address.id);
+        !work.resource.spec.orphans(id)
+            && work.config(id).strategy_type() != UpdateStrategyType::ReadOnly
+            && (!found || self.adopt() == Adopt::Always)
+    }
+
+    fn is_reported_applied(&self) -> bool {
+        self.context.work.reported_applied(&self.listed.meta) == Some(true)
+    }
+
+    fn take(&mut self, action: Action, attempt: Digest, repair: Option<Repair>) {
+        let step = ObjectStep { address: self.target.address.clone(), action, attempt, repair };
+        match restraint(&self.target.history, &step, self.context.seen.now) {
+            Some((message, again)) => {
+                self.decision.again.include(again);
+                self.conclude(Verdict::Failed(message.into()));
+            }
+            None => {
+                self.decision.step = Some(step);
+                self.conclude(Verdict::Pending("it is being written".to_owned()));
+            }
+        }
+    }
+
+    /// A manifest that is held back has not failed yet: what comes before it may mend the fault.
+    fn fail(&mut self, fault: Fault) {
+        self.conclude(self.hold.map_or(Verdict::Failed(fault), Hold::verdict));
+    }
+
+    fn conclude(&mut self, verdict: Verdict) {
+        self.decision.outcome.verdict = verdict;
+    }
+}
