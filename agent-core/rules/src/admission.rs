@@ -33,10 +33,11 @@ pub use annotations::Annotations;
 pub use code::Code;
 pub use defaulting::{Addition, defaults};
 pub use finding::{Finding, Severity};
-pub use offline::{default, lint};
+pub use offline::{complete, default, default_update, lint};
 pub use path::{Path, Segment};
 pub use spec::{executor, nests_deeper_than};
 
+use expressions::Expressions;
 use spec::Spec;
 
 /// The ServiceAccount, in a cluster's namespace on the hub, that is that cluster's identity.
@@ -124,20 +125,25 @@ fn check_change(work: &Work<'_>, old: Option<&Work<'_>>, limits: &Limits) -> Vec
         }
     };
     let old = old.and_then(Result::ok);
-    let mut findings = check_spec(&spec, old.as_ref());
+    let mut expressions = Expressions::default();
+    let mut findings = check_spec(&spec, old.as_ref(), &mut expressions);
     if let Some(old) = &old
         && findings.iter().any(Finding::is_error)
     {
-        tolerate_old_faults(&mut findings, &check_spec(old, None));
+        tolerate_old_faults(&mut findings, &check_spec(old, None, &mut expressions.for_old_spec()));
     }
     manifests::check_size(&spec, old.as_ref(), limits, &mut findings);
     findings
 }
 
-fn check_spec(spec: &Spec, old: Option<&Spec>) -> Vec<Finding> {
+fn check_spec<'a>(
+    spec: &'a Spec,
+    old: Option<&Spec>,
+    expressions: &mut Expressions<'a>,
+) -> Vec<Finding> {
     let mut findings = Vec::new();
     manifests::check(spec, &mut findings);
-    configs::check(spec, &mut findings);
+    configs::check(spec, expressions, &mut findings);
     deletion::check(spec, old, &mut findings);
     if spec.executor.as_ref().is_some_and(|executor| executor.service_account().is_none()) {
         let path = spec.root.key("executor");

@@ -134,8 +134,10 @@ impl Blueprint {
                 if let Some(manifests) =
                     work.pointer_mut("/spec/workload/manifests").and_then(Value::as_array_mut)
                 {
-                    fill_namespaces(manifests, options, before);
+                    inherit(manifests, options, before);
                 }
+                // The options must find the file's identifiers in their full form.
+                admission::default_update(&mut work, old.map(Work::json));
             }
             Content::Manifests(documents) if documents.is_empty() => {
                 ensure!(old.is_some(), "give the work's manifests with -f");
@@ -148,11 +150,7 @@ impl Blueprint {
                 let mut manifests: Vec<Value> =
                     documents.iter().map(|document| document.value.clone()).collect();
                 manifests.iter_mut().for_each(strip_server_fields);
-
-                fill_namespaces(&mut manifests, options, before);
-                if !options.reset.contains(&Reset::ManifestOptions) {
-                    manifests.iter_mut().for_each(|manifest| keep_options(manifest, before));
-                }
+                inherit(&mut manifests, options, before);
                 *at(&mut work, &MANIFESTS) = manifests.into();
             }
         }
@@ -160,7 +158,10 @@ impl Blueprint {
         if !cluster.is_empty() {
             *at(&mut work, &["metadata", "namespace"]) = cluster.into();
         }
-        options.apply(work)
+        let mut work = options.apply(work)?.json().clone();
+        // A hub without our webhook would read an omitted group or namespace as an empty one.
+        admission::complete(&mut work, old.map(Work::json));
+        Ok(work.into())
     }
 
     /// Places a finding about the built work in the input.
@@ -223,8 +224,6 @@ fn overlay(work: &mut Value, mut file: Value, is_new: bool) {
         super::json::remove(&mut file, &["metadata", "finalizers"]);
     }
     strip_server_fields(&mut file);
-    // A hub without our webhook would read an omitted group or namespace as an empty one.
-    admission::default(&mut file);
     if is_new {
         *work = file;
     } else {
@@ -249,6 +248,14 @@ fn lay_over(work: &mut Value, part: Value, path: &[&str]) {
         }
         _ if path == ["metadata", "finalizers"] => {}
         part => *at(work, path) = part,
+    }
+}
+
+/// Gives the manifests what their stored forms have and they leave out.
+fn inherit(manifests: &mut [Value], options: &OptionArgs, before: &[Manifest]) {
+    fill_namespaces(manifests, options, before);
+    if !options.reset.contains(&Reset::ManifestOptions) {
+        manifests.iter_mut().for_each(|manifest| keep_options(manifest, before));
     }
 }
 

@@ -119,19 +119,17 @@ impl<'a> Editor<'a> {
         let chosen = match self.select(selector) {
             Ok(chosen) => chosen,
             Err(error) => {
-                let spelled = |object: &Object<'_>| {
-                    Some(ResourceIdentifier {
-                        resource: selector.plural_for(object)?.to_owned(),
-                        ..object.id.clone()
-                    })
+                let spelled = |object: &'a Object<'a>| {
+                    let resource = selector.plural_for(object)?.to_owned();
+                    Some((resource, object))
                 };
-                let ids: Vec<_> = self.objects.iter().filter_map(spelled).collect();
-                let [id] = &ids[..] else { return Err(error) };
+                let named: Vec<_> = self.objects.iter().filter_map(spelled).collect();
+                let [(resource, object)] = &named[..] else { return Err(error) };
                 terminal::warn(&format!(
-                    "taking {} as the plural in {selector}, which only the cluster can confirm",
-                    id.resource
+                    "taking {resource} as the plural in {selector}, which only the cluster can confirm"
                 ));
-                return Ok(ids);
+                let respelled = |id| ResourceIdentifier { resource: resource.clone(), ..id };
+                return Ok(object.possible_ids().map(respelled).collect());
             }
         };
         for object in chosen.iter().filter(|object| object.is_guessed) {
@@ -143,7 +141,7 @@ impl<'a> Editor<'a> {
                 ));
             }
         }
-        Ok(chosen.into_iter().map(|object| object.id.clone()).collect())
+        Ok(chosen.into_iter().flat_map(Object::possible_ids).collect())
     }
 
     fn feedback(&mut self) -> Result<()> {
@@ -175,7 +173,7 @@ impl<'a> Editor<'a> {
         }
         if reporting.is_empty() {
             let configs = &self.before.spec.manifest_configs;
-            let ids = self.objects.iter().map(|object| object.id.clone());
+            let ids = self.objects.iter().flat_map(Object::possible_ids);
             reporting =
                 ids.filter(|id| !effective(configs, id).feedback_rules.is_empty()).collect();
         }

@@ -125,7 +125,14 @@ impl Draft {
 
     /// The work as it should be stored in place of `old`. Findings are shown, and errors refuse it.
     pub fn compose(&self, target: &Target<'_>, old: Option<&Work>) -> Result<Work> {
-        let work = target.blueprint.build(&target.id.cluster, old, &self.args.options)?;
+        self.check(target, self.build(target, old)?, old)
+    }
+
+    fn build(&self, target: &Target<'_>, old: Option<&Work>) -> Result<Work> {
+        target.blueprint.build(&target.id.cluster, old, &self.args.options)
+    }
+
+    fn check(&self, target: &Target<'_>, work: Work, old: Option<&Work>) -> Result<Work> {
         if self.args.validate {
             let mut refused = false;
             for finding in findings(&work, old, &self.args.limit.into()) {

@@ -53,13 +53,18 @@ impl SubmitArgs {
         let targets = draft.targets(clusters, Some(&hub)).await?;
         // A cluster's own trouble fails that cluster alone; a fault in the work stops all.
         let olds = hub::for_each(&targets, async |target| {
-            Ok((target, draft.existing(&hub, target).await?))
+            let old = draft.existing(&hub, target).await?;
+            match draft.build(target, old.as_ref()) {
+                // The options may not fit what this cluster has stored, and fit the others'.
+                Err(error) if old.is_some() => Err(error),
+                built => Ok((target, old, built)),
+            }
         })
         .await;
         let plans = olds
             .into_iter()
-            .map(|(target, old)| {
-                Ok(Plan { work: draft.compose(target, old.as_ref())?, target, old })
+            .map(|(target, old, built)| {
+                Ok(Plan { work: draft.check(target, built?, old.as_ref())?, target, old })
             })
             .collect::<Result<Vec<_>>>()?;
         let stored = hub::for_each(&plans, async |plan| self.send(&hub, draft, plan).await).await;

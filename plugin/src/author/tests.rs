@@ -95,7 +95,8 @@ fn orphaning_names_objects_exactly_and_never_narrows_by_accident() {
     let mouse =
         json!({"group": "zoo.example", "resource": "mice", "namespace": "shop", "name": "jerry"});
     let rules = &work["spec"]["deleteOption"]["selectivelyOrphans"]["orphaningRules"];
-    assert_eq!(*rules, json!([deployment("web"), deployment("api"), mouse]));
+    let bare = json!(kubework_api::ResourceIdentifier::new("zoo.example", "mice", "", "jerry"));
+    assert_eq!(*rules, json!([deployment("web"), deployment("api"), mouse, bare]));
 
     let all = build("", Some(&work), "--orphan");
     assert_eq!(all["spec"]["deleteOption"], json!({"propagationPolicy": "Orphan"}));
@@ -134,4 +135,45 @@ fn contradictions_are_refused() {
         error("{kind: ManifestWork, spec: {workload: 1}}", "--orphan a/b")
             .contains("does not decode")
     );
+}
+
+#[test]
+fn an_unknown_kind_is_named_in_both_scopes() {
+    let issuer = "{apiVersion: cert.example/v1, kind: ClusterIssuer, metadata: {name: le}}";
+    let flags = "--target-namespace shop --orphan clusterissuer/le --strategy ReadOnly";
+    let work = Work::from(build(issuer, None, flags));
+    for namespace in ["shop", ""] {
+        let id = kubework_api::ResourceIdentifier::new(
+            "cert.example",
+            "clusterissuers",
+            namespace,
+            "le",
+        );
+        assert!(work.spec.orphans(&id));
+        assert!(work.spec.manifest_configs.iter().any(|config| config.resource_identifier == id));
+    }
+    assert_eq!(findings(&work, None, &Limits::default()), []);
+}
+
+const WHOLE: &str = "
+kind: ManifestWork
+spec:
+  workload: {manifests: [{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}}]}
+  deleteOption:
+    propagationPolicy: SelectivelyOrphan
+    selectivelyOrphans: {orphaningRules: [{resource: deployments, name: web}, {resource: deployments, name: api}]}";
+
+#[test]
+fn a_whole_work_keeps_its_manifests_options() {
+    let old =
+        build(WHOLE, None, "--adopt deploy/web=keep --phase deploy/web=1 --recreate deploy/web");
+    assert_eq!(build(WHOLE, Some(&old), ""), old);
+    assert_eq!(build(WHOLE, Some(&old), "--reset manifest-options"), build(WHOLE, None, ""));
+}
+
+#[test]
+fn defaults_see_inherited_namespaces_and_removed_manifests() {
+    let work = build(WHOLE, Some(&build(SHOP, None, "")), "");
+    let rules = &work["spec"]["deleteOption"]["selectivelyOrphans"]["orphaningRules"];
+    assert_eq!(*rules, json!([deployment("web"), deployment("api")]));
 }

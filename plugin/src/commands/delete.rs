@@ -79,6 +79,8 @@ impl Args {
             if self.force {
                 hub.force_delete(work).await?;
                 tell_what_is_left(work);
+            } else if self.orphan {
+                hub.delete_orphaning(work).await?;
             } else {
                 hub.delete(work).await?;
             }
@@ -134,6 +136,9 @@ impl Args {
                         terminal::println(&format!("{work}: {object} would be {fate}"))
                     }
                     Fate::Kept(why) => terminal::note(&format!("{work}: {object} stays ({why})")),
+                    fate @ Fate::DeletedWith(_) => {
+                        terminal::warn(&format!("{work}: {object} is {fate}"))
+                    }
                     Fate::Deleted | Fate::DeletedUnlessAdopted => {}
                 }
             }

@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 use super::{FIELD_MANAGER, Hub, HubError, Optional, Work, WorkId};
 use crate::render::terminal;
 use crate::state::fate::Neighbours;
+use crate::state::goal::still_orphans;
 
 const MAX_ATTEMPTS: u32 = 10;
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
@@ -73,9 +74,29 @@ impl Hub {
 
     /// Asks for the deletion of this very work, and not of a later one with its name.
     pub async fn delete(&self, work: &Work) -> Result<(), HubError> {
+        self.delete_version(work, None).await
+    }
+
+    /// Deletes the work only in a version whose policy is Orphan.
+    pub async fn delete_orphaning(&self, work: &Work) -> Result<()> {
+        retry_on_conflict(async || {
+            let live = self.find(&work.id()).await?;
+            let Some(live) = live.filter(|live| live.metadata.uid == work.metadata.uid) else {
+                return Ok(());
+            };
+            still_orphans(&live).map_err(anyhow::Error::msg)?;
+            Ok(self.delete_version(&live, live.metadata.resource_version.clone()).await?)
+        })
+        .await
+    }
+
+    async fn delete_version(
+        &self,
+        work: &Work,
+        resource_version: Option<String>,
+    ) -> Result<(), HubError> {
         let id = work.id();
-        let preconditions =
-            Preconditions { uid: work.metadata.uid.clone(), resource_version: None };
+        let preconditions = Preconditions { uid: work.metadata.uid.clone(), resource_version };
         let params = DeleteParams::default().preconditions(preconditions);
         self.call(self.works(Some(&id.cluster)).delete(&id.name, &params))
             .await

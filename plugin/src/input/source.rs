@@ -91,6 +91,19 @@ impl Location {
         [before, &text[self.span.clone()], after]
     }
 
+    /// Whether the YAML document around it has a Secret. This goes by the text, which may not parse.
+    pub fn is_near_secret(&self) -> bool {
+        let text = &self.source.text;
+        let start = text[..self.span.start].rfind("\n---").unwrap_or(0);
+        let end = text[self.span.end..].find("\n---").map_or(text.len(), |at| self.span.end + at);
+        let words = || {
+            text[start..end].split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty())
+        };
+        words().zip(words().skip(1)).any(|pair| {
+            matches!(pair, ("kind", "Secret" | "secret" | "SecretList") | ("stringData", _))
+        })
+    }
+
     /// Narrows to the character at `position` in `value`, if that is written here as it reads.
     #[must_use]
     pub fn at_character(self, value: &str, position: usize) -> Self {

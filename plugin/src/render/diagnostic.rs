@@ -87,7 +87,9 @@ impl Diagnostic {
 fn source_line(location: &Location) -> Element<'static> {
     let file = one_line(location.file());
     let parts = location.line_parts();
-    if parts.iter().map(|part| part.len()).sum::<usize>() > MAX_LINE_LENGTH {
+    if parts.iter().map(|part| part.len()).sum::<usize>() > MAX_LINE_LENGTH
+        || location.is_near_secret()
+    {
         return Origin::path(file).line(location.line()).char_column(location.column()).into();
     }
     // One character stands for one, which keeps the column right.
@@ -97,4 +99,19 @@ fn source_line(location: &Location) -> Element<'static> {
         .line_start(location.line())
         .annotation(AnnotationKind::Primary.span(before.len()..before.len() + within.len()))
         .into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_line_of_a_secret_is_shown() {
+        let shown = |text: &str| {
+            Diagnostic::error(crate::input::parse("f", text.as_bytes()).unwrap_err()).render(false)
+        };
+        let hidden = shown("kind: Secret\ndata:\n  a: hunter: x\n");
+        assert!(hidden.contains("f:3:") && !hidden.contains("hunter"), "{hidden}");
+        assert!(shown("kind: Secret\n---\nkind: Pod\na: plain: x\n").contains("plain"));
+    }
 }

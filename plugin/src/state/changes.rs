@@ -41,7 +41,7 @@ pub fn between(old: Option<&Work>, new: &Work, neighbours: &Neighbours) -> Vec<C
     let removed = old_objects.iter().filter(|old| new_objects.iter().all(|new| new.id != old.id));
     let siblings = [old_objects.as_slice(), &new_objects].concat();
     for object in removed {
-        let title = match fate::of(object, &siblings, new, neighbours) {
+        let title = match fate::of_removed(object, &siblings, &new_objects, new, neighbours) {
             Fate::Kept(why) => format!("release {object} ({why})"),
             _ if old
                 .is_some_and(|old| object.strategy(&old.spec) == UpdateStrategyType::ReadOnly) =>
@@ -49,6 +49,9 @@ pub fn between(old: Option<&Work>, new: &Work, neighbours: &Neighbours) -> Vec<C
                 format!("release {object} (read-only)")
             }
             Fate::Deleted => format!("delete {object}"),
+            Fate::DeletedWith(inner) => {
+                format!("delete {object} (Open Cluster Management's agent takes {inner} along)")
+            }
             Fate::DeletedUnlessAdopted => {
                 format!("delete {object} (unless it was there before the work)")
             }
@@ -74,36 +77,50 @@ pub fn settings(work: &Work) -> Value {
 }
 
 fn change(title: String, old: Option<&Object<'_>>, new: Option<&Object<'_>>) -> Change {
-    let [mut before, mut after] =
-        [old, new].map(|side| side.map_or(Value::Null, |object| object.manifest.0.clone()));
-    if old.or(new).is_some_and(|object| object.manifest.kind().eq_ignore_ascii_case("Secret")) {
-        for field in ["/data", "/stringData", "/metadata/annotations"] {
-            mask(before.pointer_mut(field), after.pointer_mut(field));
-        }
-    }
+    let [old, new] = [old, new].map(|side| side.map_or(&Value::Null, |object| &object.manifest.0));
+    let (mut before, mut after) = (old.clone(), new.clone());
+    mask_secrets(&mut before, new, "before");
+    mask_secrets(&mut after, old, "after");
     Change { title, before, after }
 }
 
-/// Hides values, but not which of them changed.
-fn mask(before: Option<&mut Value>, after: Option<&mut Value>) {
-    let originals = [&before, &after].map(|side| side.as_deref().cloned().unwrap_or_default());
-    for (side, other, label) in [(before, &originals[1], "before"), (after, &originals[0], "after")]
-    {
-        let hide = |value: &mut Value, other: &Value| {
-            *value = if other.is_null() || other == value {
-                MASK.into()
-            } else {
-                format!("{MASK} ({label})").into()
-            };
-        };
-        match side {
-            Some(Value::Object(fields)) => {
-                let secret = fields.iter_mut().filter(|(key, _)| !key.starts_with(PREFIX));
-                secret.for_each(|(key, value)| hide(value, &other[key]));
+/// Masks each Secret, also one inside another object such as a policy or a work.
+fn mask_secrets(value: &mut Value, other: &Value, label: &str) {
+    if value["kind"].as_str().is_some_and(|kind| kind.eq_ignore_ascii_case("Secret")) {
+        for field in ["/data", "/stringData", "/metadata/annotations"] {
+            if let Some(value) = value.pointer_mut(field) {
+                mask(value, other.pointer(field).unwrap_or(&Value::Null), label);
             }
-            Some(value) => hide(value, other),
-            None => {}
         }
+    }
+    match value {
+        Value::Object(fields) => {
+            fields.iter_mut().for_each(|(key, field)| mask_secrets(field, &other[key], label));
+        }
+        Value::Array(items) => {
+            for (index, item) in items.iter_mut().enumerate() {
+                mask_secrets(item, &other[index], label);
+            }
+        }
+        _ => {}
+    }
+}
+
+/// Hides values, but not which of them differ from the `other` side's.
+fn mask(value: &mut Value, other: &Value, label: &str) {
+    let hide = |value: &mut Value, other: &Value| {
+        *value = if other.is_null() || other == value {
+            MASK.into()
+        } else {
+            format!("{MASK} ({label})").into()
+        };
+    };
+    match value {
+        Value::Object(fields) => {
+            let secret = fields.iter_mut().filter(|(key, _)| !key.starts_with(PREFIX));
+            secret.for_each(|(key, value)| hide(value, &other[key]));
+        }
+        value => hide(value, other),
     }
 }
 
@@ -135,5 +152,35 @@ mod tests {
         });
         let changes = between(Some(&old), &new, &Neighbours::default());
         assert!(matches!(&changes[..], [only] if only.title.starts_with("change ")));
+    }
+
+    #[test]
+    fn a_nested_secret_is_masked() {
+        let new = work(
+            "spec: {workload: {manifests: [{apiVersion: a.example/v1, kind: Policy, metadata: {name: p},
+               objects: [{kind: Secret, data: {a: hunter}}]}]}}",
+        );
+        let changes = between(None, &new, &Neighbours::default());
+        assert_eq!(changes.last().unwrap().after["objects"][0]["data"], json!({"a": "***"}));
+    }
+
+    #[test]
+    fn only_our_agent_keeps_a_removed_namespace_that_is_in_use() {
+        let inner =
+            json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"namespace": "a", "name": "p"}});
+        let outer = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "a"}});
+        let title = |condition: &str| {
+            let conditions = ["Applied", condition]
+                .map(|name| kubework_api::Condition::new(name, true, "Succeeded", ""));
+            let [old, new] = [json!([outer, inner]), json!([inner])].map(|manifests| {
+                let spec = json!({"workload": {"manifests": manifests}});
+                Work::from(
+                    json!({"metadata": {}, "spec": spec, "status": {"conditions": conditions}}),
+                )
+            });
+            between(Some(&old), &new, &Neighbours::default()).remove(0).title
+        };
+        assert_eq!(title("Ready"), "release namespace/a (it holds a/pod/p)");
+        assert!(title("Available").ends_with("agent takes a/pod/p along)"));
     }
 }

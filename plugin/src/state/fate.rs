@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use kubework_api::conditions::{APPLIED, READY, Stage};
 use kubework_api::options::{Adopt, WorkOptions};
 use kubework_api::{ManifestWork, ResourceIdentifier, UpdateStrategyType};
 
@@ -15,6 +16,8 @@ pub enum Fate {
     Deleted,
     /// Only the cluster knows whether it was there before the work.
     DeletedUnlessAdopted,
+    /// Open Cluster Management's agent deletes it, and so this, which was meant to stay.
+    DeletedWith(String),
     /// It stays, for this reason.
     Kept(String),
 }
@@ -24,6 +27,9 @@ impl fmt::Display for Fate {
         match self {
             Self::Deleted => write!(f, "deleted"),
             Self::DeletedUnlessAdopted => write!(f, "deleted, unless it was there before the work"),
+            Self::DeletedWith(inner) => {
+                write!(f, "deleted by Open Cluster Management's agent, and with it {inner}")
+            }
             Self::Kept(why) => write!(f, "kept ({why})"),
         }
     }
@@ -62,6 +68,17 @@ pub fn of(
     work: &ManifestWork,
     neighbours: &Neighbours,
 ) -> Fate {
+    of_removed(object, siblings, &[], work, neighbours)
+}
+
+/// Like [`of`], when the work goes on to list the objects that are `staying`.
+pub fn of_removed(
+    object: &Object<'_>,
+    siblings: &[Object<'_>],
+    staying: &[Object<'_>],
+    work: &ManifestWork,
+    neighbours: &Neighbours,
+) -> Fate {
     let spec = &work.spec;
     if object.strategy(spec) == UpdateStrategyType::ReadOnly {
         return Fate::Kept("read-only".to_owned());
@@ -74,12 +91,22 @@ pub fn of(
     {
         return Fate::Kept(format!("the work {} also lists it", other.work));
     }
-    let mut held = siblings.iter().filter(|inner| holds(&object.id, &inner.id));
-    if let Some(inner) = held.find(|inner| spec.orphans(&inner.id)) {
-        return Fate::Kept(format!("it holds the orphaned {inner}"));
-    }
-    if let Some(other) = neighbours.0.iter().find(|other| holds(&object.id, &other.object)) {
-        return Fate::Kept(format!("it holds an object of the work {}", other.work));
+    let is_held = |inner: &ResourceIdentifier| holds(&object.id, inner);
+    let orphan = siblings.iter().find(|inner| is_held(&inner.id) && spec.orphans(&inner.id));
+    let held = (orphan.map(|inner| format!("the orphaned {inner}")))
+        .or_else(|| {
+            let other = neighbours.0.iter().find(|other| is_held(&other.object))?;
+            Some(format!("an object of the work {}", other.work))
+        })
+        .or_else(|| staying.iter().find(|inner| is_held(&inner.id)).map(Object::to_string));
+    // Our agent is known by its stages.
+    let is_other_agent =
+        work.condition(APPLIED).is_some() && work.condition(READY).and_then(Stage::of).is_none();
+    match held {
+        Some(held) if is_other_agent => return Fate::DeletedWith(held),
+        Some(held) => return Fate::Kept(format!("it holds {held}")),
+        None if is_other_agent => return Fate::Deleted,
+        None => {}
     }
     let of_work = || WorkOptions::parse(work.annotation_pairs()).unwrap_or_default().adopt;
     match object.options().adopt.unwrap_or_else(of_work) {

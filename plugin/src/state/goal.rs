@@ -61,6 +61,11 @@ impl Goal {
         if work.is_deleting() && !matches!(self, Self::Deleted | Self::Condition(..)) {
             return Verdict::Failed("the work is being deleted".to_owned());
         }
+        if *self == Self::Orphaned
+            && let Err(why) = still_orphans(work)
+        {
+            return Verdict::Failed(why.to_owned());
+        }
         let holds = |name| work.current_condition(name).is_some_and(|c| c.is_true());
         let ready = work.current_condition(READY);
         let missing = match self {
@@ -107,6 +112,16 @@ impl Goal {
         let percent = ready.filter(|ready| !ready.is_true()).and_then(conditions::percent_done);
         Verdict::Waiting { percent: percent.unwrap_or_default(), why }
     }
+}
+
+/// Whatever manages a work may undo the policy that `delete --orphan` has set.
+pub fn still_orphans(work: &Work) -> Result<(), &'static str> {
+    if work.json()["spec"]["deleteOption"]["propagationPolicy"] == "Orphan" {
+        return Ok(());
+    }
+    Err(
+        "something has undone the policy Orphan; set it in whatever manages the work, such as Git or a replica set",
+    )
 }
 
 fn condition(work: &Work, name: &str, status: ConditionStatus) -> Result<(), String> {
@@ -188,8 +203,9 @@ mod tests {
                 Condition::new(name, holds, reason, message).for_generation(Some(1))
             })
             .collect();
-        let work =
-            json!({"metadata": {"generation": generation}, "status": {"conditions": conditions}});
+        let work = json!({"metadata": {"generation": generation},
+            "spec": {"deleteOption": {"propagationPolicy": "Orphan"}},
+            "status": {"conditions": conditions}});
         goal.judge(Some(&work.into()))
     }
 
@@ -229,5 +245,12 @@ mod tests {
         let failed = (APPLIED, false, "A", "");
         assert!(matches!(judge(&Goal::Orphaned, 1, &[failed]), Verdict::Waiting { .. }));
         assert_eq!(judge(&Goal::Orphaned, 1, &[failed, (READY, false, "Error", "")]), Verdict::Met);
+    }
+
+    #[test]
+    fn an_undone_orphan_policy_fails() {
+        let applied = Condition::new(APPLIED, true, "A", "").for_generation(Some(3));
+        let work = json!({"metadata": {"generation": 3}, "status": {"conditions": [applied]}});
+        assert!(matches!(Goal::Orphaned.judge(Some(&work.into())), Verdict::Failed(_)));
     }
 }

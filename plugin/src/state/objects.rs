@@ -83,6 +83,14 @@ impl<'a> Object<'a> {
         }
     }
 
+    /// Each identifier that an agent may know it by. An unknown kind may be cluster-scoped, and the
+    /// agent then drops the manifest's namespace.
+    pub fn possible_ids(&self) -> impl Iterator<Item = ResourceIdentifier> + use<> {
+        let bare = (self.is_guessed && !self.id.namespace.is_empty())
+            .then(|| ResourceIdentifier { namespace: String::new(), ..self.id.clone() });
+        std::iter::once(self.id.clone()).chain(bare)
+    }
+
     /// Its `kubework.dev/` options; the defaults, if one is invalid.
     pub fn options(&self) -> ManifestOptions {
         ManifestOptions::parse(self.manifest.annotations()).unwrap_or_default()

@@ -1,5 +1,7 @@
 //! The rules for `manifestConfigs`: which objects each reaches, and then its sections.
 
+use std::collections::HashSet;
+
 use kubework_api::{ManifestConfig, ResourceIdentifier};
 
 use super::expressions::Expressions;
@@ -34,14 +36,18 @@ impl Config<'_> {
     }
 }
 
-pub(super) fn check(spec: &Spec, findings: &mut Vec<Finding>) {
+pub(super) fn check<'a>(
+    spec: &'a Spec,
+    expressions: &mut Expressions<'a>,
+    findings: &mut Vec<Finding>,
+) {
     // For each object and section, the first config that sets it.
     let mut setters = vec![[None; SECTIONS.len()]; spec.inventory.objects.len()];
-    let mut expressions = Expressions::default();
+    let written = spec.configs.iter().map(|config| &config.resource_identifier).collect();
     for (index, settings) in spec.configs.iter().enumerate() {
         let mut config = Config { settings, targets: Vec::new(), spec, index };
         match spec.inventory.matching(config.id()) {
-            Some(objects) if objects.is_empty() => findings.push(unmatched(&config)),
+            Some(objects) if objects.is_empty() => findings.extend(unmatched(&config, &written)),
             Some(mut objects) => {
                 check_shadows(&config, &objects, &mut setters, findings);
                 objects.sort_by_key(|object| &object.api_version);
@@ -50,27 +56,30 @@ pub(super) fn check(spec: &Spec, findings: &mut Vec<Finding>) {
             }
             None => {}
         }
-        feedback::check(&config, &mut expressions, findings);
-        conditions::check(&config, &mut expressions, findings);
-        strategy::check(&config, &mut expressions, findings);
+        feedback::check(&config, expressions, findings);
+        conditions::check(&config, expressions, findings);
+        strategy::check(&config, expressions, findings);
     }
     findings.extend(expressions.over_limit(|| spec.root.key("manifestConfigs")));
 }
 
-fn unmatched(config: &Config<'_>) -> Finding {
+fn unmatched(config: &Config<'_>, written: &HashSet<&ResourceIdentifier>) -> Option<Finding> {
     let at = config.path().key("resourceIdentifier");
     let id = config.id();
     let message = format!("{id} matches no manifest, so its settings do nothing");
     if id.group.contains('*') || id.resource.contains('*') {
-        return Finding::new(Code::ConfigUnmatched, at, message)
-            .advise("`*` works in the name and the namespace only");
+        return Some(
+            Finding::new(Code::ConfigUnmatched, at, message)
+                .advise("`*` works in the name and the namespace only"),
+        );
     }
-    match near_miss(id, &config.spec.inventory) {
+    Some(match near_miss(id, &config.spec.inventory, |_| false) {
+        Some(miss) if miss.covers_other_scope(id, written) => return None,
         Some(miss) => {
             Finding::new(Code::ConfigUnmatched, miss.path(&at), message).with_fix(miss.fix())
         }
         None => Finding::new(Code::ConfigUnmatched, at, message),
-    }
+    })
 }
 
 /// A wildcard after its exceptions is the intended use, so only a section that reaches no object

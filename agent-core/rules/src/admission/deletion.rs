@@ -40,9 +40,10 @@ pub(super) fn check(spec: &Spec, old: Option<&Spec>, findings: &mut Vec<Finding>
             );
         }
         PropagationPolicy::SelectivelyOrphan => {
+            let written = rules.iter().collect();
             for (index, rule) in rules.iter().enumerate() {
                 let at = || section.item("orphaningRules", index);
-                findings.extend(check_rule(rule, spec, old, at));
+                findings.extend(check_rule(rule, &written, spec, old, at));
             }
             check_holders(spec, rules, &section, findings);
         }
@@ -96,6 +97,7 @@ fn orphaning_rules(spec: &Spec) -> &[ResourceIdentifier] {
 
 fn check_rule(
     rule: &ResourceIdentifier,
+    written: &HashSet<&ResourceIdentifier>,
     spec: &Spec,
     old: Option<&Spec>,
     at: impl Fn() -> Path,
@@ -119,12 +121,14 @@ fn check_rule(
                 .about((&rule.resource, &rule.name)),
         );
     }
+    let is_kept = |object: &Object| written.contains(&object.id);
     let miss = specs()
-        .filter_map(|spec| near_miss(rule, &spec.inventory))
-        .min_by_key(|miss| !miss.is_sure);
+        .filter_map(|spec| near_miss(rule, &spec.inventory, is_kept))
+        .min_by_key(|miss| (!miss.is_sure, is_kept(miss.object)));
     let unmatched = format!("{rule} is no manifest of this work");
     Some(match miss {
-        Some(miss) if miss.is_sure => {
+        Some(miss) if miss.covers_other_scope(rule, written) => return None,
+        Some(miss) if miss.is_sure && !is_kept(miss.object) => {
             let message = format!("the rule misses {}, which would be deleted", miss.object.id);
             Finding::new(Code::OrphanRuleMisspelt, miss.path(&at()), message)
                 .with_fix(miss.fix())
@@ -189,13 +193,17 @@ fn check_removals(spec: &Spec, old: &Spec, findings: &mut Vec<Finding>) {
         PropagationPolicy::Foreground => HashSet::new(),
         PropagationPolicy::SelectivelyOrphan => orphaning_rules(spec).iter().collect(),
     };
+    let listed = || spec.inventory.objects.iter().map(|object| &object.id);
+    let namespaces: HashSet<_> = listed().map(|id| &id.namespace).collect();
+    let kinds: HashSet<_> = listed().map(|id| (&*id.resource, &*id.group)).collect();
     for object in &old.inventory.objects {
-        let loss = if object.is("", "Namespace") {
-            "everything in it"
+        let name = &object.id.name;
+        let (loss, is_in_use) = if object.is("", "Namespace") {
+            ("everything in it", namespaces.contains(name))
         } else if object.is(CRD_GROUP, CRD_KIND) {
-            "every object of its kind"
+            ("every object of its kind", name.split_once('.').is_some_and(|it| kinds.contains(&it)))
         } else if object.is("", "PersistentVolumeClaim") {
-            "its data, unless the volume is retained"
+            ("its data, unless the volume is retained", false)
         } else {
             continue;
         };
@@ -204,7 +212,14 @@ fn check_removals(spec: &Spec, old: &Spec, findings: &mut Vec<Finding>) {
             && named_by(id, spec).is_none()
             && !(kept.contains(id) || is_read_only(id, spec) || is_read_only(id, old))
         {
-            let message = format!("this update deletes {id} from the cluster, with {loss}");
+            let message = if is_in_use {
+                format!(
+                    "Open Cluster Management's agent would delete {id}, with {loss}; kubework's \
+                     keeps it for the work's objects"
+                )
+            } else {
+                format!("this update deletes {id} from the cluster, with {loss}")
+            };
             findings.push(
                 Finding::new(Code::UpdateDeletesData, spec.manifests_path(), message)
                     .advise("an orphaning rule in the same update keeps it"),

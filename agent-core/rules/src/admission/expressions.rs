@@ -34,12 +34,20 @@ type Verdict = Result<Vec<&'static str>, SyntaxError>;
 pub(super) struct Expressions<'a> {
     paths: HashMap<&'a str, Result<JsonPath, SyntaxError>>,
     verdicts: HashMap<(Role, &'a str), Verdict>,
+    /// The verdicts on the new spec, while the old one is read.
+    known: HashMap<(Role, &'a str), Verdict>,
     bytes: usize,
     /// For trying all the selectors.
     steps: Budget,
 }
 
 impl<'a> Expressions<'a> {
+    /// Fresh limits, past which the verdicts so far still hold: an old fault must be found again
+    /// to be excused, even in the unread part of an oversized spec.
+    pub fn for_old_spec(self) -> Self {
+        Self { known: self.verdicts, ..Self::default() }
+    }
+
     pub fn json_path(&mut self, source: &'a str) -> &Result<JsonPath, SyntaxError> {
         self.paths.entry(source).or_insert_with(|| JsonPath::parse(source))
     }
@@ -51,6 +59,10 @@ impl<'a> Expressions<'a> {
         }
         // An overlong expression is refused unread, and its own finding says more.
         self.bytes += source.len().min(cel::MAX_LENGTH);
+        if let Some(verdict) = self.known.remove(&(role, source)) {
+            self.verdicts.insert((role, source), verdict.clone());
+            return Some(verdict);
+        }
         if self.bytes > MAX_BYTES {
             return None;
         }

@@ -11,11 +11,20 @@ pub fn default(document: &mut Value) {
     default_update(document, None);
 }
 
-fn default_update(document: &mut Value, old_spec: Option<&str>) {
+/// Like [`default`], for a document that replaces `old`.
+pub fn default_update(document: &mut Value, old: Option<&Value>) {
+    if let Some(spec) = document.pointer_mut(&carrier_of(document).spec_path().pointer()) {
+        schema::default_spec(spec);
+    }
+    complete(document, old);
+}
+
+/// Adds the webhook's [`defaults`] alone, and leaves the CRD's own to the API server.
+pub fn complete(document: &mut Value, old: Option<&Value>) {
     let carrier = carrier_of(document);
-    let Some(spec) = document.pointer_mut(&carrier.spec_path().pointer()) else { return };
-    schema::default_spec(spec);
-    for addition in defaults(carrier, &spec.to_string(), old_spec) {
+    let Some(spec) = document.pointer(&carrier.spec_path().pointer()) else { return };
+    let old_spec = old.map(|old| Parts::of(old).spec);
+    for addition in defaults(carrier, &spec.to_string(), old_spec.as_deref()) {
         let pointer = addition.path.pointer();
         if let Some((parent, key)) = pointer.rsplit_once('/')
             && let Some(Value::Object(map)) = document.pointer_mut(parent)
@@ -31,12 +40,12 @@ fn default_update(document: &mut Value, old_spec: Option<&str>) {
 pub fn lint(document: &Value, old: Option<&Value>, limits: &Limits) -> Vec<Finding> {
     let carrier = carrier_of(document);
     let root = carrier.spec_path();
-    let old = old.map(Parts::of);
     let mut document = document.clone();
     if let Some(spec) = document.pointer_mut(&root.pointer()) {
         schema::prune_nulls(spec);
     }
-    default_update(&mut document, old.as_ref().map(|old| old.spec.as_str()));
+    default_update(&mut document, old);
+    let old = old.map(Parts::of);
 
     let mut findings = Vec::new();
     let version = match carrier {

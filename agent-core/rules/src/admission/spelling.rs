@@ -1,5 +1,7 @@
 //! Working out which manifest an identifier was meant for, when it matches none.
 
+use std::collections::HashSet;
+
 use kubework_api::ResourceIdentifier;
 
 use super::Path;
@@ -26,6 +28,19 @@ impl NearMiss<'_> {
         self.corrections.first().map_or(identifier.clone(), |(field, _)| identifier.key(*field))
     }
 
+    /// Whether `id` is one of a pair that names an object of unknown scope both without and with
+    /// its namespace.
+    pub fn covers_other_scope(
+        &self,
+        id: &ResourceIdentifier,
+        written: &HashSet<&ResourceIdentifier>,
+    ) -> bool {
+        let [("namespace", namespace)] = self.corrections[..] else { return false };
+        self.object.scope.is_none()
+            && id.namespace.is_empty()
+            && written.contains(&ResourceIdentifier { namespace: namespace.into(), ..id.clone() })
+    }
+
     pub fn fix(&self) -> String {
         let spell = |(field, value): &(&str, &str)| match *value {
             "" => format!("an empty {field}"),
@@ -41,17 +56,18 @@ impl NearMiss<'_> {
     }
 }
 
-/// The likeliest manifest, a sure one first.
+/// The likeliest manifest, a sure one first, and then one that is not `settled` already.
 pub(super) fn near_miss<'a>(
     written: &ResourceIdentifier,
     inventory: &'a Inventory,
+    settled: impl Fn(&Object) -> bool,
 ) -> Option<NearMiss<'a>> {
     let is_built_in = kinds::built_ins()
         .any(|kind| kind.plural == written.resource && kind.group == written.group);
     let best = |objects: Vec<&'a Object>| {
         (objects.into_iter())
             .filter_map(|object| compare(written, is_built_in, object, inventory))
-            .min_by_key(|miss| (!miss.is_sure, miss.corrections.len()))
+            .min_by_key(|miss| (!miss.is_sure, settled(miss.object), miss.corrections.len()))
     };
     // Namesakes are compared whatever is left to spend, since denials rest on them.
     let likely_namespace = |object: &&Object| {

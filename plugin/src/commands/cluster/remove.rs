@@ -1,8 +1,11 @@
 //! `kubectl work cluster remove`.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Result, ensure};
 use kube::api::{DeleteParams, DynamicObject, Patch, PatchParams};
 use kube::{Api, ResourceExt};
+use kubework_api::addon::names::NAME_LABEL;
 use serde_json::json;
 
 use super::identity::{self, CREATED, ORIGIN_LABEL};
@@ -36,9 +39,17 @@ impl Args {
             "{name} was not added with `kubectl work cluster add`, so it is left alone"
         );
         let works = hub.works_of(name).await?;
+        // An add-on would make its deleted work again.
+        let addons: BTreeSet<_> = works
+            .iter()
+            .filter_map(|work| work.metadata.labels.as_ref()?.get(NAME_LABEL))
+            .collect();
+        let disable: String = (addons.iter())
+            .map(|addon| format!("`kubectl work addon disable {addon} --cluster {name}`, then "))
+            .collect();
         ensure!(
             works.is_empty() || self.force,
-            "{name} still has works ({}); run `kubectl work delete --all --cluster {name}` first, or add --force if the cluster is gone",
+            "{name} still has works ({}); run {disable}`kubectl work delete --all --cluster {name}` first, or add --force if the cluster is gone",
             objects::list(works.iter().map(|work| work.id().name))
         );
         // An agent that still runs must not see the deletions, or it would begin a clean-up.

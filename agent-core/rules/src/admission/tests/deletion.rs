@@ -141,3 +141,31 @@ fn policies_and_ttls() {
 fn updates_that_remove_manifests() {
     check(removals());
 }
+
+#[test]
+fn a_misspelt_rule_only_warns_if_another_keeps_its_object() {
+    let rules = [id("", "configmap", "shop", "settings"), settings_id()];
+    let findings = created(&orphaning(work([settings()]), rules));
+    assert_eq!(verdicts(&findings), [(Code::OrphanRuleUnmatched, Severity::Warning)]);
+
+    let namesakes = work([settings(), object("v1", "ConfigMap", "other", "settings")]);
+    let rules = [id("", "configmaps", "", "settings"), settings_id()];
+    let findings = created(&orphaning(namesakes, rules));
+    assert_eq!(verdicts(&findings), [(Code::OrphanRuleMisspelt, Severity::Error)]);
+}
+
+#[test]
+fn an_unknown_kind_may_be_named_in_both_scopes() {
+    let pair = ["shop", ""].map(|namespace| id("zoo.example", "mouses", namespace, "jerry"));
+    let configs = pair.clone().map(|id| json!({"resourceIdentifier": id}));
+    let work = with(orphaning(work([mouse()]), pair), "/spec/manifestConfigs", json!(configs));
+    assert_eq!(created(&work), []);
+}
+
+#[test]
+fn a_removed_namespace_that_is_still_in_use_depends_on_the_agent() {
+    let message =
+        |rest: Value| updated(&work([shop(), rest.clone()]), &work([rest])).remove(0).message;
+    assert!(message(web()).contains("kubework's keeps it"));
+    assert!(message(object("v1", "Namespace", "", "other")).starts_with("this update deletes"));
+}

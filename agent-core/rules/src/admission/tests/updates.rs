@@ -88,3 +88,18 @@ fn the_policy_may_go_back_to_foreground_over_old_rules() {
     let added = foreground(orphaning(old.clone(), [web_id(), settings_id()]));
     assert_eq!(verdicts(&updated(&old, &added)), [(Code::OrphanRuleForeground, Error)]);
 }
+
+#[test]
+fn shrinking_exposes_no_old_expression_as_new() {
+    let with_fillers = |count: usize| {
+        let fillers = (0..count).map(|index| format!("/{index}{}", "x".repeat(500)));
+        let pointers: Vec<_> = fillers.chain(["no-slash".to_owned()]).collect();
+        let options = json!({"ignoreFields": [{"jsonPointers": pointers}]});
+        let strategy = json!({"type": "ServerSideApply", "serverSideApply": options});
+        let mut work = configured(web_id(), "updateStrategy", strategy);
+        default(&mut work);
+        work
+    };
+    let findings = updated(&with_fillers(140), &with_fillers(1));
+    assert_eq!(verdicts(&findings), [(Code::IgnoreSyntax, Warning)]);
+}
