@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use kubework_api::conditions;
+use kubework_api::names::WORK_FINALIZER;
 use kubework_api::options::{Adopt, ManifestOptions, WorkOptions};
 use kubework_api::{
     AppliedManifestWork, Condition, Manifest, ManifestStatus, ManifestWork, ResourceIdentifier,
@@ -79,6 +80,11 @@ impl Work {
 
     pub fn generation(&self) -> Option<i64> {
         self.resource.metadata.generation
+    }
+
+    /// Whether it has the agent's finalizer.
+    pub fn is_held(&self) -> bool {
+        self.resource.metadata.finalizers.iter().flatten().any(|name| name == WORK_FINALIZER)
     }
 
     pub fn is_deleting(&self) -> bool {

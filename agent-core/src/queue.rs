@@ -79,6 +79,13 @@ impl Queue {
         }
     }
 
+    /// Says that a running key is about to be observed afresh, which answers every call for it so far.
+    pub fn acknowledge(&self, key: &Key) {
+        if let Some(again) = self.state.lock().running.get_mut(key) {
+            *again = None;
+        }
+    }
+
     /// Ends a key's reconcile, and replaces its timer.
     pub fn finish(&self, key: Key, again_at: Option<Instant>) {
         self.state.lock().finish(key, again_at);

@@ -74,13 +74,24 @@ async fn settle(
 ) -> Result<(Observation, Plan), Interruption> {
     let mut may_guess = true;
     let mut has_asked_for_record = false;
+    let mut still_valid = None;
     for _ in 0..MOST_ROUNDS {
-        let mut seen = observe::outline(agent, key, now);
+        let seen = match still_valid.take() {
+            Some(seen) => seen,
+            None => {
+                agent.queue.acknowledge(key);
+                let mut seen = observe::outline(agent, key, now);
+                if let Some(work) = &seen.work {
+                    memory.start_afresh_unless(
+                        spec_digest(&work.resource),
+                        agent.permissions.round(),
+                    );
+                }
+                observe::objects(agent, key, &mut seen, memory, may_guess).await;
+                seen
+            }
+        };
         has_asked_for_record |= seen.record.is_some();
-        if let Some(work) = &seen.work {
-            memory.start_afresh_unless(spec_digest(&work.resource), agent.permissions.round());
-        }
-        observe::objects(agent, key, &mut seen, memory, may_guess).await;
         let mut plan = plan(&agent.settings, &seen);
         match (std::mem::take(&mut plan.next), &seen.work) {
             // The cache is no proof that a record is absent, and the finalizer is the last hold on it.
@@ -98,6 +109,8 @@ async fn settle(
             (Next::Record(step), _) => {
                 execute::record(agent, &step).await.map_err(Interruption::Spoke)?;
                 agent.tell.record_step(&seen, &step);
+                // Observing is most of a reconcile's cost, and this write changed no object.
+                still_valid = observe::after_record_write(agent, key, seen);
             }
             (Next::Objects(waves), _) => {
                 execute::objects(agent, &seen, memory, waves).await;

@@ -51,6 +51,9 @@ pub struct Contents<I: Index> {
     /// Objects that the agent removed and whose deletion the watch has yet to report. Without
     /// this, a late event would bring them back for a moment.
     removed: HashSet<Digest>,
+    /// Objects with a request under way, and the revision that came meanwhile. The event for a write often overtakes its answer, and
+    /// must not wake the reconcile that made it.
+    asked: HashMap<Box<str>, Option<u64>>,
     listed_at: Option<Timestamp>,
     /// The revision up to which the list and the watch have told everything.
     followed: u64,
@@ -75,8 +78,18 @@ impl<I: Index> Contents<I> {
         });
         // An answer that the watch has overtaken could bring back an object that has since gone.
         if is_news && (source != Source::Own || entry.revision > self.followed) {
+            let meanwhile = self.asked.get_mut(&name).map(|latest| *latest = Some(entry.revision));
+            let source = if meanwhile.is_some() { Source::Own } else { source };
             self.index.changed(old.map(|old| &*old.item), Some(&entry.item), source);
             self.entries.insert(name, entry);
+        }
+    }
+
+    /// Ends a request. Anything newer than its answer was someone else's doing after all.
+    fn answered(&mut self, name: &str, revision: Option<u64>) {
+        let was_overtaken = self.asked.remove(name).flatten() > revision;
+        if let Some(entry) = self.entries.get(name).filter(|_| was_overtaken) {
+            self.index.changed(Some(&entry.item), Some(&entry.item), Source::Watch);
         }
     }
 
@@ -104,6 +117,7 @@ impl<I: Index> Mirror<I> {
         let contents = Contents {
             entries: HashMap::new(),
             removed: HashSet::new(),
+            asked: HashMap::new(),
             listed_at: None,
             followed: 0,
             index,
@@ -151,8 +165,15 @@ impl<I: Index> Mirror<I> {
     }
 
     async fn ask(&self, name: &str, call: Call<'_>) -> Result<(), ApiError> {
-        let asked_about = self.lock().identity(name);
-        match self.client.send(call).await {
+        let asked_about = {
+            let mut contents = self.lock();
+            contents.asked.insert(name.into(), None);
+            contents.identity(name)
+        };
+        let answer = self.client.send(call).await;
+        let head = answer.as_ref().ok().and_then(|json| Head::of(json).ok());
+        self.lock().answered(name, head.and_then(|head| head.revision()));
+        match answer {
             Ok(json) if !is_gone(&json) => return self.file(&Head::of(&json)?, &json, Source::Own),
             Err(error) if !error.says_absent() => return Err(error),
             _ => {}

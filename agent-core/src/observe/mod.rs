@@ -5,7 +5,7 @@ mod leaving;
 mod listed;
 mod others;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use jiff::Timestamp;
 use kubework_api::ResourceIdentifier;
@@ -33,15 +33,30 @@ pub fn outline(agent: &Shared, key: &Key, now: Timestamp) -> Observation {
         Key::Work(name) => agent.works.get(name),
         Key::Foreign(_) => None,
     };
+    let work = stored.map(|stored| stored.decode());
+    with_record(agent, key, Observation { now, work, hub_current_since, ..Observation::default() })
+}
+
+fn with_record(agent: &Shared, key: &Key, seen: Observation) -> Observation {
     let record = agent.records.get(&agent.record_name(key)).and_then(|stored| stored.decode().ok());
     Observation {
-        now,
-        work: stored.map(|stored| stored.decode()),
         inventory: record.as_ref().map(Inventory::of).unwrap_or_default(),
         record,
-        hub_current_since,
-        ..Observation::default()
+        ..seen
     }
+}
+
+/// The same observation after a write to the record. `None` if the record turns out to have
+/// objects that were not looked at, or is on its way out.
+pub fn after_record_write(agent: &Shared, key: &Key, seen: Observation) -> Option<Observation> {
+    let seen = with_record(agent, key, seen);
+    let targets = seen.listed.iter().flat_map(|listed| &listed.target);
+    let looked_at: HashSet<_> = targets.map(|target| &target.address.id).collect();
+    let is_whole = seen.leaving.is_empty()
+        && !looked_at.is_empty()
+        && seen.inventory.entries.keys().all(|id| looked_at.contains(id))
+        && Purpose::of(&agent.settings, &seen) == Purpose::Maintain;
+    is_whole.then_some(seen)
 }
 
 /// Adds the objects that the outline's purpose calls for, and subscribes to exactly those.
@@ -60,7 +75,7 @@ pub async fn objects(
         histories: &memory.objects,
     };
     match (Purpose::of(&agent.settings, seen), &seen.work) {
-        (Purpose::Maintain, Some(work)) => {
+        (Purpose::Maintain, Some(work)) if work.is_held() => {
             seen.blocker = dependencies::blocker(&agent.works.lock(), work);
             (seen.listed, seen.has_guesses) = listed::all(&looker, seen, work, may_guess).await;
             seen.leaving = leaving::dropped(&looker, seen).await;

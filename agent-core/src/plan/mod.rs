@@ -18,7 +18,7 @@ mod step;
 pub(crate) mod tests;
 
 use jiff::Timestamp;
-use kubework_api::names::{RECORD_FINALIZER, WORK_FINALIZER};
+use kubework_api::names::RECORD_FINALIZER;
 use kubework_rules::health::Health;
 
 pub use readiness::conditions_apply;
@@ -158,7 +158,7 @@ impl Again {
 
 pub fn plan(settings: &Settings, seen: &Observation) -> Plan {
     match (Purpose::of(settings, seen), &seen.work) {
-        (Purpose::Maintain, Some(work)) if !is_held(work) => Next::HoldWork(true).into(),
+        (Purpose::Maintain, Some(work)) if !work.is_held() => Next::HoldWork(true).into(),
         (Purpose::Maintain, Some(work)) => rollout::maintain(settings, seen, work),
         (Purpose::Refuse, Some(work)) => Plan {
             // The work is there, so a count-down that began while it was missing must end.
@@ -172,13 +172,9 @@ pub fn plan(settings: &Settings, seen: &Observation) -> Plan {
     }
 }
 
-fn is_held(work: &Work) -> bool {
-    work.resource.metadata.finalizers.iter().flatten().any(|name| name == WORK_FINALIZER)
-}
-
 fn take_down(seen: &Observation) -> Plan {
     let Some(record) = &seen.record else {
-        let held = seen.work.as_ref().is_some_and(is_held);
+        let held = seen.work.as_ref().is_some_and(Work::is_held);
         return if held { Next::HoldWork(false).into() } else { Plan::default() };
     };
     let mut inventory = seen.inventory.clone();

@@ -67,7 +67,14 @@ impl SubmitArgs {
                 Ok(Plan { work: draft.check(target, built?, old.as_ref())?, target, old })
             })
             .collect::<Result<Vec<_>>>()?;
-        let stored = hub::for_each(&plans, async |plan| self.send(&hub, draft, plan).await).await;
+        let send =
+            async |plan: &Plan<'_>| Ok((plan.to_string(), self.send(&hub, draft, plan).await?));
+        // In the targets' order, whichever answered first.
+        let mut stored = Vec::new();
+        for (target, (work, verb)) in hub::for_each(&plans, send).await {
+            self.report(&target, verb);
+            stored.push(work);
+        }
         self.print(stored.iter().map(data::without_managed_fields).collect())?;
         if self.dry_run == DryRun::None {
             let tell = if self.output.is_some() { terminal::note } else { terminal::println };
@@ -76,7 +83,12 @@ impl SubmitArgs {
         Ok(())
     }
 
-    async fn send(&self, hub: &Hub, draft: &Draft, plan: &Plan<'_>) -> Result<Work> {
+    async fn send(
+        &self,
+        hub: &Hub,
+        draft: &Draft,
+        plan: &Plan<'_>,
+    ) -> Result<(Work, &'static str)> {
         let dry_run = self.dry_run == DryRun::Server;
         let (old, stored) = match hub.store(&plan.work, dry_run).await {
             Err(HubError::Conflict(_)) => draft.store_afresh(hub, plan.target, dry_run).await?,
@@ -89,11 +101,10 @@ impl SubmitArgs {
             Some(old) if content(&old) == content(&stored) => "unchanged",
             Some(_) => "configured",
         };
-        self.report(plan.target, verb);
-        Ok(stored)
+        Ok((stored, verb))
     }
 
-    fn report(&self, target: &Target<'_>, verb: &str) {
+    fn report(&self, target: &impl std::fmt::Display, verb: &str) {
         let remark = match self.dry_run {
             DryRun::None => "",
             DryRun::Client => " (dry run)",

@@ -88,6 +88,15 @@ impl Case<'_> {
         {
             return Ok(());
         }
+        // What the server has just answered to this very write has no difference but tolerated ones.
+        let is_fresh = self.target.history.receipt.as_ref().is_some_and(|receipt| {
+            receipt.stamp == stamp
+                && Version::of(&receipt.object) == Version::of(live)
+                && !live.resource_version().is_empty()
+        });
+        if is_fresh && self.target.rivals.is_empty() {
+            return Ok(());
+        }
         let restated = (note.stated, note.setting) != (Some(stamp.stated), stamp.setting);
         let Some(mut change) = content::change(self.target, wish, live, restated)? else {
             note.stated.get_or_insert(stamp.stated);
