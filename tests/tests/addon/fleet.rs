@@ -42,6 +42,17 @@ pub async fn fleet() -> Result<InUse<'static, Fleet>> {
     FLEET.get(Fleet::start()).await
 }
 
+/// A fleet of its own, since the other tests show that add-ons need no garbage collector.
+pub async fn fleet_with_collector() -> Result<InUse<'static, Fleet>> {
+    static FLEET: Shared<Fleet> = Shared::new();
+    let start = async {
+        let fleet = Box::pin(Fleet::start()).await?;
+        fleet.hub.start_controller_manager().await?;
+        Ok(fleet)
+    };
+    FLEET.get(start).await
+}
+
 impl Fleet {
     async fn start() -> Result<Self> {
         let api_server_args = vec![LOOPBACK_SERVICES.to_owned()];

@@ -1,7 +1,9 @@
-use anyhow::Result;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
 use kubework_addon::{Options, Target};
 use kubework_api::addon::names;
-use kubework_tests::object;
+use kubework_tests::{consistently, object};
 use serde_json::{Value, json};
 
 use crate::fleet::*;
@@ -99,5 +101,56 @@ async fn hosted_manifests_and_hooks_go_to_the_hosting_cluster() -> Result<()> {
     let hook_work = host.work(&format!("addon-{name}-pre-delete-hosting-{}", member.name));
     hub.wait_gone(&hook_work).await?;
     assert!(!spoke.exists(&settings(&host.name, "agent", "")).await?);
+    Ok(())
+}
+
+#[tokio::test]
+async fn an_orphaning_delete_runs_no_hook_and_leaves_every_work() -> Result<()> {
+    let (fleet, (name, options)) = (fleet_with_collector().await?, new_addon());
+    let (hub, member, host) = (&fleet.hub, fleet.join().await?, fleet.join().await?);
+    let render = |target: &Target| {
+        let cluster = target.cluster_name();
+        let hosted = annotated(settings(cluster, "agent", ""), names::HOSTED_LOCATION, "hosting");
+        Ok(vec![hosted, settings(cluster, "rights", ""), hook_job(cluster)])
+    };
+    fleet.manage(Options { hosted: true, ..options }, render).await?;
+    let addon = with_spec(installation(&member.name, &name), json!({}));
+    hub.apply(&annotated(addon.clone(), names::HOSTING_CLUSTER, &host.name)).await?;
+    hub.wait_condition(&addon, "Available", "True").await?;
+
+    let delete = ["delete", "managedclusteraddon", &name, "-n", &member.name];
+    hub.kubectl(delete).args(["--cascade=orphan", "--wait=false"]).succeeds().await?;
+    hub.wait_gone(&addon).await?;
+    let works = [
+        host.work(&format!("addon-{name}-deploy-hosting-{}-0", member.name)),
+        member.work(&format!("addon-{name}-deploy-0")),
+    ];
+    consistently(Duration::from_secs(1), "the works to stay", || async {
+        for work in &works {
+            ensure!(hub.get(work).await?["metadata"]["deletionTimestamp"].is_null());
+        }
+        Ok(())
+    })
+    .await?;
+    assert!(!fleet.spoke.exists(&hook_job(&member.name)).await?);
+    Ok(())
+}
+
+#[tokio::test]
+async fn an_orphaning_delete_of_a_template_leaves_its_installations() -> Result<()> {
+    let (fleet, (name, _)) = (fleet_with_collector().await?, new_addon());
+    let (hub, member) = (&fleet.hub, fleet.join().await?);
+    let spec = json!({"manifests": [settings(&member.name, "a", "")]});
+    let template = with_spec(object("kubework.dev/v1alpha1", "TemplatedAddOn", "", &name), spec);
+    hub.create(&template).await?;
+    let addon = fleet.enable(&member, &name).await?;
+    hub.wait_condition(&addon, "Available", "True").await?;
+
+    let delete = ["delete", "templatedaddon", &name, "--cascade=orphan", "--wait=false"];
+    hub.kubectl(delete).succeeds().await?;
+    hub.wait_gone(&template).await?;
+    for kept in [hub_wide(&name), addon, member.work(&format!("addon-{name}-deploy-0"))] {
+        assert_eq!(hub.get(&kept).await?["metadata"]["deletionTimestamp"], Value::Null);
+    }
     Ok(())
 }

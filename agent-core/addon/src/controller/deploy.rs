@@ -15,10 +15,10 @@ use kubework_api::{Condition, ConditionStatus, ManifestWork, conditions};
 use serde_json::json;
 use tokio::time::Instant;
 
-use super::hub::{Hub, Key, is_leaving, is_owned_by};
+use super::hub::{Hub, Key, is_leaving, is_orphaning, is_owned_by};
 use super::{RESYNC, write};
 use crate::addon::Definition;
-use crate::works::{self, Desired, Existing, Plan, Recipe, Role, Situation};
+use crate::works::{self, Desired, Existing, Place, Plan, Recipe, Role, Situation};
 use crate::{Health, Permissions, Target, config, health};
 
 pub(super) struct Installation<'a> {
@@ -32,11 +32,10 @@ pub(super) struct Installation<'a> {
 
 impl Installation<'_> {
     pub(super) async fn reconcile(mut self) -> Result<()> {
-        // The collector is taking our owner references off the works; they must not come back.
-        if is_leaving(&*self.addon) && self.addon.finalizers().iter().any(|name| name == "orphan") {
-            return Ok(());
-        }
         let existing = self.hub.works_of(&self.addon.name_any(), &self.cluster_name());
+        if self.is_orphaned(&existing).await? {
+            return self.let_go(&existing).await;
+        }
         let mut status = self.addon.status.clone().unwrap_or_default();
         let target = self.target(&mut status);
         let (desired, registered) = match target {
@@ -71,6 +70,36 @@ impl Installation<'_> {
         self.set_metadata(&[], &plan.release).await?;
         self.hub.queue.add_after(self.key(), RESYNC);
         registered.and(desired.map(drop))
+    }
+
+    /// Whether it was deleted with `--cascade=orphan`. Once the collector is done, the only sign is a
+    /// work without an owner, which the cache may not show yet.
+    async fn is_orphaned(&self, existing: &[Existing]) -> Result<bool> {
+        if is_orphaning(&*self.addon) {
+            return Ok(true);
+        }
+        let owned = existing
+            .iter()
+            .find(|old| old.place == Place::Managed && old.role != Role::Hook && !old.is_leaving());
+        let Some(owned) = owned.filter(|_| is_leaving(&*self.addon)) else { return Ok(false) };
+        let api = Api::<ManifestWork>::namespaced(self.hub.client.clone(), owned.namespace());
+        let current = api.get_metadata_opt(&owned.work.name_any()).await?;
+        Ok(current.is_some_and(|work| work.owner_references().is_empty()))
+    }
+
+    /// Runs no hook and leaves all works. Hosted ones have no owner to lose, so they get a mark.
+    async fn let_go(&mut self, existing: &[Existing]) -> Result<()> {
+        for old in existing.iter().filter(|old| old.place == Place::Hosting) {
+            let api = Api::namespaced(self.hub.client.clone(), old.namespace());
+            let mark = json!({"annotations": {works::ORPHANED: "true"}});
+            write::patch_metadata(&api, &*old.work, mark).await?;
+        }
+        let ours = [
+            names::PRE_DELETE,
+            names::HOSTING_PRE_DELETE_FINALIZER,
+            names::HOSTING_WORKS_FINALIZER,
+        ];
+        self.set_metadata(&[], &ours).await
     }
 
     fn cluster_name(&self) -> String {

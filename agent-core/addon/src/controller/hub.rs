@@ -79,6 +79,11 @@ pub(super) fn is_leaving(object: &impl Resource) -> bool {
     object.meta().deletion_timestamp.is_some()
 }
 
+/// Whether `kubectl delete --cascade=orphan` has hit it, and the collector is not done with that yet.
+pub(super) fn is_orphaning(object: &impl Resource) -> bool {
+    is_leaving(object) && object.finalizers().iter().any(|name| name == "orphan")
+}
+
 pub(super) fn is_owned_by(object: &impl Resource, owner: &impl Resource) -> bool {
     object
         .owner_references()

@@ -92,7 +92,7 @@ async fn serve(hub: &Hub, template: &TemplatedAddOn) -> Result<()> {
 /// Lets a deleted template go once no cluster has it: until then its hooks may need rendering.
 async fn retire(hub: &Hub, template: &TemplatedAddOn) -> Result<()> {
     let name = template.name_any();
-    if hub.template_in_force(&name).is_some() {
+    if hub.template_in_force(&name).is_some() && !presence::is_orphaned(hub, template).await? {
         if !hub.addons.group(&name).is_empty()
             || hub.all_works_of(&name).iter().any(presence::is_left_over)
         {

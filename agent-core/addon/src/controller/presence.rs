@@ -4,29 +4,29 @@ use anyhow::{Context, Result, ensure};
 use kube::api::PostParams;
 use kube::{Api, Resource, ResourceExt};
 use kubework_api::addon::{
-    ClusterManagementAddOn, ManagedClusterAddOn, ManagedClusterAddOnSpec, names,
+    ClusterManagementAddOn, ManagedClusterAddOn, ManagedClusterAddOnSpec, TemplatedAddOn, names,
 };
 use kubework_api::cluster::ManagedCluster;
 
 use super::deploy::Installation;
-use super::hub::{Hub, Key, is_leaving};
+use super::hub::{Hub, Key, is_leaving, is_orphaning, is_owned_by};
 use super::write;
 use crate::install::Wish;
-use crate::works::{Existing, Place};
+use crate::works::{Existing, ORPHANED, Place};
 
 pub(super) async fn reconcile(hub: &Hub, name: &str, cluster_name: &str) -> Result<()> {
     let Some(definition) = hub.definition(name) else { return Ok(()) };
     let api = Api::namespaced(hub.client.clone(), cluster_name);
     let (cluster, hub_wide) = (hub.clusters.get("", cluster_name), hub.hub_wide.get("", name));
-    let is_retired = hub.template_in_force(name).is_some_and(|template| is_leaving(&*template));
+    let retired = hub.template_in_force(name).filter(|template| is_leaving(&**template));
     let wish = definition.options.install.wish(name, cluster.as_deref());
 
     let Some(addon) = hub.addons.get(cluster_name, name) else {
         hub.grants.lock().remove(&Key::installation(name, cluster_name));
         clean_up(hub, &api, name, cluster_name).await?;
-        return match hub_wide
-            .filter(|hub_wide| wish == Wish::Present && !is_retired && !is_leaving(&**hub_wide))
-        {
+        return match hub_wide.filter(|hub_wide| {
+            wish == Wish::Present && retired.is_none() && !is_leaving(&**hub_wide)
+        }) {
             Some(hub_wide) => install(&api, &hub_wide).await,
             None => Ok(()),
         };
@@ -36,9 +36,11 @@ pub(super) async fn reconcile(hub: &Hub, name: &str, cluster_name: &str) -> Resu
             write::is_absent(&Api::<ManagedCluster>::all(hub.client.clone()), cluster_name).await?;
         ensure!(is_gone, "the ManagedCluster {cluster_name} has not been read yet");
     }
-    let is_unwanted =
-        is_retired || (wish == Wish::Absent && addon.annotations().contains_key(names::AUTOMATIC));
     if !is_leaving(&*addon) {
+        let is_unwanted = match &retired {
+            Some(template) => !is_orphaned(hub, template).await?,
+            None => wish == Wish::Absent && addon.annotations().contains_key(names::AUTOMATIC),
+        };
         if is_unwanted {
             tracing::info!(addon = name, cluster = cluster_name, "removing");
             return write::delete(&api, &*addon).await;
@@ -49,6 +51,17 @@ pub(super) async fn reconcile(hub: &Hub, name: &str, cluster_name: &str) -> Resu
         }
     }
     Installation { hub, api, definition, cluster, hub_wide, addon }.reconcile().await
+}
+
+/// Whether a template was deleted with `--cascade=orphan`. Once the collector is done, the only sign
+/// is a ClusterManagementAddOn that it no longer owns, which the cache may not show yet.
+pub(super) async fn is_orphaned(hub: &Hub, template: &TemplatedAddOn) -> Result<bool> {
+    let api = Api::<ClusterManagementAddOn>::all(hub.client.clone());
+    Ok(is_orphaning(template)
+        || api
+            .get_metadata_opt(&template.name_any())
+            .await?
+            .is_some_and(|hub_wide| !is_owned_by(&hub_wide, template)))
 }
 
 async fn install(api: &Api<ManagedClusterAddOn>, hub_wide: &ClusterManagementAddOn) -> Result<()> {
@@ -84,5 +97,7 @@ async fn clean_up(
 
 /// A work that lost its owner to `kubectl delete --cascade=orphan` is meant to stay.
 pub(super) fn is_left_over(old: &Existing) -> bool {
-    !old.is_leaving() && (old.place == Place::Hosting || !old.work.owner_references().is_empty())
+    !old.is_leaving()
+        && !old.work.annotations().contains_key(ORPHANED)
+        && (old.place == Place::Hosting || !old.work.owner_references().is_empty())
 }
