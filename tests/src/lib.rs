@@ -35,6 +35,7 @@ mod process;
 pub mod programs;
 mod sandbox;
 mod shared;
+mod terminal;
 mod tools;
 mod users;
 mod wait;

@@ -10,7 +10,7 @@ use std::{env, fmt, iter};
 use anyhow::{Context, Result, ensure};
 
 use crate::programs::{self, Program};
-use crate::{Cluster, DEADLINE, Process, Sandbox, binary, repository};
+use crate::{Cluster, DEADLINE, Process, Sandbox, binary, repository, terminal};
 
 /// A command that is about to run in the repository's root.
 #[must_use]
@@ -110,6 +110,18 @@ impl Tool {
         let [stdout, stderr] = [output.stdout, output.stderr]
             .map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
         Ok(Outcome { code: output.status.code().unwrap_or(-1), stdout, stderr, line })
+    }
+
+    /// Runs it to its end with a terminal for its output, and returns what was written there.
+    pub async fn on_terminal(self) -> Result<String> {
+        let (screen, device) = terminal::open()?;
+        let mut command = tokio::process::Command::from(self.command?);
+        command.env("TERM", "xterm").stdout(device.try_clone()?).stderr(device);
+        let _child = command.kill_on_drop(true).spawn()?;
+        // The command holds the device too, which would keep the screen open.
+        drop(command);
+        let shown = tokio::task::spawn_blocking(|| screen.read_to_end());
+        Ok(tokio::time::timeout(2 * DEADLINE, shown).await.context("it did not end")??)
     }
 
     /// Runs it, requires success, and returns its standard output.

@@ -54,6 +54,10 @@ async fn a_templated_add_on_goes_from_enabled_to_available_through_changes_to_re
     .await?;
     set_ready_replicas(spoke, &name, "greeter", 1).await?;
     wait_listed(&fleet, &name, &format!("{name} {cluster} True True -")).await?;
+    let metrics = fleet.pod.metrics().await?;
+    assert!(metrics.contains("\nkubework_addon_queue_depth "), "{metrics}");
+    let reconciles = metrics.split_once("kubework_addon_reconcile_duration_seconds_count ");
+    assert!(reconciles.is_some_and(|(_, count)| !count.starts_with('0')), "{metrics}");
 
     let page = object("v1", "ConfigMap", &name, "greeter");
     let shows = async |text: String| {

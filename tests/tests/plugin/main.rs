@@ -10,3 +10,4 @@ mod inspecting;
 mod offline;
 mod rollout;
 mod support;
+mod terminal;

@@ -5,6 +5,7 @@ mod certificates;
 mod deploy;
 mod hub;
 mod hub_wide;
+mod metrics;
 mod presence;
 mod queue;
 mod retries;
@@ -25,6 +26,7 @@ use tokio::task::JoinSet;
 use tokio::time::Instant;
 
 use self::hub::{Hub, Key};
+use self::metrics::Metrics;
 use self::retries::Retries;
 use crate::AddOn;
 use crate::addon::Definition;
@@ -77,13 +79,15 @@ impl AddOnManager {
     /// Adds its caches and its controller to a process.
     pub fn attach(self, manager: &mut Manager) {
         let hub = Arc::new(Hub::new(self));
+        let metrics = Metrics::register(manager.metrics(), &hub);
         triggers::watch_all(&hub, manager);
         manager.controller("add-ons", |stop| async move {
             hub.definitions.keys().for_each(|name| hub.queue.add(Key::Announce(name.clone())));
             let retries = Arc::default();
-            let mut workers = JoinSet::from_iter(
-                (0..WORKERS).map(|_| work(hub.clone(), Arc::clone(&retries), stop.clone())),
-            );
+            let mut workers =
+                JoinSet::from_iter((0..WORKERS).map(|_| {
+                    work(hub.clone(), Arc::clone(&retries), metrics.clone(), stop.clone())
+                }));
             while workers.join_next().await.transpose()?.is_some() {}
             Ok(())
         });
@@ -103,11 +107,11 @@ pub(crate) fn check_name(name: &str) -> Result<()> {
     Ok(())
 }
 
-async fn work(hub: Arc<Hub>, retries: Arc<Retries>, stop: CancellationToken) {
+async fn work(hub: Arc<Hub>, retries: Arc<Retries>, metrics: Metrics, stop: CancellationToken) {
     while let Some(key) = stop.run_until_cancelled(hub.queue.take()).await {
         let again = match retries.rest(&key, Instant::now()) {
             Some(rest) => Some(rest),
-            None => attempt(&hub, &retries, &key).await,
+            None => attempt(&hub, &retries, &metrics, &key).await,
         };
         again.into_iter().for_each(|delay| hub.queue.add_after(key.clone(), delay));
         hub.queue.done(key);
@@ -115,8 +119,10 @@ async fn work(hub: Arc<Hub>, retries: Arc<Retries>, stop: CancellationToken) {
 }
 
 /// Reconciles, and after a failure says when to try again.
-async fn attempt(hub: &Hub, retries: &Retries, key: &Key) -> Option<Duration> {
+async fn attempt(hub: &Hub, retries: &Retries, metrics: &Metrics, key: &Key) -> Option<Duration> {
+    let started = Instant::now();
     let outcome = AssertUnwindSafe(reconcile(hub, key)).catch_unwind().await;
+    metrics.reconciled(started.elapsed());
     let Err(error) = outcome.unwrap_or_else(|_| Err(anyhow!("the add-on's code panicked"))) else {
         retries.succeeded(key);
         return None;
@@ -124,6 +130,7 @@ async fn attempt(hub: &Hub, retries: &Retries, key: &Key) -> Option<Duration> {
     let delay = retries.failed(key, Instant::now());
     // A first conflict only means that a cache is behind.
     if delay > retries::FIRST || !write::is_conflict(&error) {
+        metrics.failed();
         tracing::warn!(?key, error = format!("{error:#}"), "cannot reconcile; trying again");
     }
     Some(delay)

@@ -51,6 +51,12 @@ impl<K: Clone + Hash + Ord> Queue<K> {
         }
     }
 
+    /// How many keys are due, and in no worker's hands.
+    pub(super) fn depth(&self) -> usize {
+        let now = Instant::now();
+        self.state.lock().order.iter().take_while(|(due, _)| *due <= now).count()
+    }
+
     pub(super) fn done(&self, key: K) {
         let mut state = self.state.lock();
         if let Some(due) = state.taken.remove(&key).flatten() {
@@ -95,9 +101,10 @@ mod tests {
     async fn a_key_waits_once_and_returns_only_after_its_worker_is_done() {
         let queue = Queue::new();
         queue.add_after("a", Duration::from_secs(3600));
-        assert_eq!(queue.take().now_or_never(), None);
+        assert_eq!((queue.depth(), queue.take().now_or_never()), (0, None));
         queue.add("a");
         queue.add("a");
+        assert_eq!(queue.depth(), 1);
         assert_eq!(queue.take().now_or_never(), Some("a"));
         queue.add("a");
         assert_eq!(queue.take().now_or_never(), None);

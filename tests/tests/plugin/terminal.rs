@@ -1,0 +1,36 @@
+//! What a person at a terminal sees, and a log does not.
+
+use anyhow::Result;
+use serde_json::json;
+
+use crate::support::Site;
+
+const ESCAPE: char = '\x1b';
+
+#[tokio::test]
+async fn colour_is_for_terminals_that_want_it() -> Result<()> {
+    let site = Site::new().await?;
+    site.create("app", &["a"]).await?;
+    let nameless = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {}});
+    for (line, input) in [("diff app -f -", site.config_map("b")), ("lint -f -", nameless)] {
+        let run = || site.work(line).stdin(input.to_string()).env("NO_COLOR", "");
+        let coloured = run().on_terminal().await?;
+        assert!(coloured.contains(ESCAPE), "{coloured:?}");
+        let plain = run().env("NO_COLOR", "1").on_terminal().await?;
+        assert!(!plain.is_empty() && !plain.contains(ESCAPE), "{plain:?}");
+        assert!(!run().run().await?.to_string().contains(ESCAPE));
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_wait_shows_a_bar_on_a_terminal_alone() -> Result<()> {
+    let site = Site::new().await?;
+    site.create("app", &["a"]).await?;
+    let wait = || site.work("wait app --for=ready --timeout 1s");
+    let shown = wait().on_terminal().await?;
+    assert!(shown.contains("]   0%") && shown.contains("error: "), "{shown:?}");
+    let logged = wait().fails().await?;
+    assert!(!logged.contains("]   0%") && !logged.contains([ESCAPE, '\r']), "{logged:?}");
+    Ok(())
+}
