@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::review::Review;
 
-/// An API server drops the warnings past this many characters.
+/// Past this many characters of warnings, an API server cuts each short and logs an error.
 const MAX_WARNINGS_LENGTH: usize = 4096;
 /// Enough for the line that counts the warnings which did not fit.
 const SUMMARY_LENGTH: usize = 96;
