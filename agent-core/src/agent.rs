@@ -13,6 +13,7 @@ use crate::Settings;
 use crate::address::Collection;
 use crate::cache::{Mirror, Objects, Records, Works};
 use crate::client::{Client, Discovery};
+use crate::evaluator::Evaluator;
 use crate::memory::Memory;
 use crate::permissions::Permissions;
 use crate::queue::{Key, Queue};
@@ -35,7 +36,7 @@ pub struct Agent {
 
 /// What all reconciles have in common.
 pub(crate) struct Shared {
-    pub settings: Settings,
+    pub settings: Arc<Settings>,
     pub spoke: Client,
     pub queue: Arc<Queue>,
     pub works: Mirror<Works>,
@@ -43,6 +44,7 @@ pub(crate) struct Shared {
     pub objects: Objects,
     pub discovery: Discovery,
     pub permissions: Permissions,
+    pub evaluator: Evaluator,
     pub tell: Telemetry,
     /// Held by a reconcile whose work states a shared object differently from another.
     pub disputes: tokio::sync::Mutex<()>,
@@ -67,8 +69,9 @@ impl Agent {
             discovery: Discovery::new(spoke.clone()),
             permissions: Permissions::new(spoke.clone(), Arc::clone(&queue)),
             tell: Telemetry::new(manager.metrics(), events),
+            evaluator: Evaluator::default(),
             disputes: tokio::sync::Mutex::default(),
-            settings,
+            settings: Arc::new(settings),
             spoke,
             queue,
         });

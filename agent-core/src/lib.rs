@@ -17,6 +17,7 @@ mod cache;
 mod client;
 mod command;
 mod digest;
+mod evaluator;
 mod execute;
 mod fields;
 mod inventory;

@@ -1,5 +1,6 @@
 //! One reconcile: observe, plan and execute until nothing is left to do, then report.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -11,11 +12,12 @@ use crate::agent::Shared;
 use crate::backoff::{Backoff, jittered, later};
 use crate::client::{ApiError, Call};
 use crate::digest::Digest;
+use crate::evaluator::Cost;
 use crate::memory::Memory;
 use crate::observation::Observation;
 use crate::plan::{Again, Next, Pause, Plan, Purpose, plan};
 use crate::queue::Key;
-use crate::{execute, observe, report};
+use crate::{Settings, execute, observe, report};
 
 /// Enough for a dozen phases that are ready at once. A work that needs more goes on after others
 /// have had their turn.
@@ -47,11 +49,11 @@ pub async fn reconcile(agent: &Shared, key: &Key, memory: &mut Memory) -> Option
     }
     let mut again = match settle(agent, key, memory, now).await {
         Ok((seen, _)) if Purpose::of(&agent.settings, &seen) == Purpose::Ignore => return None,
-        Ok((seen, mut plan)) => {
+        Ok((seen, plan)) => {
             memory.settle(|id| seen.inventory.entries.contains_key(id));
-            let reported = publish(agent, &seen, &plan, memory).await;
-            plan.again.include(reported);
-            plan.again
+            let mut again = plan.again;
+            again.include(publish(agent, seen, plan, memory).await);
+            again
         }
         Err(interruption) => recover(agent, key, memory, now, interruption).await,
     };
@@ -92,7 +94,7 @@ async fn settle(
             }
         };
         has_asked_for_record |= seen.record.is_some();
-        let mut plan = plan(&agent.settings, &seen);
+        let (seen, mut plan) = derive(agent, seen, plan).await;
         match (std::mem::take(&mut plan.next), &seen.work) {
             // The cache is no proof that a record is absent, and the finalizer is the last hold on it.
             (Next::HoldWork(false), _) if !has_asked_for_record => {
@@ -127,6 +129,21 @@ async fn settle(
     Err(Interruption::OutOfRounds)
 }
 
+/// Runs a pure step on an observation, and hands the observation back.
+async fn derive<T: Send + 'static>(
+    agent: &Shared,
+    seen: Observation,
+    step: impl FnOnce(&Settings, &Observation) -> T + Send + 'static,
+) -> (Observation, T) {
+    let cost = seen.work.as_ref().map_or(Cost::Small, |work| Cost::of(&work.resource));
+    let settings = Arc::clone(&agent.settings);
+    let step = move || {
+        let derived = step(&settings, &seen);
+        (seen, derived)
+    };
+    agent.evaluator.run(cost, step).await
+}
+
 fn spec_digest(work: &ManifestWork) -> Digest {
     Digest::of(&(
         &work.metadata.uid,
@@ -136,9 +153,12 @@ fn spec_digest(work: &ManifestWork) -> Digest {
 }
 
 /// Writes the work's status if it has changed, and says when to come back for it.
-async fn publish(agent: &Shared, seen: &Observation, plan: &Plan, memory: &mut Memory) -> Again {
-    let Some(work) = &seen.work else { return Again::default() };
-    let status = report::status(&agent.settings, seen, work, plan);
+async fn publish(agent: &Shared, seen: Observation, plan: Plan, memory: &mut Memory) -> Again {
+    let report = move |settings: &Settings, seen: &Observation| {
+        Some(report::status(settings, seen, seen.work.as_ref()?, &plan))
+    };
+    let (seen, status) = derive(agent, seen, report).await;
+    let (Some(work), Some(status)) = (&seen.work, status) else { return Again::default() };
     if work.resource.status.as_ref() == Some(&status) {
         return Again::default();
     }
@@ -191,13 +211,8 @@ async fn recover(
                 .as_ref()
                 .is_some_and(|work| work.resource.current_condition(APPLIED).is_none());
             if error.is_refusal() || (is_unreported && memory.retries >= TRIES_BEFORE_REPORTING) {
-                publish(
-                    agent,
-                    &seen,
-                    &Plan { pause: Some(Pause::Stuck(cause)), ..Plan::default() },
-                    memory,
-                )
-                .await;
+                let plan = Plan { pause: Some(Pause::Stuck(cause)), ..Plan::default() };
+                publish(agent, seen, plan, memory).await;
             }
         }
     }

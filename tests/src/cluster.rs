@@ -8,10 +8,10 @@ use std::sync::Arc;
 use anyhow::Result;
 use kube::{Client, Config};
 use parking_lot::Mutex;
-use rcgen::KeyPair;
 use tokio::runtime::{self, Handle};
 
 use crate::objects::Resources;
+use crate::pki::new_key;
 use crate::users::{config_from, kubeconfig, with_certificate};
 use crate::{Authority, Port, Process, Sandbox, audit, object, programs};
 
@@ -39,7 +39,7 @@ impl Cluster {
     ) -> Result<Self> {
         let (folder, port, authority) =
             (sandbox.folder(name)?, Port::reserve()?, Authority::new()?);
-        let (ca, token_key) = (authority.credentials(), KeyPair::generate()?);
+        let (ca, token_key) = (authority.credentials(), new_key()?);
         authority.server()?.write_to(&folder)?;
         fs::write(folder.join("ca.crt"), &ca.certificate)?;
         fs::write(folder.join("ca.key"), &ca.key)?;

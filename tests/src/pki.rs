@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use rcgen::{
     BasicConstraints, CertificateParams, CertifiedIssuer, DistinguishedName, DnType,
-    ExtendedKeyUsagePurpose, IsCa, KeyPair,
+    ExtendedKeyUsagePurpose, IsCa, KeyPair, PKCS_ECDSA_P256_SHA256,
 };
 
 use crate::unique;
@@ -36,7 +36,7 @@ impl Authority {
     pub fn new() -> Result<Self> {
         let mut params = named(&unique("kubework-test-ca"), &[])?;
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-        Ok(Self(CertifiedIssuer::self_signed(params, KeyPair::generate()?)?))
+        Ok(Self(CertifiedIssuer::self_signed(params, new_key()?)?))
     }
 
     /// The authority's own certificate and key.
@@ -72,12 +72,18 @@ impl Authority {
         usage: ExtendedKeyUsagePurpose,
     ) -> Result<Credentials> {
         params.extended_key_usages = vec![usage];
-        let key = KeyPair::generate()?;
+        let key = new_key()?;
         Ok(Credentials {
             certificate: params.signed_by(&key, &self.0)?.pem(),
             key: key.serialize_pem(),
         })
     }
+}
+
+/// An API server verifies a client's certificate at every request. With rcgen's default curve,
+/// P-384, that would be a fifth of its work.
+pub(crate) fn new_key() -> Result<KeyPair> {
+    Ok(KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256)?)
 }
 
 fn named(common_name: &str, hosts: &[&str]) -> Result<CertificateParams> {

@@ -51,8 +51,8 @@ pub struct Contents<I: Index> {
     /// Objects that the agent removed and whose deletion the watch has yet to report. Without
     /// this, a late event would bring them back for a moment.
     removed: HashSet<Digest>,
-    /// Objects with a request under way, and the revision that came meanwhile. The event for a write often overtakes its answer, and
-    /// must not wake the reconcile that made it.
+    /// Objects with a request under way, and the revision that came meanwhile. The event for a
+    /// write often overtakes its answer, and must not wake the reconcile that made it.
     asked: HashMap<Box<str>, Option<u64>>,
     listed_at: Option<Timestamp>,
     /// The revision up to which the list and the watch have told everything.
@@ -171,11 +171,12 @@ impl<I: Index> Mirror<I> {
             contents.identity(name)
         };
         let answer = self.client.send(call).await;
-        let head = answer.as_ref().ok().and_then(|json| Head::of(json).ok());
-        self.lock().answered(name, head.and_then(|head| head.revision()));
-        match answer {
-            Ok(json) if !is_gone(&json) => return self.file(&Head::of(&json)?, &json, Source::Own),
-            Err(error) if !error.says_absent() => return Err(error),
+        let object = answer.as_ref().map(|json| (Head::of(json), json));
+        let revision = object.as_ref().ok().and_then(|(head, _)| head.as_ref().ok()?.revision());
+        self.lock().answered(name, revision);
+        match object {
+            Ok((head, json)) if !is_gone(json) => return self.file(&head?, json, Source::Own),
+            Err(error) if !error.says_absent() => return Err(error.clone()),
             _ => {}
         }
         // The watch may have reported the deletion already, and a successor too.

@@ -62,6 +62,13 @@ async fn one(
 
     let wish =
         bad_option.map_or_else(|| Wish::of(work, manifest, &address.id), |error| Err(error.into()));
+    if matches!(
+        &wish,
+        Ok(Wish { strategy: Strategy::ServerSide { ignored: Some(_), .. }, .. }) | Err(_)
+    ) {
+        // That may have run the author's expressions, and many manifests may follow.
+        tokio::task::yield_now().await;
+    }
     let sharing = others::sharing(looker, work, &meta, &address).await;
     let is_shared = sharing.as_ref().is_ok_and(|sharing| sharing.is_shared);
     let is_recorded =
