@@ -61,6 +61,17 @@ pub struct Contents<I: Index> {
 }
 
 impl<I: Index> Contents<I> {
+    fn new(index: I) -> Self {
+        Self {
+            entries: HashMap::new(),
+            removed: HashSet::new(),
+            asked: HashMap::new(),
+            listed_at: None,
+            followed: 0,
+            index,
+        }
+    }
+
     pub fn get(&self, name: &str) -> Option<Arc<I::Item>> {
         self.entries.get(name).map(|entry| Arc::clone(&entry.item))
     }
@@ -114,18 +125,10 @@ pub struct Mirror<I: Index> {
 
 impl<I: Index> Mirror<I> {
     pub fn new(client: Client, collection: Collection, index: I) -> Self {
-        let contents = Contents {
-            entries: HashMap::new(),
-            removed: HashSet::new(),
-            asked: HashMap::new(),
-            listed_at: None,
-            followed: 0,
-            index,
-        };
         Self {
             client,
             collection,
-            contents: Mutex::new(contents),
+            contents: Mutex::new(Contents::new(index)),
             connected: AtomicBool::new(false),
             list_again: Notify::new(),
         }
@@ -318,3 +321,6 @@ fn is_gone(json: &[u8]) -> bool {
         kind == "Status" || (metadata.deletion_timestamp.is_some() && metadata.finalizers.is_none())
     })
 }
+
+#[cfg(test)]
+mod tests;
