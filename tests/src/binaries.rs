@@ -29,16 +29,12 @@ pub fn repository() -> &'static Path {
 /// The first call in a process brings them up to date.
 pub fn binary(name: &str) -> Result<PathBuf> {
     static FOLDER: OnceLock<Result<PathBuf, String>> = OnceLock::new();
-    let build = || build_binaries(&running_profile()?);
-    match FOLDER.get_or_init(|| build().map_err(|error| format!("{error:#}"))) {
+    let programs = ["--bin=work-agent", "--bin=work-webhook", "--bin=kubectl-work"];
+    let built = || build(&running_profile()?, &programs);
+    match FOLDER.get_or_init(|| built().map_err(|error| format!("{error:#}"))) {
         Ok(folder) => Ok(folder.join(name)),
         Err(error) => Err(anyhow!("{error}")),
     }
-}
-
-/// Builds the workspace's programs for `debug` or `release`, and returns their folder.
-pub fn build_binaries(profile: &str) -> Result<PathBuf> {
-    build(profile, &["--bins"])
 }
 
 /// Builds one of the workspace's examples in the running program's profile, and returns its path.

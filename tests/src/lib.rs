@@ -43,7 +43,7 @@ mod webhook;
 
 pub use agent::{Agent, AgentBuilder};
 pub use audit::{AUDITED_GROUP, AuditedRequest};
-pub use binaries::{binary, build_binaries, example, repository};
+pub use binaries::{binary, example, repository};
 pub use cluster::Cluster;
 pub use crds::crd_under_test;
 pub use json::{condition, object, unique, work};

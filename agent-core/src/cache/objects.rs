@@ -34,6 +34,7 @@ enum Start {
 }
 
 pub(super) struct Watch {
+    pub(super) queue: Arc<Queue>,
     slots: Arc<Slots>,
     start: watch::Receiver<Start>,
     _task: AbortOnDropHandle<()>,
@@ -151,7 +152,8 @@ impl Objects {
             };
             follower.run(detail, changed, doubt).await;
         });
-        Arc::new(Watch { slots, start, _task: AbortOnDropHandle::new(task) })
+        let queue = Arc::clone(&self.queue);
+        Arc::new(Watch { queue, slots, start, _task: AbortOnDropHandle::new(task) })
     }
 }
 

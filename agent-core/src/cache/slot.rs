@@ -32,7 +32,7 @@ pub struct State {
     known: Known,
     /// The highest revision that a watch or an answer has shown.
     revision: Option<u64>,
-    /// Counts events, to tell whether one came while a request was under way.
+    /// Counts events and answers, to tell whether one came while a request was under way.
     epoch: Epoch,
     subscribers: Vec<Key>,
 }
@@ -68,18 +68,27 @@ impl State {
         self.epoch.0 = self.epoch.0.wrapping_add(1);
     }
 
-    /// Takes in an answer, unless an event that may be newer overtook it.
-    fn learn(&mut self, asked: Epoch, json: Option<&[u8]>) {
+    /// Takes in an answer, unless something that may be newer overtook it, and tells whether it
+    /// was news.
+    fn learn(&mut self, asked: Epoch, json: Option<&[u8]>) -> bool {
         let revision = json.and_then(|json| Head::of(json).ok()?.revision());
         // An event of the same revision may be the deletion that this answer is the last sight of.
         let is_newest = match self.known {
             Known::Absent(_) => revision > self.revision,
             Known::Nothing | Known::Present(_) => revision >= self.revision,
         };
-        if asked == self.epoch || (self.revision.is_some() && is_newest) {
-            self.known = json.map_or(Known::Absent(None), |json| Known::Present(json.into()));
-            self.revision = self.revision.max(revision);
+        if asked != self.epoch && !(self.revision.is_some() && is_newest) {
+            // Another work's answer that the object is absent has no revision, so either may be the later.
+            if self.revision.is_none() && json.is_some() {
+                self.known = Known::Nothing;
+            }
+            return false;
         }
+        let was_absent = matches!(self.known, Known::Absent(_));
+        let is_news = revision > self.revision || was_absent != json.is_none();
+        let known = json.map_or(Known::Absent(None), |json| Known::Present(json.into()));
+        self.reset(known, self.revision.max(revision));
+        is_news
     }
 }
 
@@ -160,7 +169,12 @@ impl Subscription {
 
     /// Takes in the answer to a request that was sent at `asked`; `None` if the object is gone.
     pub fn learn(&self, asked: Epoch, json: Option<&[u8]>) {
-        self.slot.state.lock().learn(asked, json);
+        let mut state = self.slot.state.lock();
+        // Its event will pass for an echo, so the other works hear of it now or never.
+        if state.learn(asked, json) {
+            let others = state.subscribers.iter().filter(|key| **key != self.key);
+            others.for_each(|key| self.slot.watch.queue.add(key.clone(), Priority::Urgent));
+        }
     }
 
     /// Makes the next reader ask the server.
@@ -211,6 +225,41 @@ mod tests {
         notice(&mut state, Change::Written, 6);
         state.learn(asked, Some(&at(6)));
         assert!(matches!(state.known, Known::Present(_)));
+    }
+
+    #[test]
+    fn a_change_is_news_once_whether_its_answer_or_its_event_comes_first() {
+        for (change, answer) in [(Change::Written, Some(at(6))), (Change::Deleted, None)] {
+            for answer_is_first in [true, false] {
+                let mut state = State::default();
+                state.learn(state.epoch, Some(&at(5)));
+                let asked = state.epoch;
+                let news = if answer_is_first {
+                    [state.learn(asked, answer.as_deref()), notice(&mut state, change, 6)]
+                } else {
+                    [notice(&mut state, change, 6), state.learn(asked, answer.as_deref())]
+                };
+                assert_eq!(news, [true, false], "{change:?}, answer first: {answer_is_first}");
+            }
+        }
+    }
+
+    #[test]
+    fn of_two_works_answers_that_cross_the_older_is_never_kept() {
+        let after = |first: Option<Vec<u8>>, second: Option<Vec<u8>>| {
+            let mut state = State::default();
+            let asked = state.epoch;
+            state.learn(asked, first.as_deref());
+            state.learn(asked, second.as_deref());
+            state.known
+        };
+        let is_at =
+            |known, revision| matches!(known, Known::Present(json) if *json == *at(revision));
+        assert!(is_at(after(Some(at(5)), Some(at(6))), 6));
+        assert!(is_at(after(Some(at(6)), Some(at(5))), 6));
+        // If the object did go after that, the watch is yet to say so.
+        assert!(is_at(after(Some(at(6)), None), 6));
+        assert!(matches!(after(None, Some(at(6))), Known::Nothing));
     }
 
     #[test]

@@ -46,6 +46,33 @@ async fn works_that_agree_share_the_union_and_the_last_one_deletes() -> Result<(
 }
 
 #[tokio::test]
+async fn works_that_arrive_together_all_own_an_object_and_see_each_others_writes() -> Result<()> {
+    let scene = Scene::start().await?;
+    let version = json!({"name": "version", "path": ".metadata.resourceVersion"});
+    let feedback = json!({"feedbackRules": [{"type": "JSONPaths", "jsonPaths": [version]}], "feedbackScrapeType": "Watch"});
+    for (object, strategy) in [("updated", "Update"), ("applied", "ServerSideApply")] {
+        let shared = scene.config_map(object, json!({"a": "1"}));
+        let mut config = feedback.clone();
+        config["updateStrategy"] = json!({"type": strategy});
+        let works = [(); 4].map(|()| with_config(&scene.work(&[&shared]), &shared, config.clone()));
+        futures::future::try_join_all(works.iter().map(|work| scene.hub.apply(work))).await?;
+        scene.wait_owners(&shared, &works.each_ref()).await?;
+        kubework_tests::eventually("all works to report the latest write", || async {
+            let live = scene.spoke.get(&shared).await?;
+            for work in &works {
+                let manifest =
+                    &scene.hub.get(work).await?["status"]["resourceStatus"]["manifests"][0];
+                let reported = &manifest["statusFeedback"]["values"][0]["fieldValue"]["string"];
+                anyhow::ensure!(*reported == live["metadata"]["resourceVersion"], "{manifest}");
+            }
+            Ok(())
+        })
+        .await?;
+    }
+    Ok(())
+}
+
+#[tokio::test]
 async fn the_newer_work_prevails_and_the_older_says_so() -> Result<()> {
     let scene = Scene::start().await?;
     let shared = scene.config_map("shared", json!({"a": "old"}));
