@@ -81,6 +81,7 @@ extraEnv: []
 extraVolumes: []
 extraVolumeMounts: []
 
+# Enough for about 2,000 works of three small objects; see docs/performance.md.
 resources:
   requests:
     cpu: 10m

@@ -88,6 +88,7 @@ extraEnv: []
 extraVolumes: []
 extraVolumeMounts: []
 
+# Admission alone peaks under 20 MiB; see docs/performance.md. Add-ons and TTL clean-up add caches.
 resources:
   requests:
     cpu: 10m
