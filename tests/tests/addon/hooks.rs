@@ -154,3 +154,26 @@ async fn an_orphaning_delete_of_a_template_leaves_its_installations() -> Result<
     }
     Ok(())
 }
+
+/// A templated add-on's manager has only the rights that the chart gives it.
+#[tokio::test]
+async fn the_charts_rights_suffice_to_orphan_a_hosted_work() -> Result<()> {
+    let (fleet, (name, _)) = (fleet_with_collector().await?, new_addon());
+    let (hub, member, host) = (&fleet.hub, fleet.join().await?, fleet.join().await?);
+    let hosted = annotated(settings(&member.name, "agent", ""), names::HOSTED_LOCATION, "hosting");
+    let spec = json!({"manifests": [hosted, settings(&member.name, "rights", "")]});
+    hub.create(&with_spec(object("kubework.dev/v1alpha1", "TemplatedAddOn", "", &name), spec))
+        .await?;
+    let addon = with_spec(installation(&member.name, &name), json!({}));
+    hub.apply(&annotated(addon.clone(), names::HOSTING_CLUSTER, &host.name)).await?;
+    hub.wait_condition(&addon, "Available", "True").await?;
+
+    let delete = ["delete", "managedclusteraddon", &name, "-n", &member.name];
+    hub.kubectl(delete).args(["--cascade=orphan", "--wait=false"]).succeeds().await?;
+    hub.wait_gone(&addon).await?;
+    let work =
+        hub.get(&host.work(&format!("addon-{name}-deploy-hosting-{}-0", member.name))).await?;
+    assert_eq!(work["metadata"]["annotations"]["kubework.dev/orphaned"], "true");
+    assert_eq!(work["metadata"]["deletionTimestamp"], Value::Null);
+    Ok(())
+}

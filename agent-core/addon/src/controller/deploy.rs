@@ -90,9 +90,11 @@ impl Installation<'_> {
     /// Runs no hook and leaves all works. Hosted ones have no owner to lose, so they get a mark.
     async fn let_go(&mut self, existing: &[Existing]) -> Result<()> {
         for old in existing.iter().filter(|old| old.place == Place::Hosting) {
+            let mut work = ManifestWork::clone(&old.work);
+            work.annotations_mut().insert(works::ORPHANED.to_owned(), "true".to_owned());
+            // An update, since a manager has no right to patch works.
             let api = Api::namespaced(self.hub.client.clone(), old.namespace());
-            let mark = json!({"annotations": {works::ORPHANED: "true"}});
-            write::patch_metadata(&api, &*old.work, mark).await?;
+            api.replace(&work.name_any(), &PostParams::default(), &work).await?;
         }
         let ours = [
             names::PRE_DELETE,
