@@ -138,17 +138,17 @@ impl Objects {
         let (sender, start) = watch::channel(Start::Pending);
         let (client, poll_interval) = (self.client.clone(), self.poll_interval);
         let follower = Follower { client, collection, poll_interval, start: sender };
-        let (watched, queue) = (Arc::clone(&slots), Arc::clone(&self.queue));
+        let watched = Arc::clone(&slots);
         let task = tokio::spawn(async move {
             // A slot is never dropped under the lock, which its drop takes.
             let changed = |event: Event<'_>| {
                 let place = (event.head.namespace.as_ref().into(), event.head.name.as_ref().into());
                 let slot = watched.lock().get(&place).and_then(Weak::upgrade);
-                slot.inspect(|slot| slot.notice(&event, detail, &queue));
+                slot.inspect(|slot| slot.notice(&event, detail));
             };
             let doubt = || {
                 let slots: Vec<_> = watched.lock().values().filter_map(Weak::upgrade).collect();
-                slots.iter().for_each(|slot| slot.doubt(&queue));
+                slots.iter().for_each(|slot| slot.doubt());
             };
             follower.run(detail, changed, doubt).await;
         });

@@ -8,7 +8,7 @@ use super::objects::Watch;
 use crate::address::Address;
 use crate::client::{ApiError, Change, Client, Detail, Event, Head};
 use crate::object::Object;
-use crate::queue::{Key, Priority, Queue};
+use crate::queue::{Key, Priority};
 
 /// An object, or its absence.
 #[derive(Clone, Debug, PartialEq)]
@@ -100,18 +100,22 @@ pub struct Slot {
 }
 
 impl Slot {
-    pub(super) fn notice(&self, event: &Event<'_>, detail: Detail, queue: &Queue) {
+    pub(super) fn notice(&self, event: &Event<'_>, detail: Detail) {
         let mut state = self.state.lock();
         if state.notice(event, detail) {
-            state.subscribers.iter().for_each(|key| queue.add(key.clone(), Priority::Urgent));
+            self.wake(state.subscribers.iter(), Priority::Urgent);
         }
     }
 
     /// Says that events may have been missed.
-    pub(super) fn doubt(&self, queue: &Queue) {
+    pub(super) fn doubt(&self) {
         let mut state = self.state.lock();
         state.reset(Known::Nothing, None);
-        state.subscribers.iter().for_each(|key| queue.add(key.clone(), Priority::Backlog));
+        self.wake(state.subscribers.iter(), Priority::Backlog);
+    }
+
+    fn wake<'a>(&self, keys: impl Iterator<Item = &'a Key>, priority: Priority) {
+        keys.for_each(|key| self.watch.queue.add(key.clone(), priority));
     }
 }
 
@@ -173,7 +177,7 @@ impl Subscription {
         // Its event will pass for an echo, so the other works hear of it now or never.
         if state.learn(asked, json) {
             let others = state.subscribers.iter().filter(|key| **key != self.key);
-            others.for_each(|key| self.slot.watch.queue.add(key.clone(), Priority::Urgent));
+            self.slot.wake(others, Priority::Urgent);
         }
     }
 
