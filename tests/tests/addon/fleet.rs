@@ -120,31 +120,40 @@ impl Fleet {
         options: Options,
         render: impl Fn(&Target) -> Result<Vec<Value>> + Send + Sync + 'static,
     ) -> Result<()> {
-        #[derive(Parser)]
-        struct Defaults {
-            #[command(flatten)]
-            process: ProcessArgs,
-        }
         let client = client_for(&self.hub.audited_kubeconfig(&options.name)?).await?;
-        let mut manager = Manager::new("test-addon", &Defaults::parse_from([""]).process);
-        AddOnManager::new(client)
-            .manifest_limit(2000)
-            .with(Scripted { options, render })?
-            .attach(&mut manager);
-        tokio::spawn(async {
-            // A manager takes Ctrl-C for itself, and it should still end the suite.
-            tokio::select! {
-                biased;
-                _ = tokio::signal::ctrl_c() => std::process::exit(130),
-                outcome = manager.run() => outcome.unwrap(),
-            }
-        });
-        Ok(())
+        manage_through(client, options, render)
     }
 
     pub async fn enable(&self, member: &Member, addon: &str) -> Result<Value> {
         self.hub.create(&with_spec(installation(&member.name, addon), json!({}))).await
     }
+}
+
+/// [`Fleet::manage`], with any client.
+pub fn manage_through(
+    client: kube::Client,
+    options: Options,
+    render: impl Fn(&Target) -> Result<Vec<Value>> + Send + Sync + 'static,
+) -> Result<()> {
+    #[derive(Parser)]
+    struct Defaults {
+        #[command(flatten)]
+        process: ProcessArgs,
+    }
+    let mut manager = Manager::new("test-addon", &Defaults::parse_from([""]).process);
+    AddOnManager::new(client)
+        .manifest_limit(2000)
+        .with(Scripted { options, render })?
+        .attach(&mut manager);
+    tokio::spawn(async {
+        // A manager takes Ctrl-C for itself, and it should still end the suite.
+        tokio::select! {
+            biased;
+            _ = tokio::signal::ctrl_c() => std::process::exit(130),
+            outcome = manager.run() => outcome.unwrap(),
+        }
+    });
+    Ok(())
 }
 
 pub struct Member {

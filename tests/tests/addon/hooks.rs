@@ -12,6 +12,10 @@ fn pod_spec() -> Value {
     json!({"restartPolicy": "Never", "containers": [{"name": "drain", "image": "busybox"}]})
 }
 
+pub fn hook_pod(namespace: &str) -> Value {
+    annotated(with_spec(object("v1", "Pod", namespace, "drain"), pod_spec()), names::PRE_DELETE, "")
+}
+
 fn hook_job(namespace: &str) -> Value {
     let job = with_spec(
         object("batch/v1", "Job", namespace, "drain"),
@@ -60,12 +64,7 @@ async fn hosted_manifests_and_hooks_go_to_the_hosting_cluster() -> Result<()> {
     let host = fleet.join().await?;
     let render = |target: &Target| {
         let hosting = target.hosting_cluster.as_deref().unwrap();
-        let hook = annotated(
-            with_spec(object("v1", "Pod", hosting, "drain"), pod_spec()),
-            names::PRE_DELETE,
-            "",
-        );
-        let hosted = [settings(hosting, "agent", ""), hook]
+        let hosted = [settings(hosting, "agent", ""), hook_pod(hosting)]
             .map(|object| annotated(object, names::HOSTED_LOCATION, "hosting"));
         Ok([&hosted[..], &[settings(target.cluster_name(), "rights", "")]].concat())
     };

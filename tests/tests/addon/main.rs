@@ -7,5 +7,6 @@ mod example;
 mod fleet;
 mod health;
 mod hooks;
+mod lagging;
 mod registration;
 mod templated;

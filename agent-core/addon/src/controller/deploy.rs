@@ -58,6 +58,11 @@ impl Installation<'_> {
         .plan();
 
         self.set_metadata(&plan.hold, &[]).await?;
+        // A work may be gone, or have lost its owner, through a deletion that the cache has yet to show.
+        let changes_works = !plan.write.is_empty() || !plan.delete.is_empty();
+        if changes_works && !write::is_current(&self.api, &*self.addon).await? {
+            return Ok(());
+        }
         let written = match self.write_works(&plan).await {
             Err(error) if write::is_conflict(&error) => return Err(error),
             written => written,

@@ -19,27 +19,37 @@ pub(super) async fn reconcile(hub: &Hub, name: &str, cluster_name: &str) -> Resu
     let api = Api::namespaced(hub.client.clone(), cluster_name);
     let (cluster, hub_wide) = (hub.clusters.get("", cluster_name), hub.hub_wide.get("", name));
     let retired = hub.template_in_force(name).filter(|template| is_leaving(&**template));
-    let wish = definition.options.install.wish(name, cluster.as_deref());
+    let clusters = Api::<ManagedCluster>::all(hub.client.clone());
+    // The cache's word counts only if the API server agrees.
+    let wishes = async |wish| {
+        let agrees = |cluster| definition.options.install.wish(name, cluster) == wish;
+        anyhow::Ok(
+            agrees(cluster.as_deref()) && agrees(clusters.get_opt(cluster_name).await?.as_ref()),
+        )
+    };
 
     let Some(addon) = hub.addons.get(cluster_name, name) else {
         hub.grants.lock().remove(&Key::installation(name, cluster_name));
         clean_up(hub, &api, name, cluster_name).await?;
-        return match hub_wide.filter(|hub_wide| {
-            wish == Wish::Present && retired.is_none() && !is_leaving(&**hub_wide)
-        }) {
-            Some(hub_wide) => install(&api, &hub_wide).await,
-            None => Ok(()),
-        };
+        if let Some(hub_wide) = hub_wide.filter(|hub_wide| !is_leaving(&**hub_wide))
+            && retired.is_none()
+            && wishes(Wish::Present).await?
+            && still_stands(hub, &hub_wide).await?
+        {
+            install(&api, &hub_wide).await?;
+        }
+        return Ok(());
     };
     if cluster.is_none() {
-        let is_gone =
-            write::is_absent(&Api::<ManagedCluster>::all(hub.client.clone()), cluster_name).await?;
+        let is_gone = write::is_absent(&clusters, cluster_name).await?;
         ensure!(is_gone, "the ManagedCluster {cluster_name} has not been read yet");
     }
     if !is_leaving(&*addon) {
         let is_unwanted = match &retired {
             Some(template) => !is_orphaned(hub, template).await?,
-            None => wish == Wish::Absent && addon.annotations().contains_key(names::AUTOMATIC),
+            None => {
+                addon.annotations().contains_key(names::AUTOMATIC) && wishes(Wish::Absent).await?
+            }
         };
         if is_unwanted {
             tracing::info!(addon = name, cluster = cluster_name, "removing");
@@ -62,6 +72,14 @@ pub(super) async fn is_orphaned(hub: &Hub, template: &TemplatedAddOn) -> Result<
             .get_metadata_opt(&template.name_any())
             .await?
             .is_some_and(|hub_wide| !is_owned_by(&hub_wide, template)))
+}
+
+async fn still_stands(hub: &Hub, hub_wide: &ClusterManagementAddOn) -> Result<bool> {
+    let api = Api::<ClusterManagementAddOn>::all(hub.client.clone());
+    let current = write::current_metadata(&api, &hub_wide.name_any()).await?;
+    Ok(current.is_some_and(|current| {
+        current.uid == hub_wide.uid() && current.deletion_timestamp.is_none()
+    }))
 }
 
 async fn install(api: &Api<ManagedClusterAddOn>, hub_wide: &ClusterManagementAddOn) -> Result<()> {

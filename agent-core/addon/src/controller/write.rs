@@ -1,9 +1,13 @@
-//! Writes to the hub. Each names the version that it was decided on, so a stale cache does no harm.
+//! Writes to the hub that a stale cache cannot make harmful.
+//!
+//! Each names the version of the object that it changes. That does not cover a creation, or a write
+//! that was decided on another object, since caches do not keep pace with each other: the caller
+//! first asks the API server about that other object.
 
 use std::fmt::Debug;
 
 use anyhow::{Context, Result};
-use kube::api::{DeleteParams, Patch, PatchParams, Preconditions};
+use kube::api::{DeleteParams, ObjectMeta, Patch, PatchParams, Preconditions};
 use kube::{Api, Resource, ResourceExt};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -78,9 +82,22 @@ pub(super) async fn delete<K: Object>(api: &Api<K>, object: &K) -> Result<()> {
     }
 }
 
-/// Whether the API server itself lacks an object. Asked before anything is deleted because a cache
-/// lacks it, since caches do not keep pace with each other.
-pub(super) async fn is_absent<K: Object>(api: &Api<K>, name: &str) -> Result<bool> {
+/// An object's metadata as the API server itself has it.
+pub(super) async fn current_metadata<K: Object>(
+    api: &Api<K>,
+    name: &str,
+) -> Result<Option<ObjectMeta>> {
     let found = api.get_metadata_opt(name).await;
-    Ok(found.with_context(|| format!("cannot look for the {} {name}", K::kind(&())))?.is_none())
+    let found = found.with_context(|| format!("cannot look for the {} {name}", K::kind(&())))?;
+    Ok(found.map(|object| object.metadata))
+}
+
+pub(super) async fn is_absent<K: Object>(api: &Api<K>, name: &str) -> Result<bool> {
+    Ok(current_metadata(api, name).await?.is_none())
+}
+
+/// Whether `object` is the newest version. If not, its watch has more to tell.
+pub(super) async fn is_current<K: Object>(api: &Api<K>, object: &K) -> Result<bool> {
+    let current = current_metadata(api, &object.name_any()).await?;
+    Ok(current.is_some_and(|current| current.resource_version == object.meta().resource_version))
 }

@@ -60,6 +60,10 @@ impl Situation<'_> {
         let mut plan = Plan::default();
         let is_leaving = self.addon.metadata.deletion_timestamp.is_some();
         if is_leaving && !self.run_hooks(&mut plan) {
+            // A hook's work is the only proof that it ran, so it outlives the hook's finalizer.
+            if !plan.release.is_empty() {
+                return plan;
+            }
             // The other works follow the ManagedClusterAddOn, which owns them, when it is gone.
             let hosted =
                 self.existing.iter().filter(|old| old.place == Place::Hosting && !old.is_leaving());

@@ -230,6 +230,26 @@ fn a_hook_runs_at_deletion_and_holds_the_add_on_until_it_succeeds() {
 }
 
 #[test]
+fn a_hosted_hooks_work_is_deleted_only_after_its_finalizer_is_gone() {
+    let mut hub = Hub::new();
+    let manifests = [settings("a", 1), hook()]
+        .map(|object| annotated(object, names::HOSTED_LOCATION, "hosting"));
+    hub.target.hosting_cluster = Some("host".into());
+    hub.reconcile(&manifests);
+    hub.delete_addon();
+    assert_eq!(hub.reconcile(&manifests), ["+host/addon-logs-pre-delete-hosting-east"]);
+    hub.agent_reports(true);
+    hub.works[1] = with_feedback(hub.works[1].clone(), 0, [("JobComplete", "True".into())]);
+    assert_eq!(hub.reconcile(&manifests), NOTHING);
+    assert_eq!(hub.target.addon.finalizers(), [names::HOSTING_WORKS_FINALIZER]);
+    assert_eq!(
+        hub.reconcile(&manifests),
+        ["-host/addon-logs-deploy-hosting-east-0", "-host/addon-logs-pre-delete-hosting-east"]
+    );
+    assert_eq!(hub.target.addon.finalizers(), NOTHING);
+}
+
+#[test]
 fn the_hook_of_an_earlier_installation_is_deleted() {
     let (mut hub, manifests) = (Hub::new(), [settings("a", 1), hook()]);
     hub.reconcile(&manifests);
