@@ -46,7 +46,8 @@ pub async fn run(options: Options) -> anyhow::Result<()> {
     }
     if options.addons {
         let limit = options.policy().limits.manifest_bytes;
-        AddOnManager::new(hub.client()).with_templates().manifest_limit(limit).attach(&mut manager);
+        let addons = AddOnManager::new(hub.client()).with_templates().manifest_limit(limit);
+        addons.events(manager.recorder(&hub, &namespace)).attach(&mut manager);
     }
     if options.addons || options.gates.enabled(options::CLEAN_UP) {
         manager.elect(&hub, &namespace, LEASE, &options.leader)?;

@@ -37,7 +37,9 @@ pub async fn run(addon: impl AddOn) -> anyhow::Result<()> {
     let mut manager = Manager::new(&program, &process);
     let hub = manager.connect("hub", Source::new(kubeconfig), ClientOptions::default()).await?;
     manager.serve_diagnostics(listen, &tls)?;
-    manager.elect(&hub, &process.namespace(&hub), &format!("{program}-lock"), &leader)?;
-    AddOnManager::new(hub.client()).with(addon)?.attach(&mut manager);
+    let namespace = process.namespace(&hub);
+    manager.elect(&hub, &namespace, &format!("{program}-lock"), &leader)?;
+    let events = manager.recorder(&hub, &namespace);
+    AddOnManager::new(hub.client()).with(addon)?.events(events).attach(&mut manager);
     manager.run().await
 }

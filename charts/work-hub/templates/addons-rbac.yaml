@@ -28,7 +28,7 @@ rules:
     verbs: [patch]
   - apiGroups: [kubework.dev]
     resources: [templatedaddons]
-    verbs: [list, watch, patch]
+    verbs: [get, list, watch, patch]
   - apiGroups: [kubework.dev]
     resources: [templatedaddons/status]
     verbs: [patch]

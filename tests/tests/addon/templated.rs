@@ -126,6 +126,32 @@ async fn a_selector_installs_it_disable_keeps_it_off_and_deleting_it_cleans_up()
 }
 
 #[tokio::test]
+async fn a_render_error_becomes_an_event() -> Result<()> {
+    let (fleet, name) = (fleet().await?, unique("unset"));
+    let (hub, cluster) = (&fleet.hub, fleet.hub.namespace("unset").await?);
+    hub.create(&managed_cluster(&cluster)).await?;
+    let spec = json!({"manifests": [settings("a", "b", "{{ values.unset }}")]});
+    hub.create(&with_spec(template(&name), spec)).await?;
+    hub.create(&with_spec(installation(&cluster, &name), json!({}))).await?;
+    let columns = "-o=custom-columns=:.type,:.involvedObject.namespace,:.message";
+    let about = format!("--field-selector=reason=AddOnFailed,involvedObject.name={name}");
+    eventually("the Event", || async {
+        let events =
+            hub.kubectl(["get", "events", "-n", HUB_NAMESPACE, &about, columns]).succeeds().await?;
+        let tells = |line: &str| {
+            ["Warning", &cluster, "{{ values.unset }} is undefined"]
+                .iter()
+                .all(|part| line.contains(part))
+        };
+        ensure!(events.lines().any(tells), "{events}");
+        Ok(())
+    })
+    .await?;
+    hub.delete(&template(&name)).await?;
+    hub.wait_gone(&template(&name)).await
+}
+
+#[tokio::test]
 async fn an_add_on_that_belongs_to_someone_else_is_left_alone() -> Result<()> {
     let (fleet, name) = (fleet().await?, unique("foreign"));
     let (hub, cluster) = (&fleet.hub, fleet.hub.namespace("foreign").await?);

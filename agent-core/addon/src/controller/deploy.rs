@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail};
-use jiff::Timestamp;
 use kube::api::PostParams;
 use kube::{Api, Resource, ResourceExt};
 use kubework_api::addon::names::{self, reason};
@@ -11,7 +10,7 @@ use kubework_api::addon::{
     ClusterManagementAddOn, HealthCheck, ManagedClusterAddOn, ManagedClusterAddOnStatus,
 };
 use kubework_api::cluster::{CLUSTER_AVAILABLE, ManagedCluster};
-use kubework_api::{Condition, ConditionStatus, ManifestWork, conditions};
+use kubework_api::{Condition, ManifestWork};
 use serde_json::json;
 use tokio::time::Instant;
 
@@ -19,7 +18,7 @@ use super::hub::{Hub, Key, is_leaving, is_orphaning, is_owned_by};
 use super::{RESYNC, write};
 use crate::addon::Definition;
 use crate::works::{self, Desired, Existing, Place, Plan, Recipe, Role, Situation};
-use crate::{Health, Permissions, Target, config, health};
+use crate::{Health, Permissions, Target, config};
 
 pub(super) struct Installation<'a> {
     pub(super) hub: &'a Hub,
@@ -96,7 +95,7 @@ impl Installation<'_> {
     async fn let_go(&mut self, existing: &[Existing]) -> Result<()> {
         for old in existing.iter().filter(|old| old.place == Place::Hosting) {
             let mut work = ManifestWork::clone(&old.work);
-            work.annotations_mut().insert(works::ORPHANED.to_owned(), "true".to_owned());
+            work.annotations_mut().insert(names::ORPHANED_WORK.to_owned(), "true".to_owned());
             // An update, since a manager has no right to patch works.
             let api = Api::namespaced(self.hub.client.clone(), old.namespace());
             api.replace(&work.name_any(), &PostParams::default(), &work).await?;
@@ -113,17 +112,17 @@ impl Installation<'_> {
         self.addon.namespace().unwrap_or_default()
     }
 
-    fn key(&self) -> Key {
+    pub(super) fn key(&self) -> Key {
         Key::installation(&self.addon.name_any(), &self.cluster_name())
     }
 
-    fn hosting_cluster(&self) -> Option<String> {
+    pub(super) fn hosting_cluster(&self) -> Option<String> {
         self.definition.options.hosting_cluster(&self.addon)
     }
 
     /// A cluster with a registration agent has that agent judge Leases. On any other, a work brings
     /// the Lease to the hub.
-    fn reads_lease(&self) -> bool {
+    pub(super) fn reads_lease(&self) -> bool {
         let has_registration_agent =
             self.cluster.as_ref().is_some_and(|c| c.condition(CLUSTER_AVAILABLE).is_some());
         matches!(self.definition.options.health, Health::Lease) && !has_registration_agent
@@ -273,87 +272,5 @@ impl Installation<'_> {
             write::delete(&api(work), &**work).await?;
         }
         Ok(())
-    }
-
-    fn report(
-        &self,
-        status: &mut ManagedClusterAddOnStatus,
-        plan: &Plan,
-        failure: Option<&anyhow::Error>,
-        existing: &[Existing],
-    ) {
-        let failure = failure.map(|error| {
-            Condition::new(
-                names::MANIFEST_APPLIED,
-                false,
-                reason::WORK_FAILED,
-                format!("{error:#}"),
-            )
-        });
-        let mut verdicts = plan.conditions.clone();
-        // Setting a condition twice would move its transition time at every attempt.
-        verdicts.retain(|verdict| {
-            failure.as_ref().is_none_or(|failure| failure.type_ != verdict.type_)
-        });
-        verdicts.extend(failure);
-        let is_ours_to_say =
-            self.hub_wide.as_deref().is_some_and(|hub_wide| !config::is_chosen_elsewhere(hub_wide));
-        if is_ours_to_say
-            && plan.write.is_empty()
-            && !is_leaving(&*self.addon)
-            && verdicts.iter().all(Condition::is_true)
-        {
-            for reference in &mut status.config_references {
-                reference.last_applied_config.clone_from(&reference.desired_config);
-            }
-        }
-        if self.hosting_cluster().is_none() {
-            let hosted_only = [names::HOSTING_CLUSTER_VALIDITY, names::HOSTING_MANIFEST_APPLIED];
-            status.conditions.retain(|condition| !hosted_only.contains(&condition.type_.as_str()));
-        }
-        // A template has no code of its own to keep up the verdict of a check that it has dropped.
-        let is_templated = !self.hub.definitions.contains_key(&self.addon.name_any());
-        if is_templated && matches!(self.definition.options.health, Health::None) {
-            status.conditions.retain(|condition| condition.type_ != conditions::AVAILABLE);
-        }
-        verdicts
-            .into_iter()
-            .chain(self.health(existing))
-            .for_each(|verdict| self.set(status, verdict));
-    }
-
-    fn health(&self, existing: &[Existing]) -> Option<Condition> {
-        // What an unreachable cluster last reported says nothing; the hub marks its add-ons Unknown.
-        if self
-            .cluster
-            .as_ref()?
-            .condition(CLUSTER_AVAILABLE)
-            .is_some_and(|c| c.status == ConditionStatus::Unknown)
-        {
-            return None;
-        }
-        let standing = existing.iter().filter(|old| !old.is_leaving());
-        if !self.reads_lease() {
-            let works =
-                Vec::from_iter(standing.filter(|old| old.is_deploy()).map(|old| &*old.work));
-            return self.definition.options.health.judge_works(&works);
-        }
-        let (now, reader) =
-            (Timestamp::now(), standing.clone().find(|old| old.role == Role::Lease));
-        let (verdict, expiry) = health::judge_lease(reader.map(|old| &*old.work), now);
-        if let Some(expiry) = expiry {
-            self.hub
-                .queue
-                .add_after(self.key(), RESYNC.min(expiry.duration_since(now).unsigned_abs()));
-        }
-        Some(verdict)
-    }
-
-    fn set(&self, status: &mut ManagedClusterAddOnStatus, condition: Condition) {
-        conditions::set(
-            &mut status.conditions,
-            condition.for_generation(self.addon.metadata.generation),
-            Timestamp::now(),
-        );
     }
 }

@@ -93,7 +93,7 @@ pub(super) fn is_owned_by(object: &impl Resource, owner: &impl Resource) -> bool
 
 impl Hub {
     pub(super) fn new(
-        AddOnManager { client, definitions, serves_templates, limits }: AddOnManager,
+        AddOnManager { client, definitions, serves_templates, limits, .. }: AddOnManager,
     ) -> Self {
         let config_types =
             definitions.values().flat_map(|definition| definition.options.configs.clone());

@@ -10,12 +10,13 @@ use kubework_api::addon::{
     ClusterManagementAddOn, ClusterManagementAddOnSpec, ConfigVersion, DefaultConfigReference,
     ManagedClusterAddOn, TemplatedAddOn,
 };
-use kubework_api::{Condition, conditions};
+use kubework_api::{Condition, ManifestWork, conditions};
 use serde_json::json;
 
 use super::hub::{Hub, is_leaving};
 use super::{presence, write};
 use crate::config;
+use crate::works::Existing;
 
 /// Creates the ClusterManagementAddOn of an add-on written in Rust. This happens once in a process,
 /// so that deleting it removes the add-on while its manager is still there to run the hooks.
@@ -61,6 +62,8 @@ async fn serve(hub: &Hub, template: &TemplatedAddOn) -> Result<()> {
         Condition::new(names::ACCEPTED, false, reason::NAME_TAKEN, message)
     } else {
         match hub.hub_wide.get("", &name) {
+            // A foreground deletion of the template may have taken it.
+            None if !write::is_current(&api, &template).await? => return Ok(()),
             None => create(hub, &name, description, template.controller_owner_ref(&())).await?,
             Some(hub_wide) if hub_wide.spec.add_on_meta.description != *description => {
                 let patch =
@@ -93,18 +96,7 @@ async fn serve(hub: &Hub, template: &TemplatedAddOn) -> Result<()> {
 async fn retire(hub: &Hub, template: &TemplatedAddOn) -> Result<()> {
     let name = template.name_any();
     if hub.template_in_force(&name).is_some() && !presence::is_orphaned(hub, template).await? {
-        if !hub.addons.group(&name).is_empty()
-            || hub.all_works_of(&name).iter().any(presence::is_left_over)
-        {
-            return Ok(());
-        }
-        let unseen = ListParams::default().fields(&format!("metadata.name={name}"));
-        if !Api::<ManagedClusterAddOn>::all(hub.client.clone())
-            .list_metadata(&unseen)
-            .await?
-            .items
-            .is_empty()
-        {
+        if is_installed_anywhere(hub, &name).await? {
             return Ok(());
         }
         if let Some(hub_wide) = hub.hub_wide.get("", &name) {
@@ -123,6 +115,32 @@ async fn retire(hub: &Hub, template: &TemplatedAddOn) -> Result<()> {
         .await?;
     }
     Ok(())
+}
+
+/// Asks the API server once the caches say no, since they may lack what was just created.
+async fn is_installed_anywhere(hub: &Hub, name: &str) -> Result<bool> {
+    if !hub.addons.group(name).is_empty()
+        || hub.all_works_of(name).iter().any(presence::is_left_over)
+    {
+        return Ok(true);
+    }
+    let named = ListParams::default().fields(&format!("metadata.name={name}"));
+    if !Api::<ManagedClusterAddOn>::all(hub.client.clone())
+        .list_metadata(&named)
+        .await?
+        .items
+        .is_empty()
+    {
+        return Ok(true);
+    }
+    let labelled = ListParams::default().labels(&format!("{}={name}", names::NAME_LABEL));
+    let works = Api::<ManifestWork>::all(hub.client.clone()).list_metadata(&labelled).await?;
+    let works = works
+        .into_iter()
+        .map(|work| ManifestWork { metadata: work.metadata, ..Default::default() });
+    Ok(works
+        .filter_map(|work| Existing::recognise(work.into()))
+        .any(|old| presence::is_left_over(&old)))
 }
 
 /// Reports an add-on's default configs and their hashes.

@@ -5,10 +5,11 @@ mod certificates;
 mod deploy;
 mod hub;
 mod hub_wide;
-mod metrics;
 mod presence;
 mod queue;
+mod report;
 mod retries;
+mod telemetry;
 mod triggers;
 mod write;
 
@@ -20,14 +21,14 @@ use std::time::Duration;
 use anyhow::{Result, anyhow, ensure};
 use futures::FutureExt;
 use kube::Client;
-use kubework_manager::{CancellationToken, Manager};
+use kubework_manager::{CancellationToken, Manager, Recorder};
 use kubework_rules::admission::Limits;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
 use self::hub::{Hub, Key};
-use self::metrics::Metrics;
 use self::retries::Retries;
+use self::telemetry::Telemetry;
 use crate::AddOn;
 use crate::addon::Definition;
 
@@ -43,6 +44,7 @@ pub struct AddOnManager {
     definitions: BTreeMap<String, Arc<Definition>>,
     serves_templates: bool,
     limits: Limits,
+    events: Option<Recorder>,
 }
 
 impl AddOnManager {
@@ -53,6 +55,7 @@ impl AddOnManager {
             definitions: BTreeMap::new(),
             serves_templates: false,
             limits: Limits::default(),
+            events: None,
         }
     }
 
@@ -76,17 +79,23 @@ impl AddOnManager {
         Self { limits: Limits { manifest_bytes }, ..self }
     }
 
+    /// Records its failures as Events, through a [`Manager::recorder`].
+    pub fn events(self, recorder: Recorder) -> Self {
+        Self { events: Some(recorder), ..self }
+    }
+
     /// Adds its caches and its controller to a process.
-    pub fn attach(self, manager: &mut Manager) {
+    pub fn attach(mut self, manager: &mut Manager) {
+        let events = self.events.take();
         let hub = Arc::new(Hub::new(self));
-        let metrics = Metrics::register(manager.metrics(), &hub);
+        let telemetry = Telemetry::new(manager.metrics(), events, &hub);
         triggers::watch_all(&hub, manager);
         manager.controller("add-ons", |stop| async move {
             hub.definitions.keys().for_each(|name| hub.queue.add(Key::Announce(name.clone())));
             let retries = Arc::default();
             let mut workers =
                 JoinSet::from_iter((0..WORKERS).map(|_| {
-                    work(hub.clone(), Arc::clone(&retries), metrics.clone(), stop.clone())
+                    work(hub.clone(), Arc::clone(&retries), telemetry.clone(), stop.clone())
                 }));
             while workers.join_next().await.transpose()?.is_some() {}
             Ok(())
@@ -107,11 +116,11 @@ pub(crate) fn check_name(name: &str) -> Result<()> {
     Ok(())
 }
 
-async fn work(hub: Arc<Hub>, retries: Arc<Retries>, metrics: Metrics, stop: CancellationToken) {
+async fn work(hub: Arc<Hub>, retries: Arc<Retries>, telemetry: Telemetry, stop: CancellationToken) {
     while let Some(key) = stop.run_until_cancelled(hub.queue.take()).await {
         let again = match retries.rest(&key, Instant::now()) {
             Some(rest) => Some(rest),
-            None => attempt(&hub, &retries, &metrics, &key).await,
+            None => attempt(&hub, &retries, &telemetry, &key).await,
         };
         again.into_iter().for_each(|delay| hub.queue.add_after(key.clone(), delay));
         hub.queue.done(key);
@@ -119,10 +128,15 @@ async fn work(hub: Arc<Hub>, retries: Arc<Retries>, metrics: Metrics, stop: Canc
 }
 
 /// Reconciles, and after a failure says when to try again.
-async fn attempt(hub: &Hub, retries: &Retries, metrics: &Metrics, key: &Key) -> Option<Duration> {
+async fn attempt(
+    hub: &Hub,
+    retries: &Retries,
+    telemetry: &Telemetry,
+    key: &Key,
+) -> Option<Duration> {
     let started = Instant::now();
     let outcome = AssertUnwindSafe(reconcile(hub, key)).catch_unwind().await;
-    metrics.reconciled(started.elapsed());
+    telemetry.reconciled(started.elapsed());
     let Err(error) = outcome.unwrap_or_else(|_| Err(anyhow!("the add-on's code panicked"))) else {
         retries.succeeded(key);
         return None;
@@ -130,8 +144,7 @@ async fn attempt(hub: &Hub, retries: &Retries, metrics: &Metrics, key: &Key) -> 
     let delay = retries.failed(key, Instant::now());
     // A first conflict only means that a cache is behind.
     if delay > retries::FIRST || !write::is_conflict(&error) {
-        metrics.failed();
-        tracing::warn!(?key, error = format!("{error:#}"), "cannot reconcile; trying again");
+        telemetry.failed(key, &error);
     }
     Some(delay)
 }

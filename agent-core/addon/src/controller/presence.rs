@@ -12,7 +12,7 @@ use super::deploy::Installation;
 use super::hub::{Hub, Key, is_leaving, is_orphaning, is_owned_by};
 use super::write;
 use crate::install::Wish;
-use crate::works::{Existing, ORPHANED, Place};
+use crate::works::{Existing, Place};
 
 pub(super) async fn reconcile(hub: &Hub, name: &str, cluster_name: &str) -> Result<()> {
     let Some(definition) = hub.definition(name) else { return Ok(()) };
@@ -116,6 +116,6 @@ async fn clean_up(
 /// A work that lost its owner to `kubectl delete --cascade=orphan` is meant to stay.
 pub(super) fn is_left_over(old: &Existing) -> bool {
     !old.is_leaving()
-        && !old.work.annotations().contains_key(ORPHANED)
+        && !old.work.annotations().contains_key(names::ORPHANED_WORK)
         && (old.place == Place::Hosting || !old.work.owner_references().is_empty())
 }

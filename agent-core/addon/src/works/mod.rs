@@ -12,6 +12,3 @@ mod tests;
 pub(crate) use build::{Desired, Recipe};
 pub(crate) use name::{Existing, Place, Role, owner_of};
 pub(crate) use plan::{Plan, Situation};
-
-/// The annotation on a hosted work that is meant to outlive its ManagedClusterAddOn.
-pub(crate) const ORPHANED: &str = "kubework.dev/orphaned";

@@ -11,7 +11,7 @@ use kubework_api::names::SPEC_HASH_ANNOTATION;
 use kubework_api::{Condition, ConditionStatus, Manifest, ManifestStatus, ManifestWork};
 
 use super::objects::Key;
-use super::{Desired, Existing, ORPHANED, Place, Role};
+use super::{Desired, Existing, Place, Role};
 use crate::health::statuses;
 
 /// What is known of an add-on on one cluster.
@@ -152,7 +152,7 @@ impl Situation<'_> {
             status: None,
         };
         work.annotations_mut().remove(SPEC_HASH_ANNOTATION);
-        work.annotations_mut().remove(ORPHANED);
+        work.annotations_mut().remove(names::ORPHANED_WORK);
         work.annotations_mut().extend(wanted.annotations().clone());
         let has_owner = wanted
             .owner_references()

@@ -34,6 +34,8 @@ pub const NO_AUTOMATIC_INSTALL: &str =
 pub const DISABLED_ADDONS: &str = "kubework.dev/disabled-addons";
 /// On a ManagedClusterAddOn: an install strategy created it, and may therefore delete it.
 pub const AUTOMATIC: &str = "kubework.dev/installed-automatically";
+/// On a hosted work: it is meant to outlive its ManagedClusterAddOn.
+pub const ORPHANED_WORK: &str = "kubework.dev/orphaned";
 
 /// Holds a ManagedClusterAddOn until its hook on the hosting cluster has run.
 pub const HOSTING_PRE_DELETE_FINALIZER: &str =

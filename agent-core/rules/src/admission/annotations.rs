@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use kubework_api::addon::names::ORPHANED_WORK;
 use kubework_api::options::{
     DEPENDS_ON, MANIFEST_KEYS, ManifestOptions, OptionError, PREFIX, WORK_KEYS, WorkOptions,
 };
@@ -56,7 +57,8 @@ impl Place {
 
 pub(super) fn check_work(work: &Work<'_>, old: Option<&Work<'_>>, findings: &mut Vec<Finding>) {
     for (key, value) in &work.annotations.0 {
-        if old.is_some_and(|old| old.annotations.0.get(key) == Some(value)) {
+        if key == ORPHANED_WORK || old.is_some_and(|old| old.annotations.0.get(key) == Some(value))
+        {
             continue;
         }
         let at = || Path::of(&["metadata", "annotations"]).key(key.clone());

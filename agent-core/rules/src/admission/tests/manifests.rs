@@ -120,6 +120,12 @@ pub(super) fn cases() -> Vec<Case> {
         ),
         case(
             Code::AnnotationUnknown,
+            "the options here are",
+            on_work("kubework.dev/abandoned", "true"),
+            on_work("kubework.dev/orphaned", "true"),
+        ),
+        case(
+            Code::AnnotationUnknown,
             "did you mean `kubework.dev/phase`?",
             on_manifest("kubework.io/phase", "1"),
             on_manifest("kubework.dev/phase-", ""),
