@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
-use futures::StreamExt;
+use futures::TryStreamExt;
 use kube::api::ListParams;
 use kube::runtime::watcher;
 
@@ -122,33 +122,47 @@ impl Args {
         } else {
             clusters.iter().map(|c| Some(c.as_str())).collect()
         };
-        let mut changes = futures::stream::select_all(
-            scopes.into_iter().map(|scope| hub.watch(scope, config.clone())),
-        );
-        // A list after a gap in the watch repeats what was shown.
-        let mut shown = BTreeMap::new();
+        let mut news = futures::stream::select_all(scopes.into_iter().map(|scope| {
+            let mut shown = Shown::default();
+            hub.watch(scope, config.clone()).map_ok(move |change| shown.news(change))
+        }));
         while !terminal::stdout_is_closed()
-            && let Some(change) = changes.next().await
+            && let Some(mut news) = news.try_next().await?
         {
-            let (mut works, gone) = match change? {
-                Change::Listed(works) => (works, false),
-                Change::Updated(work) => (vec![*work], false),
-                Change::Deleted(work) => (vec![*work], true),
-            };
-            works.retain(|work| {
-                let version = &work.metadata.resource_version;
-                let before = if gone {
-                    shown.remove(&work.id()).and(None)
-                } else {
-                    shown.insert(work.id(), version.clone())
-                };
-                self.wants(work) && before.as_ref() != Some(version)
-            });
-            if !works.is_empty() {
-                works.iter().for_each(|work| listing.add(work, gone));
+            news.retain(|(work, _)| self.wants(work));
+            if !news.is_empty() {
+                news.iter().for_each(|(work, gone)| listing.add(work, *gone));
                 terminal::print(&listing.render(Shape::Stream)?);
             }
         }
         Ok(())
+    }
+}
+
+/// The last form of each work that one watch has reported.
+#[derive(Default)]
+struct Shown(BTreeMap<WorkId, Work>);
+
+impl Shown {
+    /// The works to print, and whether each is gone. A list after a gap in the watch repeats what
+    /// was shown, and lacks what was deleted meanwhile.
+    fn news(&mut self, change: Change) -> Vec<(Work, bool)> {
+        let (gone, present) = match change {
+            Change::Listed(works) => {
+                let uids = BTreeSet::from_iter(works.iter().map(|work| &work.metadata.uid));
+                let gone = self.0.extract_if(.., |_, work| !uids.contains(&work.metadata.uid));
+                (gone.map(|(_, work)| work).collect(), works)
+            }
+            Change::Updated(work) => (vec![], vec![*work]),
+            Change::Deleted(work) => {
+                self.0.remove(&work.id());
+                (vec![*work], vec![])
+            }
+        };
+        let changed = present.into_iter().filter(|work| {
+            let before = self.0.insert(work.id(), work.clone());
+            before.is_none_or(|old| old.metadata.resource_version != work.metadata.resource_version)
+        });
+        gone.into_iter().map(|work| (work, true)).chain(changed.map(|work| (work, false))).collect()
     }
 }

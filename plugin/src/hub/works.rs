@@ -17,6 +17,8 @@ use crate::state::goal::still_orphans;
 
 const MAX_ATTEMPTS: u32 = 10;
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
+/// An API server that is starting refuses everyone until it has read its roles and accounts.
+const REFUSALS_AFTER_AN_OUTAGE: u32 = 30;
 
 /// What a watch reports.
 pub enum Change {
@@ -164,7 +166,7 @@ impl Hub {
         events: &mut (impl Stream<Item = watcher::Result<watcher::Event<Work>>> + Unpin),
         patient: bool,
     ) -> Option<Result<Change, HubError>> {
-        let mut listed = Vec::new();
+        let (mut listed, mut refusals_to_bear) = (Vec::new(), 0);
         loop {
             match events.next().await? {
                 Ok(watcher::Event::Init) => listed.clear(),
@@ -178,11 +180,13 @@ impl Hub {
                     | watcher::Error::WatchFailed(error),
                 ) => {
                     let error = HubError::new(error, self.server());
-                    if !patient
-                        || matches!(error, HubError::Forbidden(_) | HubError::Unauthorized(_))
-                    {
+                    let is_refusal =
+                        matches!(error, HubError::Forbidden(_) | HubError::Unauthorized(_));
+                    if !patient || (is_refusal && refusals_to_bear == 0) {
                         return Some(Err(error));
                     }
+                    refusals_to_bear =
+                        if is_refusal { refusals_to_bear - 1 } else { REFUSALS_AFTER_AN_OUTAGE };
                     terminal::warn(&format!("still trying: {error}"));
                     tokio::time::sleep(RETRY_PAUSE).await;
                 }

@@ -8,6 +8,7 @@ mod files;
 mod fit;
 mod inspecting;
 mod offline;
+mod outage;
 mod rollout;
 mod support;
 mod terminal;
