@@ -21,6 +21,8 @@ const RBAC_RESOURCES: [&str; 4] = ["roles", "rolebindings", "clusterroles", "clu
 /// The pause after a change to RBAC: the authorizer has a cache of its own to catch up, and
 /// changes come in bursts.
 const SETTLE: Duration = Duration::from_secs(1);
+/// When to ask a second time after such a change, in case the authorizer was slower than that.
+const SECOND_LOOK: Duration = Duration::from_secs(15);
 /// How long answers stand without such a change, since other authorizers announce none.
 const LIFETIME: Duration = Duration::from_secs(600);
 
@@ -128,16 +130,16 @@ impl Permissions {
     pub async fn follow(&self, objects: &Objects) {
         self.first_use.notified().await;
         let changed = Notify::new();
-        // Answers from before the watches began are not covered by them.
-        changed.notify_one();
         let watches = RBAC_RESOURCES.map(|resource| {
             objects.follow(Collection::new("rbac.authorization.k8s.io", "v1", resource, ""), || {
                 changed.notify_one()
             })
         });
         let renew = async {
+            let mut lifetime = LIFETIME;
             loop {
-                let _ = tokio::time::timeout(LIFETIME, changed.notified()).await;
+                let has_changed = tokio::time::timeout(lifetime, changed.notified()).await.is_ok();
+                lifetime = if has_changed { SECOND_LOOK } else { LIFETIME };
                 tokio::time::sleep(SETTLE).await;
                 let mut state = self.state.lock();
                 let next = State { round: state.round + 1, ..State::default() };

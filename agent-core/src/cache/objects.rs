@@ -100,9 +100,10 @@ impl Objects {
         Subscription::new(watch.slot(address), key.clone())
     }
 
-    /// Calls `changed` whenever anything in the collection changes, or may have. Never returns.
+    /// Calls `changed` whenever anything in the collection changes, or may have, as it may before
+    /// the watch has begun. Never returns.
     pub async fn follow(&self, collection: Collection, changed: impl Fn() + Sync) {
-        let (client, start) = (self.client.clone(), watch::Sender::new(Start::Pending));
+        let (client, start) = (self.client.clone(), watch::Sender::new(Start::Tried));
         let follower = Follower { client, collection, poll_interval: self.poll_interval, start };
         follower.run(Detail::Metadata, |_| changed(), &changed).await;
     }
