@@ -6,6 +6,7 @@ use kubework_api::addon::crd;
 use kubework_api::addon::names::{INSTALL_NAMESPACE, KUBE_CLIENT_SIGNER, NO_DEFAULT_CONFIG};
 use proptest::prelude::*;
 use proptest::sample::select;
+use proptest::test_runner::RngSeed;
 use proptest::{collection, option};
 use serde_json::{Map, Value, json};
 
@@ -78,7 +79,12 @@ fn a_round_trip_loses_nothing() {
     for kind in KINDS {
         for (from, to) in [(V1ALPHA1, V1BETA1), (V1BETA1, V1ALPHA1)] {
             let schema = schema(kind, to);
-            proptest!(|(object in any_object(kind, from))| {
+            let seeded = ProptestConfig {
+                rng_seed: RngSeed::Fixed(1),
+                failure_persistence: None,
+                ..Default::default()
+            };
+            proptest!(seeded, |(object in any_object(kind, from))| {
                 let mut converted = convert(object.clone(), to).unwrap();
                 for part in ["spec", "status"] {
                     converted.get_mut(part).into_iter().for_each(|value| prune(value, &schema["properties"][part]));

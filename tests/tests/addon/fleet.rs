@@ -124,6 +124,23 @@ impl Fleet {
         manage_through(client, options, render)
     }
 
+    /// Deletes with `--cascade=orphan`, and waits until the object is gone.
+    pub async fn delete_orphaning(&self, object: &Value) -> Result<()> {
+        // The collector spares only the dependents that it has seen. Once it has taken a newer
+        // object of their kind, it has.
+        let bait = unique("bait");
+        let manifests = [settings("default", &bait, "")];
+        for mut bait in [work("default", &bait, manifests), with_spec(hub_wide(&bait), json!({}))] {
+            bait["metadata"]["ownerReferences"] =
+                json!([{"apiVersion": "v1", "kind": "Namespace", "name": "absent", "uid": "0"}]);
+            self.hub.create(&bait).await?;
+            self.hub.wait_gone(&bait).await?;
+        }
+        let delete = self.hub.kubectl(["delete", "-f-", "--cascade=orphan", "--wait=false"]);
+        delete.stdin(object.to_string()).succeeds().await?;
+        self.hub.wait_gone(object).await
+    }
+
     pub async fn enable(&self, member: &Member, addon: &str) -> Result<Value> {
         self.hub.create(&with_spec(installation(&member.name, addon), json!({}))).await
     }

@@ -117,9 +117,7 @@ async fn an_orphaning_delete_runs_no_hook_and_leaves_every_work() -> Result<()> 
     hub.apply(&annotated(addon.clone(), names::HOSTING_CLUSTER, &host.name)).await?;
     hub.wait_condition(&addon, "Available", "True").await?;
 
-    let delete = ["delete", "managedclusteraddon", &name, "-n", &member.name];
-    hub.kubectl(delete).args(["--cascade=orphan", "--wait=false"]).succeeds().await?;
-    hub.wait_gone(&addon).await?;
+    fleet.delete_orphaning(&addon).await?;
     let works = [
         host.work(&format!("addon-{name}-deploy-hosting-{}-0", member.name)),
         member.work(&format!("addon-{name}-deploy-0")),
@@ -145,9 +143,7 @@ async fn an_orphaning_delete_of_a_template_leaves_its_installations() -> Result<
     let addon = fleet.enable(&member, &name).await?;
     hub.wait_condition(&addon, "Available", "True").await?;
 
-    let delete = ["delete", "templatedaddon", &name, "--cascade=orphan", "--wait=false"];
-    hub.kubectl(delete).succeeds().await?;
-    hub.wait_gone(&template).await?;
+    fleet.delete_orphaning(&template).await?;
     for kept in [hub_wide(&name), addon, member.work(&format!("addon-{name}-deploy-0"))] {
         assert_eq!(hub.get(&kept).await?["metadata"]["deletionTimestamp"], Value::Null);
     }
@@ -167,9 +163,7 @@ async fn the_charts_rights_suffice_to_orphan_a_hosted_work() -> Result<()> {
     hub.apply(&annotated(addon.clone(), names::HOSTING_CLUSTER, &host.name)).await?;
     hub.wait_condition(&addon, "Available", "True").await?;
 
-    let delete = ["delete", "managedclusteraddon", &name, "-n", &member.name];
-    hub.kubectl(delete).args(["--cascade=orphan", "--wait=false"]).succeeds().await?;
-    hub.wait_gone(&addon).await?;
+    fleet.delete_orphaning(&addon).await?;
     let work =
         hub.get(&host.work(&format!("addon-{name}-deploy-hosting-{}-0", member.name))).await?;
     assert_eq!(work["metadata"]["annotations"]["kubework.dev/orphaned"], "true");

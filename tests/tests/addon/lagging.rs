@@ -143,9 +143,7 @@ async fn an_orphaned_work_does_not_get_its_owner_back() -> Result<()> {
     let uid = hub.get(&work).await?["metadata"]["uid"].clone();
 
     lag.hold("managedclusteraddons");
-    let delete = ["delete", "managedclusteraddon", &name, "-n", &member.name];
-    hub.kubectl(delete).args(["--cascade=orphan", "--wait=false"]).succeeds().await?;
-    hub.wait_gone(&addon).await?;
+    fleet.delete_orphaning(&addon).await?;
     let is_kept = || async {
         let metadata = &hub.get(&work).await?["metadata"];
         ensure!(metadata["uid"] == uid && metadata["ownerReferences"].is_null(), "{metadata}");

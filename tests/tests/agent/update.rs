@@ -1,7 +1,7 @@
 //! The Update, CreateOnly and ReadOnly strategies, and the repair of drift.
 
-use anyhow::Result;
-use kubework_tests::{object, unique};
+use anyhow::{Result, ensure};
+use kubework_tests::{condition, eventually, object, unique};
 use serde_json::{Value, json};
 
 use crate::scene::*;
@@ -208,21 +208,16 @@ async fn a_fight_is_slowed_down_and_names_the_other_manager() -> Result<()> {
     let settings = scene.config_map("settings", json!({"a": "ours"}));
     let work = scene.work(&[&settings]);
     scene.deliver(&work).await?;
-    // Far enough into the back-off that the hub is sure to hear of it.
-    for _ in 0..8 {
-        scene.wait_field(&settings, "/data/a", json!("ours")).await?;
-        scene
-            .spoke
-            .patch_as("stubborn-operator", &settings, json!({"data": {"a": "theirs"}}))
-            .await?;
-    }
-    scene
-        .wait_saying(
-            &work,
-            "Applied",
-            &["Failed", ".data.a changed by stubborn-operator again and again"],
-        )
-        .await?;
+    // Status tells of it only during a rest, so the fight goes on until one is long enough.
+    eventually("the hub to hear of the fight", || async {
+        let theirs = json!({"data": {"a": "theirs"}});
+        scene.spoke.patch_as("stubborn-operator", &settings, theirs).await?;
+        let applied = condition(&scene.hub.get(&work).await?, "Applied").to_string();
+        let parts = ["Failed", ".data.a changed by stubborn-operator again and again"];
+        ensure!(parts.iter().all(|part| applied.contains(part)), "{applied}");
+        Ok(())
+    })
+    .await?;
     scene.wait_event("FieldContested", "stubborn-operator").await?;
 
     scene

@@ -31,6 +31,7 @@ async fn a_standby_takes_over_from_a_frozen_leader_which_then_exits() -> Result<
     let first = member.run_agent(&plane.spoke).await?;
     wait_leading(&first).await?;
     let second = member.run_agent(&plane.spoke).await?;
+    second.wait_for_log("standing by").await?;
     let (earlier, applied) = member.deliver(plane).await?;
     let standby = second.metrics().await?;
     assert!(standby.contains("kubework_leader 0") && !standby.contains("PATCH"), "{standby}");

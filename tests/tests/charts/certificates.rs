@@ -53,8 +53,9 @@ async fn wait_rotated(hub: &Cluster, secret: &Value, old: &Value) -> Result<()> 
 async fn certificates_rotate_and_pods_roll_with_no_failed_admission() -> Result<()> {
     let plane = PLANE.get(bare_plane()).await?;
     let cluster = &plane.hub;
-    let overlap = "--set=certificates.selfManaged.overlap=4s";
-    let mut hub = Hub::install(cluster, &HELM_4, &[overlap]).await?;
+    // Each is how late a replica or the API server may be before an admission fails.
+    let margins = "--set=certificates.selfManaged.overlap=12s,shutdownDelay=6s";
+    let mut hub = Hub::install(cluster, &HELM_4, &[margins]).await?;
     let secret = object("v1", "Secret", HUB_NAMESPACE, "work-webhook-certificates");
     let first = cluster.get(&secret).await?;
 
@@ -63,7 +64,7 @@ async fn certificates_rotate_and_pods_roll_with_no_failed_admission() -> Result<
         cluster.patch(&secret, json!({"data": null})).await?;
         wait_rotated(cluster, &secret, &first).await?;
         hub.pods.iter().for_each(assert_nothing_forbidden);
-        hub.upgrade(cluster, &HELM_4, &[overlap, "--set=tls.minVersion=VersionTLS13"]).await
+        hub.upgrade(cluster, &HELM_4, &[margins, "--set=tls.minVersion=VersionTLS13"]).await
     })
     .await?;
     let events = cluster.list("v1", "Event", HUB_NAMESPACE).await?;

@@ -91,7 +91,17 @@ async fn release_hub(
     let command = cluster.helm(helm, [verb, "work-hub", "charts/work-hub", "-n", HUB_NAMESPACE]);
     // Port 443 is not ours to take, and the suite shares its processors.
     let fitted = format!("--set=service.port={port},admission.timeoutSeconds=30,shutdownDelay=2s");
-    command.arg(fitted).args(values).succeeds().await.map(drop)
+    command.arg(fitted).args(values).succeeds().await?;
+    wait_for_roles(cluster).await
+}
+
+/// Waits until the roles and bindings that exist are in force, as they are once later ones are.
+async fn wait_for_roles(cluster: &Cluster) -> Result<()> {
+    let rules = json!([{"apiGroups": [""], "resources": ["pods"], "verbs": ["get"]}]);
+    for namespace in ["", "default"] {
+        cluster.grant(&unique("later"), namespace, rules.clone()).await?;
+    }
+    Ok(())
 }
 
 /// Waits until the API server asks the webhook, which denies a work that has no manifests.
@@ -114,6 +124,7 @@ impl Member {
     pub async fn add(hub: &Cluster, sandbox: &Arc<Sandbox>) -> Result<Self> {
         let name = unique("cluster");
         let kubeconfig = hub.kubectl(["work", "cluster", "add", &name]).succeeds().await?;
+        wait_for_roles(hub).await?;
         Ok(Self { name, hub_kubeconfig: sandbox.file("hub.kubeconfig", kubeconfig)? })
     }
 
@@ -123,15 +134,18 @@ impl Member {
         static ONE_AT_A_TIME: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
         restricted_namespace(host, &self.name).await?;
         let _turn = ONE_AT_A_TIME.lock().await;
-        host.helm(
-            helm,
-            ["upgrade", "--install", "work-agent", "charts/work-agent", "-n", &self.name],
-        )
-        .arg(format!("--set-string=clusterName={}", self.name))
-        .arg(format!("--set-file=hub.kubeconfig={}", self.hub_kubeconfig.display()))
-        .args(values)
-        .succeeds()
-        .await
+        let notes = host
+            .helm(
+                helm,
+                ["upgrade", "--install", "work-agent", "charts/work-agent", "-n", &self.name],
+            )
+            .arg(format!("--set-string=clusterName={}", self.name))
+            .arg(format!("--set-file=hub.kubeconfig={}", self.hub_kubeconfig.display()))
+            .args(values)
+            .succeeds()
+            .await?;
+        wait_for_roles(host).await?;
+        Ok(notes)
     }
 
     pub async fn run_agent(&self, host: &Cluster) -> Result<Pod> {

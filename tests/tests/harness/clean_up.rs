@@ -33,7 +33,11 @@ async fn owner() -> Result<()> {
     stubborn.args(["-c", "trap '' TERM INT; sleep 600 & echo started; wait"]);
     let stubborn = Box::leak(Box::new(Process::spawn(sandbox, "a stubborn program", stubborn)?));
     stubborn.wait_for_log("started").await?;
-    assert!(processes_in(sandbox.path()).len() >= 2);
+    eventually("it and its child to show", || async {
+        ensure!(processes_in(sandbox.path()).len() >= 2);
+        Ok(())
+    })
+    .await?;
     println!("\nsandbox={}\nready", sandbox.path().display());
     match ending.as_str() {
         "return" => Ok(()),

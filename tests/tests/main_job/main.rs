@@ -3,6 +3,7 @@
 
 use std::fs;
 use std::path::Path;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use kubework_tests::{
@@ -72,6 +73,9 @@ async fn a_work_is_created_edited_pruned_reported_on_and_deleted() -> Result<()>
 }
 
 /// Runs the demo with the developer's own environment, from which it finds cargo and its cache.
+/// A demo may have programs to build and install, and then waits for many things in turn.
+const WHOLE_DEMO: Duration = DEADLINE.saturating_mul(5);
+
 fn demo(sandbox: &Sandbox, args: &[&str]) -> Result<Process> {
     let mut command = sandbox.command(env!("CARGO_BIN_EXE_kubework-demo"));
     command.args(args).envs(std::env::vars_os()).env("TMPDIR", sandbox.folder("temporary files")?);
@@ -82,7 +86,7 @@ fn demo(sandbox: &Sandbox, args: &[&str]) -> Result<Process> {
 async fn the_demo_shows_every_step_and_exits() -> Result<()> {
     let sandbox = Sandbox::new()?;
     let demo = demo(&sandbox, &[])?;
-    let ended = eventually_within(3 * DEADLINE, "the demo to end", || async {
+    let ended = eventually_within(WHOLE_DEMO, "the demo to end", || async {
         demo.exit_status()?.context("it runs")
     });
     assert!(ended.await?.success());
@@ -106,10 +110,10 @@ async fn the_kept_demo_can_be_used_as_it_says_and_cleans_up_when_stopped() -> Re
     let sandbox = Sandbox::new()?;
     let demo = demo(&sandbox, &["--keep"])?;
     let told = || async {
-        ensure!(demo.log().contains("Ctrl-C stops it"));
+        ensure!(demo.log().contains("Ctrl-C stops it") || demo.exit_status()?.is_some());
         Ok(())
     };
-    demo.wait_until("the instructions", told).await?;
+    eventually_within(WHOLE_DEMO, "the instructions", told).await?;
     let log = demo.log();
     let (script, logs) =
         log.split_once("In another terminal:").unwrap().1.split_once("Logs: ").unwrap();

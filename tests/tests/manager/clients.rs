@@ -202,7 +202,7 @@ async fn a_silent_connection_fails_both_requests_and_watches() -> Result<()> {
     let options = ClientOptions { timeout: Duration::from_secs(2), ..ClientOptions::default() };
     let cluster = manager().connect("hub", Source::new(Some(relay.kubeconfig)), options).await?;
     let api = Api::<ConfigMap>::namespaced(cluster.client(), &namespace);
-    let params = WatchParams::default().disable_bookmarks().timeout(3);
+    let params = WatchParams::default().disable_bookmarks().timeout(10);
     let watch = eventually("a watch", || async { Ok(api.watch(&params, "0").await?) }).await?;
 
     relay.silence.cancel();

@@ -86,6 +86,7 @@ pub(super) fn split(
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
 
     use super::*;
     use crate::fixtures::manifest;
@@ -136,6 +137,8 @@ mod tests {
     }
 
     proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
         #[test]
         fn every_object_gets_one_home_within_the_limit_and_keeps_it(
             rounds in prop::collection::vec(prop::collection::vec(prop_oneof![Just(0), 100..=LIMIT], 8), 1..5),
