@@ -11,7 +11,7 @@ use tracing::Instrument;
 
 use crate::Settings;
 use crate::address::Collection;
-use crate::cache::{Mirror, Objects, Records, Works};
+use crate::cache::{Index, Mirror, Objects, Records, Works};
 use crate::client::{Client, Discovery};
 use crate::evaluator::Evaluator;
 use crate::memory::Memory;
@@ -77,22 +77,8 @@ impl Agent {
         });
         manager.metrics().register_collector(Gauges(Arc::downgrade(&shared)));
 
-        let (agent, ready) = (Arc::clone(&shared), manager.readiness_check("hub"));
-        manager.cache("works", |stop, listed| async move {
-            stop.run_until_cancelled(
-                agent.works.follow(|| [&listed, &ready].into_iter().for_each(Check::pass)),
-            )
-            .await;
-            Ok(())
-        });
-        let (agent, ready) = (Arc::clone(&shared), manager.readiness_check("spoke"));
-        manager.cache("records", |stop, listed| async move {
-            stop.run_until_cancelled(
-                agent.records.follow(|| [&listed, &ready].into_iter().for_each(Check::pass)),
-            )
-            .await;
-            Ok(())
-        });
+        follow(manager, "hub", &shared, |agent| &agent.works);
+        follow(manager, "spoke", &shared, |agent| &agent.records);
         let agent = Arc::clone(&shared);
         manager.controller("permissions", |stop| async move {
             stop.run_until_cancelled(agent.permissions.follow(&agent.objects)).await;
@@ -100,6 +86,20 @@ impl Agent {
         });
         manager.controller("works", |stop| dispatch(shared, stop));
     }
+}
+
+/// Adds the cache of one cluster, whose first list is also a part of readiness.
+fn follow<I: Index>(
+    manager: &mut Manager,
+    cluster: &str,
+    agent: &Arc<Shared>,
+    mirror: fn(&Shared) -> &Mirror<I>,
+) {
+    let (agent, ready) = (Arc::clone(agent), manager.readiness_check(cluster));
+    manager.cache(cluster, move |listed| {
+        let (agent, checks) = (Arc::clone(&agent), [listed, ready.clone()]);
+        async move { mirror(&agent).follow(|| checks.iter().for_each(Check::pass)).await }
+    });
 }
 
 impl Shared {

@@ -21,6 +21,7 @@
 //! # }
 //! ```
 
+mod cache;
 mod client;
 mod election;
 mod events;

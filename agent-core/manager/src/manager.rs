@@ -11,6 +11,7 @@ use parking_lot::RwLock;
 use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 
+use crate::cache::Cache;
 use crate::client::Surroundings;
 use crate::election::Elector;
 use crate::files::Snapshot;
@@ -39,7 +40,7 @@ impl Job {
 
 /// Collects the parts of a process, and then [runs](Self::run) them.
 ///
-/// Tasks, caches and controllers each get a token that is cancelled when they should finish what
+/// Tasks and controllers each get a token that is cancelled when they should finish what
 /// they are doing and return. If one fails or panics, the whole process stops with that error.
 pub struct Manager {
     pub(crate) process: ProcessArgs,
@@ -50,7 +51,7 @@ pub struct Manager {
     pub(crate) diagnostics: Vec<Server>,
     pub(crate) webhooks: Vec<Server>,
     pub(crate) tasks: Vec<Job>,
-    pub(crate) caches: Vec<Check>,
+    pub(crate) caches: Vec<Cache>,
     pub(crate) elector: Option<Elector>,
     pub(crate) controllers: Vec<Job>,
     identity: String,
@@ -169,18 +170,22 @@ impl Manager {
         self.tasks.push(Job::new(name, run));
     }
 
-    /// A [task](Self::task) that the election and the controllers wait for: they start once it has
-    /// passed its check, which it does when it has listed. Readiness does not wait for it.
-    pub fn cache<F>(
-        &mut self,
-        name: &str,
-        run: impl FnOnce(CancellationToken, Check) -> F + Send + 'static,
-    ) where
-        F: Future<Output = anyhow::Result<()>> + Send + 'static,
+    /// A [task](Self::task) that lists, passes its check, and then watches until it is dropped. The
+    /// election and the controllers wait for that check; readiness does not.
+    ///
+    /// When the replica is elected, `follow` is dropped and called again, and the controllers wait
+    /// for the new list. A standby's watch may have fallen behind the former leader's, and acting on
+    /// it would undo that leader's work.
+    pub fn cache<F>(&mut self, name: &str, follow: impl Fn(Check) -> F + Send + 'static)
+    where
+        F: Future<Output = ()> + Send + 'static,
     {
-        let synced = Check::new(name);
-        self.caches.push(synced.clone());
-        self.task(name, |stop| run(stop, synced));
+        let (cache, task) = Cache::new(follow);
+        self.caches.push(cache);
+        self.task(
+            name,
+            |stop| async move { stop.run_until_cancelled(task).await.unwrap_or(Ok(())) },
+        );
     }
 
     /// Holds the controllers back until this replica has the Lease, unless `args` turn that off.

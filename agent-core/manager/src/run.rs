@@ -5,17 +5,19 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow};
 use futures::FutureExt;
+use futures::future::join_all;
 use prometheus_client::metrics::gauge::Gauge;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
+use crate::Manager;
+use crate::cache::Cache;
 use crate::election::{Elector, Term};
 use crate::files::Snapshot;
 use crate::manager::Job;
 use crate::serve::Server;
-use crate::{Check, Manager};
 
 impl Manager {
     /// Runs until SIGTERM, SIGINT or a failure, and then drains. A second signal ends it at once.
@@ -42,8 +44,9 @@ impl Manager {
         running.pass();
 
         let control = async {
-            let leader = Leader { elector: self.elector, leading, stop, patience };
-            let outcome = leader.run(&self.caches, self.controllers).await;
+            let (elector, caches) = (self.elector, &self.caches);
+            let leader = Leader { elector, caches, leading, stop, patience };
+            let outcome = leader.run(self.controllers).await;
             stop.cancel();
             outcome
         };
@@ -90,17 +93,16 @@ fn signals(
 
 struct Leader<'a> {
     elector: Option<Elector>,
+    caches: &'a [Cache],
     leading: Gauge,
     stop: &'a CancellationToken,
     patience: Duration,
 }
 
 impl Leader<'_> {
-    async fn run(self, caches: &[Check], controllers: Vec<Job>) -> anyhow::Result<()> {
+    async fn run(self, controllers: Vec<Job>) -> anyhow::Result<()> {
         let elected = async {
-            for cache in caches {
-                cache.passed().await;
-            }
+            self.listed().await;
             match &self.elector {
                 Some(elector) => Some((elector, elector.acquire().await)),
                 None => None,
@@ -117,6 +119,10 @@ impl Leader<'_> {
         outcome
     }
 
+    async fn listed(&self) {
+        join_all(self.caches.iter().map(Cache::listed)).await;
+    }
+
     /// Fails if the Lease is lost, and otherwise gives the controllers' own outcome.
     async fn lead(
         &self,
@@ -125,9 +131,9 @@ impl Leader<'_> {
     ) -> anyhow::Result<anyhow::Result<()>> {
         if let Some((elector, _)) = &term {
             tracing::info!(lease = elector.name, identity = elector.identity, "leading");
+            self.caches.iter().for_each(Cache::start_over);
         }
         self.leading.set(1);
-        let controllers = Group::running(controllers, self.stop);
         // The Lease is renewed while the controllers drain, since they are still writing.
         let lost = async {
             match &mut term {
@@ -136,6 +142,10 @@ impl Leader<'_> {
             }
         };
         let drained = async {
+            if self.stop.run_until_cancelled(self.listed()).await.is_none() {
+                return Ok(());
+            }
+            let controllers = Group::running(controllers, self.stop);
             self.stop.cancelled().await;
             controllers.drain(self.patience).await
         };
@@ -182,14 +192,14 @@ impl Group {
     async fn drain(mut self, patience: Duration) -> anyhow::Result<()> {
         self.finish.cancel();
         let mut outcome = Ok(());
-        let join_all = async {
+        let all_ended = async {
             while let Some(ended) = self.members.join_next().await {
                 if outcome.is_ok() {
                     outcome = ended.unwrap_or_else(|panic| Err(panic.into()));
                 }
             }
         };
-        if timeout(patience, join_all).await.is_err() {
+        if timeout(patience, all_ended).await.is_err() {
             tracing::warn!(?patience, "abandoning work that did not finish in time");
             self.members.shutdown().await;
         }

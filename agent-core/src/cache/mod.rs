@@ -9,7 +9,7 @@ mod records;
 mod slot;
 mod works;
 
-pub use mirror::{Contents, Mirror};
+pub use mirror::{Contents, Index, Mirror};
 pub use objects::Objects;
 pub use records::Records;
 pub use slot::{Sighting, Subscription};

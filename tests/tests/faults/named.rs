@@ -129,6 +129,38 @@ async fn half_open_connections_are_given_up() -> Result<()> {
 }
 
 #[tokio::test]
+async fn a_standby_that_missed_an_edit_does_not_undo_it_when_elected() -> Result<()> {
+    let plane = plane().await?;
+    let rig = Rig::start(&plane, &[]).await?;
+    let mut app = App::apply(&plane, &rig).await?;
+    // The rig's agent plays the leader, for which this holds the Lease.
+    let home = plane.spoke.namespace("agents").await?;
+    let mut lease = object("coordination.k8s.io/v1", "Lease", &home, "work-agent-lock");
+    lease["spec"] = json!({"holderIdentity": "the-rig", "leaseDurationSeconds": 3600});
+    plane.spoke.create(&lease).await?;
+    let standby = plane.agent(&rig.cluster).hub_kubeconfig(&rig.to_hub.kubeconfig);
+    let standby = standby.with_leader_election().args(["--namespace", &home]).start().await?;
+    standby.wait_for_log("standing by").await?;
+
+    rig.to_hub.half_open();
+    rig.agent.restart().await?;
+    let added = object("v1", "ConfigMap", &home, "added");
+    app.work["spec"]["workload"]["manifests"].as_array_mut().unwrap().push(added.clone());
+    app.change("missed").await?;
+    app.wait_for("missed").await?;
+    app.settings = plane.spoke.get(&added).await?;
+
+    rig.agent.stop().await?;
+    plane.spoke.patch(&lease, json!({"spec": {"holderIdentity": null}})).await?;
+    standby.wait_for_log("leading").await?;
+    app.stays_intact().await?;
+    rig.to_hub.cut();
+    app.change("heard").await?;
+    plane.hub.wait_condition(&app.work, "Applied", "True").await?;
+    app.is_intact().await
+}
+
+#[tokio::test]
 async fn a_broken_aggregated_api_stops_only_its_own_manifests() -> Result<()> {
     let plane = plane().await?;
     let group = format!("{}.example.com", unique("broken"));

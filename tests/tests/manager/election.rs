@@ -1,12 +1,14 @@
+use std::future::pending;
 use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::Api;
-use kubework_manager::{CancellationToken, ClientOptions, Cluster, Source};
+use kubework_manager::{CancellationToken, ClientOptions, Cluster, Manager, Source};
 use kubework_tests::{consistently, object};
 use serde_json::json;
+use tokio::sync::mpsc::unbounded_channel;
 
 use crate::relay::Relay;
 use crate::{Running, flags, manager, plane, soon};
@@ -28,7 +30,15 @@ struct Replica {
 
 impl Replica {
     async fn start(kubeconfig: &Path, namespace: &str, timing: &str) -> Result<Self> {
-        let mut manager = manager();
+        Self::of(manager(), kubeconfig, namespace, timing).await
+    }
+
+    async fn of(
+        mut manager: Manager,
+        kubeconfig: &Path,
+        namespace: &str,
+        timing: &str,
+    ) -> Result<Self> {
         let source = Source::new(Some(kubeconfig.into()));
         let cluster = manager.connect("home", source, ClientOptions::default()).await?;
         manager.elect(&cluster, namespace, "lock", &flags(timing))?;
@@ -66,6 +76,26 @@ async fn a_clean_stop_hands_over_at_once_but_not_before_the_controller_has_drain
     first.may_finish.cancel();
     first.running.ended().await?;
     soon(second.started.cancelled()).await;
+    Ok(())
+}
+
+#[tokio::test]
+async fn the_controllers_wait_for_a_list_from_after_the_election() -> Result<()> {
+    let plane = plane().await?;
+    let namespace = plane.hub.namespace("relist").await?;
+    let (mut manager, (begun, mut lists)) = (manager(), unbounded_channel());
+    manager.cache("test", move |listed| {
+        begun.send(listed).unwrap();
+        pending()
+    });
+    let replica = Replica::of(manager, plane.hub.kubeconfig(), &namespace, PATIENT).await?;
+    let before = soon(lists.recv()).await.unwrap();
+    before.pass();
+    let after = soon(lists.recv()).await.unwrap();
+    before.pass();
+    replica.stands_by_for(1).await?;
+    after.pass();
+    soon(replica.started.cancelled()).await;
     Ok(())
 }
 

@@ -1,8 +1,10 @@
+use std::future::pending;
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 use axum::Router;
 use axum::routing::get;
+use futures::FutureExt;
 use http::Request;
 use kube::{Client, Config};
 use kubework_manager::{CancellationToken, Manager, ServingCertificate, TlsArgs};
@@ -58,10 +60,8 @@ async fn readiness_waits_for_the_certificate_and_only_controllers_wait_for_cache
         has_started.cancel();
         Ok(())
     });
-    manager.cache("test", async move |_, synced| {
-        may_list.cancelled().await;
-        synced.pass();
-        Ok(())
+    manager.cache("test", move |synced| {
+        may_list.clone().cancelled_owned().map(move |()| synced.pass()).then(|()| pending())
     });
     let router = Router::new().fallback(async || "converted");
     manager.serve_webhook(webhook.address(), router, &certificate, &TlsArgs::default())?;

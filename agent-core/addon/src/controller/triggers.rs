@@ -63,19 +63,16 @@ impl Watches<'_> {
         &mut self,
         resource: K::DynamicType,
         config: Config,
-        cache: impl Fn(&Hub) -> Option<&Cache<K>> + Send + 'static,
-        changed: impl Fn(&Hub, Option<&K>, Option<&K>) + Send + Sync + 'static,
+        cache: impl Fn(&Hub) -> Option<&Cache<K>> + Clone + Send + 'static,
+        changed: impl Fn(&Hub, Option<&K>, Option<&K>) + Clone + Send + Sync + 'static,
     ) {
         let (hub, api) = (self.hub.clone(), Api::all_with(self.hub.client.clone(), &resource));
-        self.manager.cache(&K::plural(&resource), |stop, listed| async move {
+        let follow = |listed| async move {
             if let Some(cache) = cache(&hub) {
-                stop.run_until_cancelled(
-                    cache.follow(api, config, listed, |old, new| changed(&hub, old, new)),
-                )
-                .await;
+                cache.follow(api, config, listed, |old, new| changed(&hub, old, new)).await;
             }
-            Ok(())
-        });
+        };
+        self.manager.cache(&K::plural(&resource), move |listed| follow.clone()(listed));
     }
 }
 
