@@ -9,7 +9,7 @@ use futures::StreamExt;
 use kube::runtime::watcher;
 use tokio::time::{Instant, timeout_at};
 
-use crate::hub::{Change, Hub, WorkId};
+use crate::hub::{Change, Hub, Work, WorkId};
 use crate::render::terminal::{self, Progress};
 use crate::state::goal::{Goal, Verdict};
 
@@ -17,6 +17,25 @@ use crate::state::goal::{Goal, Verdict};
 const MAX_WATCHES: usize = 64;
 /// An agent that is there answers within moments, which is not worth a line about its absence.
 const QUIET_PERIOD: Duration = Duration::from_secs(1);
+
+/// A work to wait for. One that is made again under the same name is another work.
+pub struct Awaited {
+    id: WorkId,
+    /// `None` for whichever is found first.
+    uid: Option<String>,
+}
+
+impl From<WorkId> for Awaited {
+    fn from(id: WorkId) -> Self {
+        Self { id, uid: None }
+    }
+}
+
+impl From<&Work> for Awaited {
+    fn from(work: &Work) -> Self {
+        Self { id: work.id(), uid: work.metadata.uid.clone() }
+    }
+}
 
 /// The flag that bounds a wait.
 #[derive(clap::Args, Clone, Copy, Debug)]
@@ -47,7 +66,7 @@ enum Until {
 
 impl WaitArgs {
     /// Follows the works, if the flags ask for that.
-    pub async fn run(&self, hub: &Hub, works: &[WorkId], tell: fn(&str)) {
+    pub async fn run(&self, hub: &Hub, works: &[Work], tell: fn(&str)) {
         let goal = match self.wait {
             None | Some(Until::False) => return,
             Some(Until::Available) => Goal::Available,
@@ -61,22 +80,23 @@ impl WaitArgs {
 /// are reported as errors.
 pub async fn follow(
     hub: &Hub,
-    works: &[WorkId],
+    works: impl IntoIterator<Item = impl Into<Awaited>>,
     goal: &Goal,
     limit: TimeoutArgs,
     tell: fn(&str),
 ) -> Vec<WorkId> {
+    let works: Vec<Awaited> = works.into_iter().map(Into::into).collect();
     let waiter = Waiter {
         hub,
         goal,
         timeout: limit.timeout,
         started: Instant::now(),
         progress: Progress::percent(),
-        percents: RefCell::new(works.iter().map(|id| (id, 0)).collect()),
+        percents: RefCell::new(works.iter().map(|work| (&work.id, 0)).collect()),
     };
     let waiter = &waiter;
-    let mut outcomes = futures::stream::iter(works)
-        .map(|id| async move { (id, waiter.wait(id).await) })
+    let mut outcomes = futures::stream::iter(&works)
+        .map(|work| async move { (&work.id, waiter.wait(work).await) })
         .buffer_unordered(MAX_WATCHES);
     let mut arrived = Vec::new();
     while let Some((id, outcome)) = outcomes.next().await {
@@ -102,11 +122,11 @@ struct Waiter<'a> {
 }
 
 impl<'a> Waiter<'a> {
-    async fn wait(&self, id: &'a WorkId) -> Result<()> {
+    async fn wait(&self, Awaited { id, uid }: &'a Awaited) -> Result<()> {
         let config = watcher::Config::default().fields(&format!("metadata.name={}", id.name));
         let mut changes = self.hub.watch(Some(&id.cluster), config);
         let (deadline, quiet_until) = (self.started + self.timeout, self.started + QUIET_PERIOD);
-        let (mut first_uid, mut told) = (None, String::new());
+        let (mut uid, mut told) = (uid.clone(), String::new());
         let mut change = changes.next().await;
         loop {
             let work = match change.context("the watch ended")?? {
@@ -114,10 +134,8 @@ impl<'a> Waiter<'a> {
                 Change::Updated(work) => Some(*work),
                 Change::Deleted(_) => None,
             };
-            // A work that was made again under the same name is another work.
-            let work = work.filter(|work| {
-                *first_uid.get_or_insert(work.metadata.uid.clone()) == work.metadata.uid
-            });
+            uid = uid.or_else(|| work.as_ref()?.metadata.uid.clone());
+            let work = work.filter(|work| work.metadata.uid == uid);
             let (percent, why) = match self.goal.judge(work.as_ref()) {
                 Verdict::Met => return Ok(()),
                 Verdict::Failed(why) => bail!("{why}"),

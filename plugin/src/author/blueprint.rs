@@ -126,7 +126,9 @@ impl Blueprint {
     ) -> Result<Work> {
         let blank = || json!({"apiVersion": Work::api_version(&()), "kind": Work::kind(&())});
         let mut work = old.map_or_else(blank, |old| old.json().clone());
-        let before = old.map_or(&[][..], |old| &old.spec.workload.manifests);
+        // From the JSON: one value that this version does not know empties the decoded spec.
+        let stored = work["spec"]["workload"]["manifests"].as_array().into_iter().flatten();
+        let before = &Vec::from_iter(stored.cloned().map(Manifest));
         options.reset(&mut work);
         match &self.content {
             Content::Whole(document) => {

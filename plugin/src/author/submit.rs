@@ -78,7 +78,7 @@ impl SubmitArgs {
         self.print(stored.iter().map(data::without_managed_fields).collect())?;
         if self.dry_run == DryRun::None {
             let tell = if self.output.is_some() { terminal::note } else { terminal::println };
-            self.wait.run(&hub, &stored.iter().map(Work::id).collect::<Vec<_>>(), tell).await;
+            self.wait.run(&hub, &stored, tell).await;
         }
         Ok(())
     }

@@ -68,6 +68,13 @@ fn a_setting_gets_ahead_of_a_wildcard_and_inherits_from_it() {
 }
 
 #[test]
+fn a_work_with_an_unknown_value_keeps_its_manifests_namespaces_and_options() {
+    let mut old = build(SHOP, None, "--target-namespace shop --adopt ns/shop=keep");
+    old["spec"]["deleteOption"] = json!({"propagationPolicy": "Later"});
+    assert_eq!(build(SHOP, Some(&old), ""), old);
+}
+
+#[test]
 fn an_update_keeps_what_it_does_not_mention() {
     let flags = "--target-namespace shop --orphan secret/key --adopt ns/shop=keep --ttl 1m --label a=b \
         --executor shop/bot --strategy deploy/*=CreateOnly --depends-on db,cache --phase deploy/web=2";

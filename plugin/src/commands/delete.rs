@@ -11,7 +11,7 @@ use super::Globals;
 use crate::follow::{TimeoutArgs, follow};
 use crate::hub::{self, Hub, Work, WorkId, names};
 use crate::render::terminal;
-use crate::state::fate::{self, Fate};
+use crate::state::fate::{self, Fate, Neighbours};
 use crate::state::goal::Goal;
 use crate::state::{diagnosis, objects};
 
@@ -84,13 +84,13 @@ impl Args {
             } else {
                 hub.delete(work).await?;
             }
-            Ok(work.id())
+            Ok(work.clone())
         })
         .await;
         if self.wait {
             follow(&hub, &deleted, &Goal::Deleted, self.timeout, terminal::println).await;
         } else {
-            deleted.iter().for_each(|id| terminal::println(&format!("{id} deleting")));
+            deleted.iter().for_each(|work| terminal::println(&format!("{work} deleting")));
         }
         Ok(())
     }
@@ -129,6 +129,7 @@ impl Args {
         let neighbours = BTreeMap::from_iter(looked_up.await);
         for work in works {
             let Some(neighbours) = neighbours.get(&work.id().cluster) else { continue };
+            warn_if_undecodable(work);
             let objects = objects::of(work);
             for object in &objects {
                 match fate::of(object, &objects, work, neighbours) {
@@ -161,10 +162,10 @@ impl Args {
         })
         .await;
         let needs_agent = |work: &Work| diagnosis::is_claimed(work) && !work.is_deleting();
-        let pending: Vec<WorkId> =
-            works.iter().filter(|work| needs_agent(work)).map(Work::id).collect();
-        let seen = follow(hub, &pending, &Goal::Orphaned, self.timeout, terminal::println).await;
-        if seen.len() < pending.len() {
+        let pending = works.iter().filter(|work| needs_agent(work));
+        let seen =
+            follow(hub, pending.clone(), &Goal::Orphaned, self.timeout, terminal::println).await;
+        if seen.len() < pending.count() {
             terminal::note(
                 "A work whose agent has not confirmed the option is not deleted, for its objects could go with it.",
             );
@@ -174,17 +175,39 @@ impl Args {
     }
 }
 
+fn warn_if_undecodable(work: &Work) {
+    if let Some(fault) = work.fault() {
+        terminal::warn(&format!("{work} cannot be decoded, so its objects are not named: {fault}"));
+    }
+}
+
 /// Says what a work that was deleted by force leaves on its cluster.
 pub(super) fn tell_what_is_left(work: &Work) {
+    if !diagnosis::is_claimed(work) {
+        return;
+    }
+    warn_if_undecodable(work);
     let objects = objects::of(work);
-    if diagnosis::is_claimed(work) && !objects.is_empty() {
+    if !objects.is_empty() {
         terminal::note(&format!(
             "{work} may have left on its cluster: {}",
             objects::list(&objects)
         ));
-        terminal::warn(
-            "an agent that reaches the hub again will evict the work after its grace period (an hour by default), \
-             and delete the objects that were not orphaned",
-        );
+    }
+    terminal::warn(
+        "an agent that reaches the hub again will evict the work after its grace period (an hour by default), \
+         and delete the objects that were not orphaned",
+    );
+    // An eviction has no spec to go by, only the owners that the agent last set.
+    let is_meant_to_stay = |object: &&objects::Object<'_>| {
+        fate::of(object, &objects, work, &Neighbours::default()) != Fate::Deleted
+    };
+    let at_risk = Vec::from_iter(objects.iter().filter(is_meant_to_stay));
+    if !at_risk.is_empty() && !diagnosis::is_in_effect(work) {
+        terminal::warn(&format!(
+            "the agent has not confirmed the work as it now is, so it may delete these too: {}. To keep them, \
+             remove their AppliedManifestWork owner references on the cluster before it does",
+            objects::list(at_risk)
+        ));
     }
 }

@@ -3,7 +3,7 @@
 use std::io;
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use super::Globals;
 use crate::author::{AuthorArgs, Draft, IfExists, Target};
@@ -32,6 +32,11 @@ impl Args {
         let colour = terminal::has_colour(&io::stdout());
         let diffs = hub::for_each(&targets, async |target| {
             let (old, new) = preview(&hub, &draft, target).await?;
+            if let Some(fault) = old.iter().chain([&new]).find_map(Work::fault) {
+                bail!(
+                    "the work cannot be decoded, so there is no telling what would change: {fault}"
+                );
+            }
             let neighbours = hub.neighbours(&target.id.cluster, &[new.id()]).await?;
             let changes = changes::between(old.as_ref(), &new, &neighbours);
             changes

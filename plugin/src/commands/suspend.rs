@@ -5,7 +5,7 @@ use kubework_api::options::SUSPEND;
 use serde_json::json;
 
 use super::Globals;
-use crate::hub::{self, Hub, WorkId, names};
+use crate::hub::{self, Hub, Work, WorkId, names};
 use crate::render::terminal;
 
 /// Stop the agent's writes to a work's objects; status and deletion go on
@@ -28,10 +28,10 @@ impl Args {
 }
 
 /// Sets or removes the annotation, and gives the works where that succeeded.
-pub(super) async fn set_suspended(hub: &Hub, works: &[WorkId], suspended: bool) -> Vec<WorkId> {
+pub(super) async fn set_suspended(hub: &Hub, works: &[WorkId], suspended: bool) -> Vec<Work> {
     let patch = json!({"metadata": {"annotations": {SUSPEND: suspended.then_some("true")}}});
-    let changed = hub::for_each(works, async |id| Ok(hub.patch(id, &patch).await?.id())).await;
+    let changed = hub::for_each(works, async |id| Ok(hub.patch(id, &patch).await?)).await;
     let word = if suspended { "suspended" } else { "resumed" };
-    changed.iter().for_each(|id| terminal::println(&format!("{id} {word}")));
+    changed.iter().for_each(|work| terminal::println(&format!("{work} {word}")));
     changed
 }

@@ -32,7 +32,7 @@ impl Args {
     pub(super) async fn run(self, globals: &Globals) -> Result<()> {
         let hub = globals.connection.connect().await?;
         let works = globals.targets.works(&hub, &self.names).await?;
-        follow(&hub, &works, &self.goal, self.timeout, terminal::println).await;
+        follow(&hub, works, &self.goal, self.timeout, terminal::println).await;
         Ok(())
     }
 }

@@ -44,6 +44,11 @@ impl Hub {
         self.call(self.works(Some(&id.cluster)).get(&id.name)).await.optional()
     }
 
+    /// This very work as it is now, and not a later one with its name.
+    async fn find_again(&self, work: &Work) -> Result<Option<Work>, HubError> {
+        Ok(self.find(&work.id()).await?.filter(|live| live.metadata.uid == work.metadata.uid))
+    }
+
     /// The work, which must exist.
     pub async fn get(&self, id: &WorkId) -> Result<Work> {
         let WorkId { cluster, name } = id;
@@ -82,14 +87,15 @@ impl Hub {
     /// Deletes the work only in a version whose policy is Orphan.
     pub async fn delete_orphaning(&self, work: &Work) -> Result<()> {
         retry_on_conflict(async || {
-            let live = self.find(&work.id()).await?;
-            let Some(live) = live.filter(|live| live.metadata.uid == work.metadata.uid) else {
-                return Ok(());
-            };
+            let Some(live) = self.find_again(work).await? else { return Ok(()) };
             still_orphans(&live).map_err(anyhow::Error::msg)?;
-            Ok(self.delete_version(&live, live.metadata.resource_version.clone()).await?)
+            Ok(self.delete_unchanged(&live).await?)
         })
         .await
+    }
+
+    async fn delete_unchanged(&self, work: &Work) -> Result<(), HubError> {
+        self.delete_version(work, work.metadata.resource_version.clone()).await
     }
 
     async fn delete_version(
@@ -106,16 +112,19 @@ impl Hub {
             .map(drop)
     }
 
-    /// Deletes the work and takes the agent's finalizer off it, so that no agent is needed.
+    /// Deletes the work without the agent's finalizer. That goes first: an agent that still watches
+    /// would take a work that lingers in deletion as the order to delete its objects.
     pub async fn force_delete(&self, work: &Work) -> Result<()> {
-        self.delete(work).await?;
         retry_on_conflict(async || {
-            let live = self.find(&work.id()).await?.filter(|live| live.metadata.uid == work.metadata.uid);
-            let Some(live) = live else { return Ok(()) };
-            let others: Vec<_> = live.metadata.finalizers.iter().flatten().filter(|name| *name != WORK_FINALIZER).collect();
-            let patch = json!({"metadata": {"finalizers": others, "resourceVersion": live.metadata.resource_version}});
-            self.patch(&work.id(), &patch).await.optional()?;
-            Ok(())
+            let Some(live) = self.find_again(work).await? else { return Ok(()) };
+            let finalizers = live.metadata.finalizers.iter().flatten();
+            let others = Vec::from_iter(finalizers.filter(|name| *name != WORK_FINALIZER));
+            let version = &live.metadata.resource_version;
+            let patch = json!({"metadata": {"finalizers": others, "resourceVersion": version}});
+            match self.patch(&work.id(), &patch).await.optional()? {
+                Some(free) if !free.is_deleting() => Ok(self.delete_unchanged(&free).await?),
+                _ => Ok(()),
+            }
         })
         .await
     }

@@ -54,9 +54,17 @@ pub fn is_suspended(work: &Work) -> bool {
     WorkOptions::parse(work.annotation_pairs()).is_ok_and(|options| options.suspend)
 }
 
-/// Whether an agent has put its finalizer on the work, which it does before it applies anything.
+/// Whether an agent may have applied anything. It sets its finalizer first, but that can be taken off.
 pub fn is_claimed(work: &Work) -> bool {
     work.metadata.finalizers.iter().flatten().any(|finalizer| finalizer == WORK_FINALIZER)
+        || work.condition(APPLIED).is_some()
+}
+
+/// Whether the objects are known to be as the work now says, their owners included.
+pub fn is_in_effect(work: &Work) -> bool {
+    work.current_condition(APPLIED).is_some_and(Condition::is_true)
+        && silence(work).is_none()
+        && !is_suspended(work)
 }
 
 /// Why the status says nothing about the work as it is now, if that is so.

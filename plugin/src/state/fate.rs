@@ -2,9 +2,9 @@
 
 use std::fmt;
 
-use kubework_api::conditions::{APPLIED, READY, Stage};
+use kubework_api::conditions::{self, APPLIED, READY, Stage};
 use kubework_api::options::{Adopt, WorkOptions};
-use kubework_api::{ManifestWork, ResourceIdentifier, UpdateStrategyType};
+use kubework_api::{Condition, ManifestWork, ResourceIdentifier, UpdateStrategyType};
 
 use super::objects::{self, Object};
 use crate::hub::{Work, WorkId};
@@ -43,6 +43,8 @@ struct Listed {
     object: ResourceIdentifier,
     work: String,
     is_read_only: bool,
+    is_applied: bool,
+    has_executor: bool,
 }
 
 impl Neighbours {
@@ -53,6 +55,11 @@ impl Neighbours {
         let listed = others.flat_map(|other| {
             objects::of(other).into_iter().map(|object| Listed {
                 is_read_only: object.strategy(&other.spec) == UpdateStrategyType::ReadOnly,
+                is_applied: object
+                    .status
+                    .and_then(|status| conditions::find(&status.conditions, APPLIED))
+                    .is_some_and(Condition::is_true),
+                has_executor: other.spec.executor.is_some(),
                 work: other.id().name,
                 object: object.id,
             })
@@ -86,22 +93,28 @@ pub fn of_removed(
     if spec.orphans(&object.id) {
         return Fate::Kept("orphaned".to_owned());
     }
-    if let Some(other) =
-        neighbours.0.iter().find(|other| other.object == object.id && !other.is_read_only)
-    {
+    // Our agent is known by its stages.
+    let is_other_agent =
+        work.condition(APPLIED).is_some() && work.condition(READY).and_then(Stage::of).is_none();
+    // Ours alone spares what another work has yet to apply, and not if that work's executor may not.
+    let counting = || {
+        neighbours
+            .0
+            .iter()
+            .filter(|other| other.is_applied || !(is_other_agent || other.has_executor))
+    };
+    if let Some(other) = counting().find(|other| other.object == object.id && !other.is_read_only) {
         return Fate::Kept(format!("the work {} also lists it", other.work));
     }
     let is_held = |inner: &ResourceIdentifier| holds(&object.id, inner);
     let orphan = siblings.iter().find(|inner| is_held(&inner.id) && spec.orphans(&inner.id));
     let held = (orphan.map(|inner| format!("the orphaned {inner}")))
         .or_else(|| {
-            let other = neighbours.0.iter().find(|other| is_held(&other.object))?;
+            let other = counting().find(|other| is_held(&other.object))?;
             Some(format!("an object of the work {}", other.work))
         })
         .or_else(|| staying.iter().find(|inner| is_held(&inner.id)).map(Object::to_string));
-    // Our agent is known by its stages.
-    let is_other_agent =
-        work.condition(APPLIED).is_some() && work.condition(READY).and_then(Stage::of).is_none();
+
     match held {
         Some(held) if is_other_agent => return Fate::DeletedWith(held),
         Some(held) => return Fate::Kept(format!("it holds {held}")),
@@ -182,5 +195,35 @@ spec:
             "kept (it holds an object of the work other)",
         ];
         assert_eq!(fates, expected);
+    }
+
+    #[test]
+    fn a_work_that_may_never_apply_an_object_does_not_keep_it() {
+        let sharing = |name: &str, spec: &str, status: &str| {
+            let manifest = "{apiVersion: v1, kind: Namespace, metadata: {name: a}}";
+            work(&format!(
+                "{{metadata: {{name: {name}}}, spec: {{workload: {{manifests: [{manifest}]}}, {spec}}}, status: {{{status}}}}}"
+            ))
+        };
+        let applied = "conditions: [{type: Applied, status: 'True', reason: A, message: '', lastTransitionTime: '2020-01-01T00:00:00Z'}]";
+        let has_applied = format!(
+            "resourceStatus: {{manifests: [{{resourceMeta: {{ordinal: 0, kind: Namespace, name: a}}, {applied}}}]}}"
+        );
+        let executor =
+            "executor: {subject: {type: ServiceAccount, serviceAccount: {namespace: a, name: b}}}";
+        // An Applied with no Ready beside it is the mark of Open Cluster Management's agent.
+        for (own_status, spec, status, is_kept) in [
+            ("", "", "", true),
+            ("", executor, "", false),
+            ("", executor, &has_applied, true),
+            (applied, "", "", false),
+            (applied, "", &has_applied, true),
+        ] {
+            let (this, other) = (sharing("this", "", own_status), sharing("other", spec, status));
+            assert_eq!((this.fault(), other.fault()), (None, None));
+            let objects = objects::of(&this);
+            let fate = of(&objects[0], &objects, &this, &Neighbours::among(&[other], &[]));
+            assert_eq!(matches!(fate, Fate::Kept(_)), is_kept, "{own_status}; {spec}; {status}");
+        }
     }
 }

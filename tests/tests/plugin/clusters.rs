@@ -53,6 +53,25 @@ async fn an_added_cluster_has_an_identity_for_its_own_works_alone() -> Result<()
 }
 
 #[tokio::test]
+async fn a_forced_removal_starts_no_clean_up_in_an_agent_that_still_watches() -> Result<()> {
+    let site = Site::new().await?;
+    let (cluster, spoke) = (&site.cluster, &site.plane.spoke);
+    let kubeconfig = site.anywhere(&format!("cluster add {cluster}")).succeeds().await?;
+    let kubeconfig = site.plane.sandbox.file("hub.kubeconfig", kubeconfig)?;
+    let _agent = site.plane.agent(cluster).hub_kubeconfig(&kubeconfig).start().await?;
+    site.create("app --wait", &["a"]).await?;
+    let applied = spoke.get(&site.config_map("a")).await?;
+
+    site.anywhere(&format!("cluster remove {cluster} --force")).succeeds().await?;
+    let owner = applied["metadata"]["ownerReferences"][0]["name"].as_str().unwrap();
+    let record = object("work.open-cluster-management.io/v1", "AppliedManifestWork", "", owner);
+    let misses_its_work = |record: &Value| record["status"]["evictionStartTime"].is_string();
+    spoke.wait_for(&record, "miss its work", misses_its_work).await?;
+    assert_eq!(spoke.get(&applied).await?, applied);
+    Ok(())
+}
+
+#[tokio::test]
 async fn rotating_voids_the_earlier_token() -> Result<()> {
     let site = Site::new().await?;
     let add = async |flags: &str| {
@@ -159,7 +178,13 @@ async fn a_hub_with_other_crds_is_served_as_it_is() -> Result<()> {
     hub.patch(&stored("odd"), json!({"spec": {"deleteOption": {"propagationPolicy": "Later"}}}))
         .await?;
     let mut transcript = String::new();
-    for line in ["get -A", "describe odd -n east", "delete bare odd -n east --wait=false"] {
+    let lines = [
+        "get -A",
+        "describe odd -n east",
+        "diff odd -f examples/shop -n east",
+        "delete bare odd -n east --wait=false",
+    ];
+    for line in lines {
         transcript += &transcribe(line, work(line)).await?;
     }
     assert_transcript!(transcript);

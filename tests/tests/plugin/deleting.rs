@@ -1,7 +1,9 @@
 //! delete, with the agent and without one.
 
 use anyhow::Result;
+use futures::future::try_join_all;
 use kubework_api::names::WORK_FINALIZER;
+use kubework_tests::work;
 use serde_json::json;
 
 use crate::support::{Site, assert_transcript, reported};
@@ -87,6 +89,54 @@ async fn force_drops_only_the_agents_finalizer() -> Result<()> {
     let lines = ["delete app --timeout 0", "delete app --force", "delete held --force --timeout 0"];
     assert_transcript!(site.transcript("", &lines).await?);
     assert_eq!(site.stored("held").await?["metadata"]["finalizers"], json!(["example.com/hold"]));
+    Ok(())
+}
+
+#[tokio::test]
+async fn force_names_the_orphans_that_the_agent_has_not_heard_of() -> Result<()> {
+    let site = Site::new().await?;
+    let agent = site.plane.agent(&site.cluster).start().await?;
+    site.create("heard --orphan --wait", &["a"]).await?;
+    site.create("unheard --wait", &["b", "c"]).await?;
+    agent.stop().await?;
+    let lines = ["apply unheard --orphan cm/b", "delete heard --force", "delete unheard --force"];
+    assert_transcript!(site.transcript("", &lines).await?);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_work_that_has_lost_its_finalizer_is_not_orphaned_unconfirmed() -> Result<()> {
+    let site = Site::new().await?;
+    site.create("app", &["a"]).await?;
+    let applied = reported("Applied", "True", "AppliedManifestWorkComplete", "");
+    site.plane.hub.patch_status(&site.id("app"), json!({"conditions": [applied]})).await?;
+    site.work("delete app --orphan --timeout 0").fails().await?;
+    assert!(site.plane.hub.exists(&site.id("app")).await?);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_work_that_is_made_again_is_not_waited_for() -> Result<()> {
+    let site = Site::new().await?;
+    let hub = &site.plane.hub;
+    // One more than are watched at once, so that the last is replaced before its watch begins.
+    let held = (100..165).map(|number| {
+        let mut work = work(&site.cluster, &format!("app-{number}"), [site.config_map("a")]);
+        work["metadata"]["finalizers"] = json!([WORK_FINALIZER]);
+        work
+    });
+    let works = Vec::from_iter(held);
+    try_join_all(works.iter().map(|work| hub.create(work))).await?;
+    let deleting = site.work("delete --all").spawn()?;
+    for (index, work) in works.iter().rev().enumerate() {
+        hub.wait_for(work, "be deleted", |live| live["metadata"]["deletionTimestamp"].is_string())
+            .await?;
+        hub.patch(work, json!({"metadata": {"finalizers": null}})).await?;
+        if index == 0 {
+            hub.create(work).await?;
+        }
+    }
+    assert!(deleting.wait().await?.success());
     Ok(())
 }
 

@@ -2,15 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Result, ensure};
-use kube::api::{DeleteParams, DynamicObject, Patch, PatchParams};
+use anyhow::{Context, Result, ensure};
+use kube::api::{DeleteParams, DynamicObject, Patch, PatchParams, Preconditions};
 use kube::{Api, ResourceExt};
 use kubework_api::addon::names::NAME_LABEL;
 use serde_json::json;
 
 use super::identity::{self, CREATED, ORIGIN_LABEL};
 use crate::commands::delete::tell_what_is_left;
-use crate::hub::{self, CLUSTER_LABEL, Hub, HubError, Optional, names};
+use crate::hub::{self, CLUSTER_LABEL, Hub, HubError, Optional, Work, names};
 use crate::render::terminal;
 use crate::state::objects;
 
@@ -38,22 +38,12 @@ impl Args {
             origin(&namespace).is_some(),
             "{name} was not added with `kubectl work cluster add`, so it is left alone"
         );
-        let works = hub.works_of(name).await?;
-        // An add-on would make its deleted work again.
-        let addons: BTreeSet<_> = works
-            .iter()
-            .filter_map(|work| work.metadata.labels.as_ref()?.get(NAME_LABEL))
-            .collect();
-        let disable: String = (addons.iter())
-            .map(|addon| format!("`kubectl work addon disable {addon} --cluster {name}`, then "))
-            .collect();
-        ensure!(
-            works.is_empty() || self.force,
-            "{name} still has works ({}); run {disable}`kubectl work delete --all --cluster {name}` first, or add --force if the cluster is gone",
-            objects::list(works.iter().map(|work| work.id().name))
-        );
-        // An agent that still runs must not see the deletions, or it would begin a clean-up.
+        self.works_to_drop(hub).await?;
+        // An agent that still runs could put its finalizer back, or claim a work that is new.
         identity::revoke(hub, name).await?;
+        let works = self.works_to_drop(hub).await.with_context(|| {
+            format!("the identity is revoked; `kubectl work cluster add {name}` makes a new one")
+        })?;
         for work in &works {
             hub.force_delete(work).await?;
             tell_what_is_left(work);
@@ -74,6 +64,26 @@ impl Args {
         terminal::println(&format!("{name} removed"));
         Ok(())
     }
+
+    /// The cluster's works, which only `--force` allows it to have.
+    async fn works_to_drop(&self, hub: &Hub) -> Result<Vec<Work>> {
+        let name = &self.name;
+        let works = hub.works_of(name).await?;
+        // An add-on would make its deleted work again.
+        let addons: BTreeSet<_> = works
+            .iter()
+            .filter_map(|work| work.metadata.labels.as_ref()?.get(NAME_LABEL))
+            .collect();
+        let disable: String = (addons.iter())
+            .map(|addon| format!("`kubectl work addon disable {addon} --cluster {name}`, then "))
+            .collect();
+        ensure!(
+            works.is_empty() || self.force,
+            "{name} still has works ({}); run {disable}`kubectl work delete --all --cluster {name}` first, or add --force if the cluster is gone",
+            objects::list(works.iter().map(|work| work.id().name))
+        );
+        Ok(works)
+    }
 }
 
 fn origin(object: &DynamicObject) -> Option<&str> {
@@ -89,7 +99,10 @@ async fn withdraw(
 ) -> Result<()> {
     let name = object.name_any();
     if origin(object) == Some(CREATED) {
-        hub.call(api.delete(&name, &DeleteParams::default())).await.optional()?;
+        let same = Preconditions { uid: object.uid(), resource_version: None };
+        hub.call(api.delete(&name, &DeleteParams::default().preconditions(same)))
+            .await
+            .optional()?;
         return Ok(());
     }
     let labels: serde_json::Map<_, _> =
