@@ -93,6 +93,21 @@ pub fn contains(container: &ResourceIdentifier, object: &ResourceIdentifier) -> 
         }
 }
 
+/// The CRD that would define `object`, if its group can have one.
+pub fn definition_of(object: &ResourceIdentifier) -> Option<Address> {
+    let name = format!("{}.{}", object.resource, object.group);
+    let id =
+        ResourceIdentifier::new("apiextensions.k8s.io", "customresourcedefinitions", "", &name);
+    object.group.contains('.').then(|| Address { id, version: "v1".to_owned() })
+}
+
+/// The Namespace and the CRD that may contain `object`.
+pub fn containers_of(object: &ResourceIdentifier) -> impl Iterator<Item = Address> + use<> {
+    let id = ResourceIdentifier::new("", "namespaces", "", &object.namespace);
+    let namespace = (!id.name.is_empty()).then(|| Address { id, version: "v1".to_owned() });
+    namespace.into_iter().chain(definition_of(object))
+}
+
 pub fn is_secret(id: &ResourceIdentifier) -> bool {
     id.group.is_empty() && id.resource == "secrets"
 }

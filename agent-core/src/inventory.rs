@@ -56,6 +56,13 @@ pub struct Entry {
     pub note: Option<Note>,
 }
 
+impl Entry {
+    /// Whether the work has written the object, and not only read it or been refused.
+    pub fn was_written(&self) -> bool {
+        self.note.as_ref().is_none_or(|note| note.stated.is_some())
+    }
+}
+
 /// The last phase that a roll-out has got to.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Reached {

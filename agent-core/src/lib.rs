@@ -21,6 +21,7 @@ mod evaluator;
 mod execute;
 mod fields;
 mod inventory;
+mod left_behind;
 mod memory;
 mod object;
 mod observation;

@@ -91,6 +91,10 @@ impl Work {
         self.resource.metadata.deletion_timestamp.is_some()
     }
 
+    pub fn only_reads(&self, object: &ResourceIdentifier) -> bool {
+        self.config(object).strategy_type() == UpdateStrategyType::ReadOnly
+    }
+
     pub fn config(&self, object: &ResourceIdentifier) -> EffectiveConfig<'_> {
         configs::effective(&self.resource.spec.manifest_configs, object)
     }
@@ -160,6 +164,8 @@ pub struct Target {
     pub access: Access,
     pub rivals: Vec<Rival>,
     pub history: History,
+    /// Another record that owns it says that it was there before any work.
+    pub was_found: bool,
     /// It is a claim whose storage class waits for a first consumer.
     pub binds_late: bool,
 }
@@ -295,8 +301,20 @@ pub struct Leaving {
     /// The options of its manifest, if the spec still has one.
     pub options: Option<ManifestOptions>,
     pub claim: Option<Claim>,
-    /// It is a Namespace or CRD with another work's object in it.
+    /// It is a Namespace or CRD with an object in it that is to stay, and is not this work's.
     pub shelters: bool,
+    /// Its other owners that await eviction.
+    pub bygone_owners: Vec<Owner>,
+    /// If the work wrote it and it now has no owner: what would take it along.
+    pub containers: Vec<Container>,
+    pub history: History,
+}
+
+/// A Namespace or CRD that some work owns.
+#[derive(Clone, Debug)]
+pub struct Container {
+    pub address: Address,
+    pub live: Object,
     pub history: History,
 }
 

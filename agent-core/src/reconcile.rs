@@ -50,7 +50,10 @@ pub async fn reconcile(agent: &Shared, key: &Key, memory: &mut Memory) -> Option
     let mut again = match settle(agent, key, memory, now).await {
         Ok((seen, _)) if Purpose::of(&agent.settings, &seen) == Purpose::Ignore => return None,
         Ok((seen, plan)) => {
-            memory.settle(|id| seen.inventory.entries.contains_key(id));
+            let containers = || seen.leaving.iter().flat_map(|leaving| &leaving.containers);
+            memory.settle(|id| {
+                seen.inventory.entries.contains_key(id) || containers().any(|c| c.address.id == *id)
+            });
             let mut again = plan.again;
             again.include(publish(agent, seen, plan, memory).await);
             again

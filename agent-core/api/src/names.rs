@@ -12,6 +12,8 @@ pub const REPLICA_SET_LABEL: &str = "work.open-cluster-management.io/manifestwor
 
 /// Holds the manifest's hash on an object that is applied with `ignoreFields`.
 pub const SPEC_HASH_ANNOTATION: &str = "open-cluster-management.io/config-spec-hash";
+/// On a Namespace or CRD that a work owns: the objects that works have left behind in it.
+pub const LEFT_BEHIND_ANNOTATION: &str = "kubework.dev/left-behind";
 
 /// The field manager that the agent writes as.
 pub const FIELD_MANAGER: &str = "work-agent";

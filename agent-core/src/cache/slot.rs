@@ -18,6 +18,16 @@ pub enum Sighting {
     Absent(Option<Object>),
 }
 
+impl Sighting {
+    /// The object, unless it has gone or is going.
+    pub fn lasting(self) -> Option<Object> {
+        match self {
+            Self::Present(live) if !live.is_terminating() => Some(live),
+            _ => None,
+        }
+    }
+}
+
 /// Objects are held as text, which takes a fraction of the memory of their decoded form.
 #[derive(Default)]
 enum Known {

@@ -9,6 +9,7 @@ use crate::agent::Shared;
 use crate::backoff::Backoff;
 use crate::cache::Subscription;
 use crate::client::{ApiError, Call, Client};
+use crate::left_behind;
 use crate::memory::{Fight, History, Receipt, Setback};
 use crate::object::Object;
 use crate::observation::Observation;
@@ -36,6 +37,10 @@ pub async fn write(
         Action::Adjust(body) => send(spoke, address, &Request::new(Verb::Update, body.clone()))
             .await
             .map(Answer::Written),
+        Action::Mark(body) => {
+            let request = Request::new(Verb::Update, body.clone()).by(left_behind::MANAGER);
+            send(spoke, address, &request).await.map(Answer::Written)
+        }
         Action::Delete(version) => delete(spoke, address, version).await,
     };
     let decode = |json: &[u8]| {
@@ -162,7 +167,7 @@ pub fn remember(
                     .is_some_and(|r| r.created && r.object.uid() == object.uid());
             history.receipt = Some(Receipt { stamp: application.stamp, object, created });
         }
-        (Effect::Written(_), _) if step.repair.is_none() => {
+        (Effect::Written(_), Action::Adjust(_)) if step.repair.is_none() => {
             tracing::info!(object = %id, "released")
         }
         (Effect::Written(_), _) => tracing::debug!(object = %id, "updated the metadata"),

@@ -6,10 +6,11 @@ use futures::{StreamExt, stream};
 use kubework_api::options::ManifestOptions;
 use kubework_api::{ResourceIdentifier, ResourceMeta};
 
-use super::{CONCURRENT_READS, Looker, listed, others};
+use super::{CONCURRENT_READS, Looker, containers, listed, others};
 use crate::address::Address;
 use crate::cache::Sighting;
 use crate::client::ApiError;
+use crate::inventory::Entry;
 use crate::observation::{Leaving, Listed, Observation};
 
 type Candidates = BTreeMap<ResourceIdentifier, (String, Option<ManifestOptions>)>;
@@ -69,6 +70,8 @@ async fn all(looker: &Looker<'_>, seen: &Observation, candidates: Candidates) ->
             options,
             claim: None,
             shelters: false,
+            bygone_owners: Vec::new(),
+            containers: Vec::new(),
         };
         if let Err(error) = look_into(looker, seen, &mut leaving).await {
             leaving.live = Err(error.message);
@@ -83,17 +86,22 @@ async fn look_into(
     seen: &Observation,
     leaving: &mut Leaving,
 ) -> Result<(), ApiError> {
-    let Some(served) = looker.agent.discovery.by_resource(&leaving.address).await? else {
-        return Ok(());
-    };
+    let Some(served) = looker.served(&leaving.address).await? else { return Ok(()) };
     leaving.address.version = served.version;
-    let sighting = looker.look(&leaving.address).await?;
-    if let (Sighting::Present(live), Some(owner)) = (&sighting, seen.owner())
-        && live.is_owned_by(&owner)
-    {
-        let address = &leaving.address;
-        leaving.claim = others::claim(looker, seen, address, &served.kind, live, &owner).await?;
-        leaving.shelters = others::shelters(looker, seen, &address.id, live, &owner).await?;
+    let (address, sighting) = (&leaving.address, looker.look(&leaving.address).await?);
+    if let (Sighting::Present(live), Some(owner)) = (&sighting, seen.owner()) {
+        if live.is_owned_by(&owner) {
+            leaving.claim =
+                others::claim(looker, seen, address, &served.kind, live, &owner).await?;
+            leaving.shelters = containers::shelters(looker, seen, &address.id, live).await?;
+        }
+        // A work that has only read an object, or was refused it, has no say in its future.
+        if seen.inventory.entries.get(&address.id).is_some_and(Entry::was_written) {
+            leaving.bygone_owners = others::bygone_owners(looker, seen, live);
+            if live.owners().is_empty() && !live.is_terminating() {
+                leaving.containers = containers::around(looker, &address.id).await?;
+            }
+        }
     }
     leaving.live = Ok(sighting);
     Ok(())

@@ -75,8 +75,11 @@ async fn one(
         seen.inventory.entries.get(&address.id).is_some_and(|entry| entry.uid.is_some());
     let is_created_plainly =
         matches!(&wish, Ok(Wish { strategy: Strategy::Update | Strategy::CreateOnly, .. }));
+    // A wrong guess stays on record, where it looks like a creation that was interrupted.
+    let adopts = options.adopt.unwrap_or(work.options.adopt) == Adopt::Always;
     let is_guess = may_guess
         && is_created_plainly
+        && adopts
         && !(is_recorded || is_shared)
         && !looker.subscribe(&address).await.is_known();
     let live = if is_guess { Ok(Sighting::Absent(None)) } else { looker.look(&address).await };
@@ -91,6 +94,7 @@ async fn one(
         }
     };
     let target = Target {
+        was_found: matches!(&live, Ok(Sighting::Present(live)) if !is_recorded && others::was_found(looker, seen, &address.id, live)),
         binds_late: binds_late(looker, live.as_ref().ok()).await,
         live,
         access,

@@ -1,5 +1,6 @@
 //! Gathering an [`Observation`], from the caches where they know and from the spoke where not.
 
+mod containers;
 mod dependencies;
 mod leaving;
 mod listed;
@@ -8,16 +9,17 @@ mod others;
 use std::collections::{HashMap, HashSet};
 
 use jiff::Timestamp;
-use kubework_api::ResourceIdentifier;
+use kubework_api::{AppliedManifestWork, ResourceIdentifier};
 use parking_lot::Mutex;
 use std::sync::Arc;
 
-use crate::address::Address;
+use crate::address::{Address, definition_of};
 use crate::agent::Shared;
 use crate::cache::{Sighting, Subscription};
-use crate::client::ApiError;
+use crate::client::{ApiError, ResourceType};
 use crate::inventory::Inventory;
 use crate::memory::{History, Memory};
+use crate::object::Object;
 use crate::observation::{Observation, Work};
 use crate::plan::Purpose;
 use crate::queue::Key;
@@ -119,6 +121,27 @@ impl Looker<'_> {
         sighting
     }
 
+    /// A container that the agent may not read is not one that it would delete.
+    async fn lasting_if_readable(&self, container: &Address) -> Result<Option<Object>, ApiError> {
+        match self.look(container).await {
+            Err(error) if error.is_forbidden() => Ok(None),
+            sighting => Ok(sighting?.lasting()),
+        }
+    }
+
+    /// How a recorded object's type is served. `None` means that there is no such object.
+    async fn served(&self, address: &Address) -> Result<Option<ResourceType>, ApiError> {
+        let served = self.agent.discovery.by_resource(address).await?;
+        // A CRD keeps its objects while it serves no version.
+        if let (None, Some(definition)) = (&served, definition_of(&address.id))
+            && self.lasting_if_readable(&definition).await?.is_some()
+        {
+            let cause = format!("the CRD {} serves no version", definition.id.name);
+            return Err(ApiError::unanswered(std::io::Error::other(cause)));
+        }
+        Ok(served)
+    }
+
     fn history(&self, id: &ResourceIdentifier) -> History {
         self.histories.get(id).cloned().unwrap_or_default()
     }
@@ -130,5 +153,15 @@ impl Looker<'_> {
     /// Another work of this cluster, decoded.
     fn other_work(&self, name: &str) -> Option<Work> {
         self.agent.works.get(name).map(|stored| stored.decode())
+    }
+
+    fn is_ours(&self, record: &AppliedManifestWork) -> bool {
+        record.spec.agent_id == self.agent.settings.agent_id
+    }
+
+    /// A record's work, if this hub has it.
+    fn work_of(&self, record: &AppliedManifestWork) -> Option<Work> {
+        let is_of_this_hub = record.spec.hub_hash == self.agent.settings.hub_hash;
+        self.other_work(&record.spec.manifest_work_name).filter(|_| is_of_this_hub)
     }
 }

@@ -1,18 +1,15 @@
 //! What other works want of an object.
 
 use kubework_api::conditions::COMPLETE;
-use kubework_api::options::Adopt;
-use kubework_api::{
-    AppliedManifestWork, Condition, ResourceIdentifier, ResourceMeta, UpdateStrategyType,
-    record_name,
-};
 
-use super::{Looker, listed};
-use crate::address::{Address, contains, is_container};
+use kubework_api::{AppliedManifestWork, Condition, ResourceIdentifier, ResourceMeta, record_name};
+
+use super::Looker;
+use crate::address::Address;
 use crate::cache::{Listing, ObjectName};
 use crate::client::ApiError;
 use crate::inventory::Inventory;
-use crate::object::{Object, Owner, text};
+use crate::object::{Object, Owner};
 use crate::observation::{Access, Claim, Observation, Rival, Wish, Work, owner_of};
 
 fn listings(looker: &Looker<'_>, id: &ResourceIdentifier, kind: &str) -> Vec<Listing> {
@@ -71,7 +68,7 @@ fn rival(work: &Work, other: &Work, listing: &Listing, meta: &ResourceMeta) -> O
 
 /// Whether a work's listing of an object counts. If any did, a work whose executor may do nothing
 /// could keep a role binding from being revoked. One that has written the object goes on counting.
-async fn has_standing(
+pub async fn has_standing(
     looker: &Looker<'_>,
     work: &Work,
     address: &Address,
@@ -99,10 +96,6 @@ fn age_rank(work: &Work) -> (Option<jiff::Timestamp>, &str) {
     (work.resource.metadata.creation_timestamp.as_ref().map(|time| time.0), work.name())
 }
 
-fn only_reads(work: &Work, id: &ResourceIdentifier) -> bool {
-    work.config(id).strategy_type() == UpdateStrategyType::ReadOnly
-}
-
 /// The strongest claim that anyone else has on an object that `owner` is giving up.
 pub async fn claim(
     looker: &Looker<'_>,
@@ -127,15 +120,15 @@ pub async fn claim(
         }
         // Watching an object does not keep its owner from deleting it. An eviction is nobody's
         // decision, though, and takes nothing that anyone lists.
-        let keeps = if only_reads(&other, id) {
+        let keeps = if other.only_reads(id) {
             seen.work.is_none()
         } else {
             other.resource.spec.orphans(id)
         };
         if keeps {
             strongest.get_or_insert(Claim::Keeper);
-        } else if !other.is_deleting() && !only_reads(&other, id) {
-            let record = record_naming(looker, &other, id);
+        } else if !other.is_deleting() && !other.only_reads(id) {
+            let record = record_naming(looker, &other, id, live);
             let is_ready = record.is_some();
             strongest = Some(Claim::Heir { work: other.name().to_owned(), record });
             if is_ready {
@@ -157,67 +150,49 @@ async fn exists(looker: &Looker<'_>, owner: &Owner) -> Result<bool, ApiError> {
     Ok(json.is_some_and(|json| serde_json::from_slice(&json).is_ok_and(is_it)))
 }
 
-/// A work's record, once it names the object and so will clean it up.
-fn record_naming(looker: &Looker<'_>, work: &Work, id: &ResourceIdentifier) -> Option<Owner> {
+/// A work's record, once it has seen the object with its present owner, and so will clean it up.
+fn record_naming(
+    looker: &Looker<'_>,
+    work: &Work,
+    id: &ResourceIdentifier,
+    live: &Object,
+) -> Option<Owner> {
     let record = record_of(looker, work)?;
     let is_lasting = record.metadata.deletion_timestamp.is_none();
-    owner_of(&record).filter(|_| is_lasting && Inventory::of(&record).entries.contains_key(id))
+    let uid = Inventory::of(&record).entries.remove(id)?.uid?;
+    owner_of(&record).filter(|_| is_lasting && uid == live.uid())
 }
 
-/// Whether this is a Namespace or CRD that holds an object which another work wants to stay.
-pub async fn shelters(
+/// The records that own an object, but for this work's, as far as the cache knows them.
+fn co_owners(
+    looker: &Looker<'_>,
+    seen: &Observation,
+    live: &Object,
+) -> impl Iterator<Item = AppliedManifestWork> {
+    let (records, own) = (&looker.agent.records, seen.owner());
+    live.owners().into_iter().filter(move |owner| Some(owner) != own.as_ref()).filter_map(|owner| {
+        let record = records.get(&owner.name)?.decode().ok()?;
+        (record.metadata.uid == Some(owner.uid)).then_some(record)
+    })
+}
+
+/// Whether a work that had the object before this one found it there.
+pub fn was_found(
     looker: &Looker<'_>,
     seen: &Observation,
     id: &ResourceIdentifier,
     live: &Object,
-    owner: &Owner,
-) -> Result<bool, ApiError> {
-    if !is_container(id) {
-        return Ok(false);
-    }
-    let tenants = match id.resource.as_str() {
-        "namespaces" => looker.agent.works.lock().index.listings_in(&id.name),
-        _ => {
-            let (group, kind) =
-                (text(&live["spec"]["group"]), text(&live["spec"]["names"]["kind"]));
-            looker.agent.works.lock().index.listings_of_kind(group, kind)
-        }
-    };
-    for listing in tenants.iter().filter(|listing| !looker.is_own(&listing.work)) {
-        if let Some(other) = looker.other_work(&listing.work)
-            && wants_to_keep(looker, seen, &other, listing).await?
-        {
-            return Ok(true);
-        }
-    }
-    Ok(holds_for_another_agent(looker, id, owner))
+) -> bool {
+    co_owners(looker, seen, live)
+        .filter_map(|record| Inventory::of(&record).entries.remove(id))
+        .filter(|entry| entry.uid.as_deref() == Some(live.uid()))
+        .any(|entry| entry.note.is_some_and(|note| note.found))
 }
 
-/// Where there is no telling, the object is taken to be wanted.
-async fn wants_to_keep(
-    looker: &Looker<'_>,
-    seen: &Observation,
-    work: &Work,
-    listing: &Listing,
-) -> Result<bool, ApiError> {
-    let Some(manifest) = work.resource.spec.workload.manifests.get(listing.ordinal) else {
-        return Ok(true);
-    };
-    let Ok(address) = listed::resolve(looker, seen, manifest).await else { return Ok(true) };
-    let adopt = listed::options_of(manifest).0.adopt.unwrap_or(work.options.adopt);
-    let leaves_it = work.resource.spec.orphans(&address.id)
-        || only_reads(work, &address.id)
-        || adopt != Adopt::Always;
-    Ok((!work.is_deleting() || leaves_it) && has_standing(looker, work, &address).await?)
-}
-
-/// Another hub's works are known only by their records.
-fn holds_for_another_agent(looker: &Looker<'_>, id: &ResourceIdentifier, owner: &Owner) -> bool {
-    let records = looker.agent.records.lock();
-    let foreign =
-        records.index.of_other_agents().filter_map(|name| records.get(name)?.decode().ok());
-    foreign.filter(|record| record.metadata.uid.as_ref() != Some(&owner.uid)).any(|record| {
-        record.metadata.deletion_timestamp.is_none()
-            && Inventory::of(&record).entries.keys().any(|object| contains(id, object))
-    })
+/// The other owners of an object that this agent is going to evict.
+pub fn bygone_owners(looker: &Looker<'_>, seen: &Observation, live: &Object) -> Vec<Owner> {
+    co_owners(looker, seen, live)
+        .filter(|record| looker.is_ours(record) && looker.work_of(record).is_none())
+        .filter_map(|record| owner_of(&record))
+        .collect()
 }

@@ -1,9 +1,12 @@
 //! What becomes of the objects that a work no longer wants. Nothing else in a plan deletes.
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
+use jiff::Timestamp;
 use kubework_api::options::Adopt;
-use kubework_api::{PropagationPolicy, ResourceIdentifier, UpdateStrategyType};
+use kubework_api::{PropagationPolicy, ResourceIdentifier};
+use serde_json::Value;
 
 use super::manifest::{came_first, restraint};
 use super::order::{Rank, waves};
@@ -12,8 +15,10 @@ use crate::address::{contains, is_container};
 use crate::cache::Sighting;
 use crate::digest::Digest;
 use crate::inventory::Inventory;
+use crate::left_behind;
+use crate::memory::History;
 use crate::object::{Object, Owner, text};
-use crate::observation::{Claim, Leaving, Observation};
+use crate::observation::{Claim, Container, Leaving, Observation};
 
 /// How far removal may go now.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -53,6 +58,30 @@ enum Fate<'a> {
     },
 }
 
+impl Removal {
+    /// Gives the step back unless it is restrained, and notes that its object remains either way.
+    fn attempt(
+        &mut self,
+        step: ObjectStep,
+        history: &History,
+        doing: &str,
+        now: Timestamp,
+    ) -> Option<ObjectStep> {
+        let id = &step.address.id;
+        let Some((message, again)) = restraint(history, &step, now) else {
+            self.remaining.push(waiting(id, doing));
+            return Some(step);
+        };
+        self.remaining.insert(0, Remainder { is_error: true, ..waiting(id, &message) });
+        self.again.include(again);
+        None
+    }
+}
+
+fn waiting(id: &ResourceIdentifier, why: &str) -> Remainder {
+    Remainder { description: format!("{id} ({why})"), is_error: false }
+}
+
 /// Plans the leaving objects' way out, and drops from `inventory` those that are out.
 pub fn plan(seen: &Observation, licence: Licence, inventory: &mut Inventory) -> Removal {
     let owner = seen.owner().unwrap_or_default();
@@ -78,18 +107,31 @@ pub fn plan(seen: &Observation, licence: Licence, inventory: &mut Inventory) -> 
 
     let mut removal = Removal::default();
     let mut steps = Vec::new();
+    let marks = marks(seen, &owner);
+    for (container, body) in marks.iter().filter(|_| licence >= Licence::Release) {
+        let (address, action) = (container.address.clone(), Action::Mark(body.clone()));
+        let step = ObjectStep { address, action, attempt: Digest::of(&"mark"), repair: None };
+        let step =
+            removal.attempt(step, &container.history, "being told what stays in it", seen.now);
+        steps.extend(step.map(|step| (None, step)));
+    }
+    let is_unmarked = |id| marks.iter().any(|(container, _)| contains(&container.address.id, id));
     for (leaving, fate) in fates {
         let id = &leaving.address.id;
-        let waits = |why: &str| Remainder { description: format!("{id} ({why})"), is_error: false };
+        let waits = |why: &str| waiting(id, why);
         let (order, action) = match fate {
-            Fate::Stays { kept: true } if keeps_evidence => continue,
+            Fate::Stays { kept: true } if keeps_evidence || is_unmarked(id) => continue,
             Fate::Gone | Fate::Stays { .. } => {
                 inventory.entries.remove(id);
                 continue;
             }
-            Fate::Release { live, heir, .. } if licence >= Licence::Release => {
+            Fate::Release { live, heir, kept } if licence >= Licence::Release => {
                 let mut body = live.draft();
                 owner.set_on(&mut body, false);
+                // Or their eviction would delete it after all.
+                for bygone in leaving.bygone_owners.iter().filter(|_| kept) {
+                    bygone.set_on(&mut body, false);
+                }
                 heir.inspect(|heir| heir.set_on(&mut body, true));
                 (None, Action::Adjust(body))
             }
@@ -114,16 +156,32 @@ pub fn plan(seen: &Observation, licence: Licence, inventory: &mut Inventory) -> 
         };
         let attempt = Digest::of(&("leave", order.is_some()));
         let step = ObjectStep { address: leaving.address.clone(), action, attempt, repair: None };
-        if let Some((message, again)) = restraint(&leaving.history, &step, seen.now) {
-            removal.remaining.insert(0, Remainder { is_error: true, ..waits(&message) });
-            removal.again.include(again);
-        } else {
-            removal.remaining.push(waits("being removed"));
-            steps.push((order, step));
-        }
+        let step = removal.attempt(step, &leaving.history, "being removed", seen.now);
+        steps.extend(step.map(|step| (order, step)));
     }
     removal.waves = waves(steps);
     removal
+}
+
+/// The containers that do not list yet what this work leaves behind in them, and as they should be.
+fn marks<'a>(seen: &'a Observation, owner: &Owner) -> Vec<(&'a Container, Value)> {
+    // Such a one is about to be released for those very objects.
+    let is_leaving_too = |container: &Container| {
+        container.live.owners().iter().all(|other| other == owner)
+            && seen.leaving.iter().any(|leaving| leaving.address.id == container.address.id)
+    };
+    let mut contents = BTreeMap::<_, (&Container, Vec<_>)>::new();
+    for leaving in &seen.leaving {
+        for container in leaving.containers.iter().filter(|container| !is_leaving_too(container)) {
+            let (_, objects) =
+                contents.entry(&container.address.id).or_insert((container, Vec::new()));
+            objects.push(&leaving.address);
+        }
+    }
+    let marked = |(container, objects): (&'a Container, _)| {
+        Some((container, left_behind::add(&container.live, objects)?))
+    };
+    contents.into_values().filter_map(marked).collect()
 }
 
 fn phase(seen: &Observation, leaving: &Leaving) -> i32 {
@@ -137,6 +195,9 @@ fn fate<'a>(seen: &Observation, owner: &Owner, leaving: &'a Leaving) -> Fate<'a>
         Ok(Sighting::Absent(_)) => return Fate::Gone,
         Err(cause) => return Fate::Open { why: cause.clone(), is_error: true },
     };
+    if !leaving.bygone_owners.is_empty() && is_kept_by_spec(seen, leaving, live) {
+        return Fate::Release { live, heir: None, kept: true };
+    }
     if !live.is_owned_by(owner) {
         return Fate::Stays { kept: live.owners().is_empty() };
     }
@@ -170,7 +231,7 @@ fn is_kept_by_spec(seen: &Observation, leaving: &Leaving, live: &Object) -> bool
     let is_still_wanted = leaving.options.is_some() && !work.is_deleting();
     is_still_wanted
         || work.resource.spec.orphans(id)
-        || work.config(id).strategy_type() == UpdateStrategyType::ReadOnly
+        || work.only_reads(id)
         || (adopt != Adopt::Always && came_first(seen, seen.inventory.entries.get(id), live))
 }
 

@@ -61,6 +61,8 @@ pub enum Action {
     Apply(Box<Application>),
     /// Update the object's metadata alone, such as its owners.
     Adjust(Value),
+    /// Update a container's list of what was [left behind](crate::left_behind) in it.
+    Mark(Value),
     Delete(Version),
 }
 

@@ -1,10 +1,13 @@
 //! Makes an object that was exported from one cluster fit for another.
 
-use kubework_api::names::SERVER_METADATA;
+use kubework_api::names::{LEFT_BEHIND_ANNOTATION, SERVER_METADATA};
 use serde_json::Value;
 
-const BOOKKEEPING_ANNOTATIONS: [&str; 2] =
-    ["deployment.kubernetes.io/revision", "kubectl.kubernetes.io/last-applied-configuration"];
+const BOOKKEEPING_ANNOTATIONS: [&str; 3] = [
+    LEFT_BEHIND_ANNOTATION,
+    "deployment.kubernetes.io/revision",
+    "kubectl.kubernetes.io/last-applied-configuration",
+];
 
 /// Removes the status, and the metadata that only meant something where the object came from.
 pub fn strip_server_fields(object: &mut Value) {

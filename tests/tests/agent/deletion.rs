@@ -1,7 +1,7 @@
 //! What is deleted, what is released, and what is left alone.
 
 use anyhow::Result;
-use kubework_tests::{object, unique};
+use kubework_tests::unique;
 use serde_json::{Value, json};
 
 use crate::scene::*;
@@ -209,46 +209,24 @@ async fn a_work_whose_crd_was_removed_can_still_be_deleted() -> Result<()> {
 }
 
 #[tokio::test]
-async fn a_namespace_or_crd_stays_while_it_holds_something_that_must() -> Result<()> {
+async fn an_object_whose_crd_serves_no_version_is_not_taken_for_gone() -> Result<()> {
     let scene = Scene::start().await?;
-    let namespaces =
-        ["orphan", "tenant", "empty"].map(|name| object("v1", "Namespace", "", &unique(name)));
-    let inside = |namespace: &Value| object("v1", "ConfigMap", name(namespace), "a");
     let (crd, group) = widget_crd(&["v1"]);
+    scene.spoke.install_crd(&crd).await?;
     let widget = scene.object(&format!("{group}/v1"), "Widget", "w", json!({}));
-    let [for_orphan, for_tenant, empty] = &namespaces;
-    let orphan = inside(for_orphan);
-    let work = orphaning(
-        &scene.work(&[for_orphan, for_tenant, empty, &crd, &orphan, &inside(empty)]),
-        &[&orphan],
-    );
+    let work = scene.work(&[&widget]);
     scene.deliver(&work).await?;
-    scene.deliver(&scene.work(&[&inside(for_tenant), &widget])).await?;
+    let mut unserved = crd.clone();
+    unserved["spec"]["versions"][0]["served"] = false.into();
+    scene.spoke.apply(&unserved).await?;
+    scene.wait_saying(&work, "Applied", &["does not serve the kind Widget"]).await?;
 
     scene.hub.delete(&work).await?;
-    // Without a namespace controller, the one that is deleted never finishes.
-    scene
-        .wait_saying(
-            &work,
-            "Deleting",
-            &["waiting for 1 object", name(empty), "finalizers: kubernetes"],
-        )
-        .await?;
-    for container in [for_orphan, for_tenant, &crd] {
-        scene.assert_released(container).await?;
-    }
+    scene.wait_saying(&work, "Deleting", &["serves no version"]).await?;
+    scene.spoke.install_crd(&crd).await?;
+    scene.hub.wait_gone(&work).await?;
+    assert!(!scene.spoke.exists(&widget).await?);
     Ok(())
-}
-
-#[tokio::test]
-async fn a_namespace_is_not_pruned_from_under_the_works_own_objects() -> Result<()> {
-    let scene = Scene::start().await?;
-    let namespace = object("v1", "Namespace", "", &unique("own"));
-    let inside = object("v1", "ConfigMap", name(&namespace), "a");
-    let work = scene.work(&[&namespace, &inside]);
-    scene.deliver(&work).await?;
-    scene.deliver(&with_manifests(&work, &[&inside])).await?;
-    scene.assert_released(&namespace).await
 }
 
 #[tokio::test]

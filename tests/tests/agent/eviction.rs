@@ -12,13 +12,6 @@ fn grace(period: &str) -> [String; 1] {
     [format!("--appliedmanifestwork-eviction-grace-period={period}")]
 }
 
-/// Removes the work as a forced deletion or a restore from an older backup would.
-async fn vanish(scene: &Scene, work: &Value) -> Result<()> {
-    scene.agent().kill()?;
-    scene.hub.patch(work, json!({"metadata": {"finalizers": null}})).await?;
-    scene.remove(work).await
-}
-
 async fn wait_evicting(scene: &Scene, record: &Value) -> Result<Value> {
     scene.spoke.wait_for(record, "an eviction", |live| live.pointer(STARTED).is_some()).await
 }
@@ -37,7 +30,7 @@ async fn a_vanished_work_is_evicted_but_for_what_is_orphaned_or_listed() -> Resu
         "true",
     );
     scene.put(&current).await?;
-    vanish(&scene, &work).await?;
+    scene.vanish(&work).await?;
 
     let scene = scene.with_agent(|agent| agent.args(grace("1s"))).await?;
     scene.spoke.wait_gone(&scene.record_of(&work)).await?;
@@ -56,7 +49,7 @@ async fn the_works_return_or_an_endless_grace_period_cancels_an_eviction() -> Re
     let record = scene.record_of(&work);
     scene.deliver(&work).await?;
     let uid = scene.uid(&settings).await?;
-    vanish(&scene, &work).await?;
+    scene.vanish(&work).await?;
     scene.agent().restart().await?;
     wait_evicting(&scene, &record).await?;
     scene.deliver(&work).await?;
@@ -65,7 +58,7 @@ async fn the_works_return_or_an_endless_grace_period_cancels_an_eviction() -> Re
         (Value::Null, uid)
     );
 
-    vanish(&scene, &work).await?;
+    scene.vanish(&work).await?;
     scene.agent().restart().await?;
     wait_evicting(&scene, &record).await?;
     let scene = scene.with_agent(|agent| agent.args(grace("876000h"))).await?;
@@ -79,7 +72,7 @@ async fn another_agents_record_is_never_evicted_but_a_live_works_is_restamped() 
         ["live", "vanished"].map(|name| scene.work(&[&scene.config_map(name, json!({}))]));
     scene.deliver(&live).await?;
     scene.deliver(&vanished).await?;
-    vanish(&scene, &vanished).await?;
+    scene.vanish(&vanished).await?;
     let theirs = scene.spoke.get(&scene.record_of(&vanished)).await?;
 
     let id = format!("{}-successor", scene.cluster);
@@ -119,4 +112,20 @@ async fn a_move_to_another_hub_keeps_what_its_works_list() -> Result<()> {
     assert_eq!((owners, &live["metadata"]["uid"]), (vec![&new["metadata"]["uid"]], &uid));
     assert!(!scene.spoke.exists(&dropped).await?);
     Ok(())
+}
+
+#[tokio::test]
+async fn an_eviction_spares_what_a_later_work_has_orphaned() -> Result<()> {
+    let scene = Scene::start().await?;
+    let settings = scene.config_map("settings", json!({}));
+    let (old, new) = (scene.work(&[&settings]), scene.work(&[&settings]));
+    scene.deliver(&old).await?;
+    scene.vanish(&old).await?;
+    scene.agent().restart().await?;
+    scene.deliver(&orphaning_all(&new)).await?;
+    scene.remove(&new).await?;
+
+    let scene = scene.with_agent(|agent| agent.args(grace("1s"))).await?;
+    scene.spoke.wait_gone(&scene.record_of(&old)).await?;
+    scene.assert_released(&settings).await
 }

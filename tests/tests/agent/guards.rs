@@ -150,6 +150,28 @@ async fn keep_can_be_set_after_the_adoption_and_while_the_agent_is_down() -> Res
 }
 
 #[tokio::test]
+async fn keep_holds_for_what_another_work_found_or_left_behind() -> Result<()> {
+    let scene = Scene::start().await?;
+    let [found, left, made, own] =
+        ["found", "left", "made", "own"].map(|name| scene.config_map(name, json!({})));
+    // It comes first, so that no object is older than its record.
+    let keeper = with_option(&scene.work(&[&own]), "adopt", "keep");
+    scene.deliver(&keeper).await?;
+    scene.spoke.create(&found).await?;
+    let first = orphaning(&scene.work(&[&found, &left, &made]), &[&left]);
+    scene.deliver(&first).await?;
+    scene.deliver(&with_manifests(&first, &[&found, &made])).await?;
+    scene.wait_recorded(&first, &["found", "made"]).await?;
+
+    scene.deliver(&with_manifests(&keeper, &[&own, &found, &left, &made])).await?;
+    scene.remove(&first).await?;
+    scene.remove(&keeper).await?;
+    let kept = scene.spoke.list("v1", "ConfigMap", &scene.namespace).await?;
+    assert_eq!(kept.iter().map(name).collect::<Vec<_>>(), ["found", "left"]);
+    Ok(())
+}
+
+#[tokio::test]
 async fn a_job_that_was_cleaned_up_runs_again_only_when_its_manifest_changes() -> Result<()> {
     let scene = Scene::start().await?;
     let job = with(&scene.job("once"), json!({"spec": {"ttlSecondsAfterFinished": 0}}));

@@ -6,6 +6,7 @@ mod json;
 mod scene;
 
 mod collector;
+mod containers;
 mod deletion;
 mod eviction;
 mod executor;

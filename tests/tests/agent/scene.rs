@@ -128,6 +128,13 @@ impl Scene {
         self.hub.wait_gone(work).await
     }
 
+    /// Kills the agent, and removes the work as a forced deletion or an older backup would.
+    pub async fn vanish(&self, work: &Value) -> Result<()> {
+        self.agent().kill()?;
+        self.hub.patch(work, json!({"metadata": {"finalizers": null}})).await?;
+        self.remove(work).await
+    }
+
     /// Waits for a condition of the current generation whose reason and message hold `words`.
     pub async fn wait_saying(&self, work: &Value, type_: &str, words: &[&str]) -> Result<Value> {
         let says_it = |live: &Value| {

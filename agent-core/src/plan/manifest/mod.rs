@@ -3,9 +3,9 @@
 mod absent;
 mod present;
 
+use kubework_api::ResourceIdentifier;
 use kubework_api::names::{FIELD_MANAGER, SERVER_METADATA};
 use kubework_api::options::Adopt;
-use kubework_api::{ResourceIdentifier, UpdateStrategyType};
 use kubework_rules::health::Health;
 
 use super::{
@@ -188,7 +188,7 @@ impl<'a> Case<'a> {
     fn owns(&self, found: bool) -> bool {
         let (work, id) = (self.context.work, &self.target.address.id);
         !work.resource.spec.orphans(id)
-            && work.config(id).strategy_type() != UpdateStrategyType::ReadOnly
+            && !work.only_reads(id)
             && (!found || self.adopt() == Adopt::Always)
     }
 

@@ -179,7 +179,7 @@ impl Case<'_> {
             }
             _ => Note::default(),
         };
-        note.found = came_first(self.context.seen, self.recorded, live);
+        note.found = self.target.was_found || came_first(self.context.seen, self.recorded, live);
         note.failed = readiness::has_failed(live);
         let receipt = self.target.history.receipt.as_ref();
         if let Some(receipt) = receipt.filter(|receipt| receipt.object.uid() == live.uid()) {

@@ -133,7 +133,7 @@ impl World {
         let name = step.address.id.name;
         match step.action {
             Action::Delete(_) => drop(self.objects.remove(&name)),
-            Action::Adjust(body) => drop(self.objects.insert(name, body)),
+            Action::Adjust(body) | Action::Mark(body) => drop(self.objects.insert(name, body)),
             Action::Apply(application) => {
                 let created = application.existing.is_none();
                 match created {
@@ -178,6 +178,7 @@ impl World {
                     access: Access::Granted,
                     rivals: Vec::new(),
                     history: self.histories.get(name).cloned().unwrap_or_default(),
+                    was_found: false,
                     binds_late: false,
                 };
                 let meta = ResourceMeta {
@@ -197,6 +198,8 @@ impl World {
                 options: manifests.clone().find(|manifest| manifest.name() == name).map(options),
                 claim: None,
                 shelters: false,
+                bygone_owners: Vec::new(),
+                containers: Vec::new(),
                 history: History::default(),
             });
         seen.leaving = leaving.collect();
