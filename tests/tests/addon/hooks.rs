@@ -2,6 +2,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use kubework_addon::{Options, Target};
+use kubework_api::addon::conversion::V1BETA1;
 use kubework_api::addon::names;
 use kubework_tests::{consistently, object};
 use serde_json::{Value, json};
@@ -148,6 +149,36 @@ async fn an_orphaning_delete_of_a_template_leaves_its_installations() -> Result<
         assert_eq!(hub.get(&kept).await?["metadata"]["deletionTimestamp"], Value::Null);
     }
     Ok(())
+}
+
+#[tokio::test]
+async fn an_installation_keeps_the_defaults_of_an_owner_that_was_deleted_and_made_again()
+-> Result<()> {
+    let (fleet, (name, _)) = (fleet().await?, new_addon());
+    let (hub, member) = (&fleet.hub, fleet.join().await?);
+    let manifests = [settings(&member.name, "{{ values.name }}", ""), hook_pod(&member.name)];
+    let spec = json!({"manifests": manifests, "values": {"name": "plain"}});
+    hub.create(&with_spec(object("kubework.dev/v1alpha1", "TemplatedAddOn", "", &name), spec))
+        .await?;
+    let variables = json!({"customizedVariables": [{"name": "name", "value": "configured"}]});
+    hub.create(&with_spec(object(V1BETA1, "AddOnDeploymentConfig", "default", &name), variables))
+        .await?;
+    let owner = hub.wait_exists(&hub_wide(&name)).await?;
+    let default = json!({"group": "addon.open-cluster-management.io", "resource": "addondeploymentconfigs", "namespace": "default", "name": name});
+    hub.patch(&owner, json!({"spec": {"defaultConfigs": [default]}})).await?;
+    let addon = fleet.enable(&member, &name).await?;
+    let configured = fleet.spoke.wait_exists(&settings(&member.name, "configured", "")).await?;
+
+    // This hub has no collector, so the test plays a slow one.
+    hub.delete(&owner).await?;
+    hub.wait_for(&owner, "be made again", |new| new["metadata"]["uid"] != owner["metadata"]["uid"])
+        .await?;
+    hub.delete(&addon).await?;
+    fleet.spoke.wait_exists(&hook_pod(&member.name)).await?;
+    consistently(Duration::from_secs(1), "the object to outlast the hook", || async {
+        fleet.spoke.get(&configured).await.map(drop)
+    })
+    .await
 }
 
 /// A templated add-on's manager has only the rights that the chart gives it.

@@ -44,6 +44,12 @@ pub(super) async fn reconcile(hub: &Hub, name: &str, cluster_name: &str) -> Resu
         let is_gone = write::is_absent(&clusters, cluster_name).await?;
         ensure!(is_gone, "the ManagedCluster {cluster_name} has not been read yet");
     }
+    // One that was made again has none of the defaults that this installation is leaving with.
+    let hub_wide = hub_wide.filter(|hub_wide| {
+        let mut owners = addon.owner_references().iter();
+        is_owned_by(&*addon, &**hub_wide)
+            || owners.all(|owner| owner.kind != ClusterManagementAddOn::kind(&()))
+    });
     if !is_leaving(&*addon) {
         let is_unwanted = match &retired {
             Some(template) => !is_orphaned(hub, template).await?,

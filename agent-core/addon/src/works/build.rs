@@ -178,6 +178,16 @@ impl Identities<'_> {
         }
     }
 
+    /// An unknown kind may be cluster-scoped, and the agent then drops the manifest's namespace.
+    fn possible(&self, manifest: &Manifest) -> impl Iterator<Item = ResourceIdentifier> + use<> {
+        let stated = self.of(manifest);
+        let may_be_bare =
+            self.catalog.identify(manifest).scope.is_none() && !stated.namespace.is_empty();
+        let bare =
+            may_be_bare.then(|| ResourceIdentifier { namespace: String::new(), ..stated.clone() });
+        std::iter::once(stated).chain(bare)
+    }
+
     fn may_match(&self, config: &ManifestConfig, manifest: &Manifest) -> bool {
         let pattern = &config.resource_identifier;
         let mut identity = self.catalog.identify(manifest);
@@ -195,11 +205,13 @@ impl Identities<'_> {
     ) -> Option<DeleteOption> {
         let marked =
             manifests.iter().filter(|manifest| objects::marker(manifest, names::ORPHAN).is_some());
-        let mut orphaning_rules = Vec::from_iter(marked.map(|manifest| self.of(manifest)));
+        let mut orphaning_rules =
+            Vec::from_iter(marked.flat_map(|manifest| self.possible(manifest)));
         // The agent goes by the newest spec, so the rule of a removed object outlives its manifest
         // until the agent has let go of the object.
         if let Some(before) = before {
-            let present = Vec::from_iter(manifests.iter().map(|manifest| self.of(manifest)));
+            let present =
+                Vec::from_iter(manifests.iter().flat_map(|manifest| self.possible(manifest)));
             let reported = statuses(before).map(|status| status.resource_meta.identifier());
             orphaning_rules.extend(
                 reported.filter(|object| before.spec.orphans(object) && !present.contains(object)),

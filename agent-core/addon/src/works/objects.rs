@@ -51,7 +51,7 @@ pub(super) fn sort(rendered: Vec<Value>, is_hosted: bool) -> Result<[Share; 2]> 
     let mut shares = <[Share; 2]>::default();
     let mut seen = HashSet::new();
     for (index, object) in rendered.into_iter().enumerate() {
-        let manifest = as_stored(object).with_context(|| format!("manifests[{index}]"))?;
+        let mut manifest = as_stored(object).with_context(|| format!("manifests[{index}]"))?;
         let what = format!("manifests[{index}] ({} {})", manifest.kind(), manifest.name());
         let place = match marker(&manifest, names::HOSTED_LOCATION).filter(|_| is_hosted) {
             None | Some("" | "managed") => Place::Managed,
@@ -63,6 +63,10 @@ pub(super) fn sort(rendered: Vec<Value>, is_hosted: bool) -> Result<[Share; 2]> 
         // Only Jobs and Pods have an end to wait for; on other kinds the annotation means nothing.
         let can_end = matches!((manifest.group(), manifest.kind()), ("batch", "Job") | ("", "Pod"));
         if can_end && marker(&manifest, names::PRE_DELETE).is_some() {
+            // Its status is the only proof of its success, and must last until the hub has read it.
+            if let Some(spec) = manifest.0.get_mut("spec").and_then(Value::as_object_mut) {
+                spec.remove("ttlSecondsAfterFinished");
+            }
             shares[place].hooks.push(manifest);
         } else {
             shares[place].deploy.push(manifest);

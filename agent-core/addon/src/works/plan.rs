@@ -99,6 +99,8 @@ impl Situation<'_> {
                         self.keep_finalizers(place, &desired, &mut plan);
                     }
                 }
+                // A cluster can host its own add-on. An object must then be in its new work before it leaves the old.
+                plan.write.sort_by_key(|work| self.stored(work).is_some());
             }
         }
         plan

@@ -1,7 +1,7 @@
 //! Sharing manifests out over works, so that objects stay where they are.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use anyhow::{Result, ensure};
 use kubework_api::Manifest;
@@ -48,14 +48,14 @@ pub(super) fn split(
     claims.sort_by_key(|(_, members)| bytes(members) > limit);
 
     let mut homes = vec![None; manifests.len()];
-    let mut bins = BTreeMap::new();
+    let (mut bins, mut moving) = (BTreeMap::new(), HashSet::new());
     for (number, mut members) in claims {
         let overflowed = bytes(&members) > limit;
         members.retain(|&index| homes[index].is_none());
         // The largest leave first, which moves the fewest.
         members.sort_by_key(|&index| Reverse(sizes[index]));
         while bytes(&members) > limit {
-            members.remove(0);
+            moving.insert(members.remove(0));
         }
         members.iter().for_each(|&index| homes[index] = Some(number));
         bins.insert(number, Bin { bytes: bytes(&members), members, overflowed });
@@ -67,7 +67,12 @@ pub(super) fn split(
         let has_room = |bin: &Bin| {
             !bin.overflowed && bin.bytes + sizes[index] <= fill && bin.members.len() < MAX_MANIFESTS
         };
-        let roomy = bins.iter().find(|(_, bin)| has_room(bin)).map(|(&number, _)| number);
+        // While two works list an object the newer prevails, so one that moves needs a new work.
+        let may_take = |number| !(moving.contains(&index) && existing.contains_key(number));
+        let roomy = bins
+            .iter()
+            .find(|(number, bin)| has_room(bin) && may_take(*number))
+            .map(|(&number, _)| number);
         let number =
             roomy.or_else(|| (0..).find(|number| !bins.contains_key(number))).unwrap_or_default();
         let bin: &mut Bin = bins.entry(number).or_default();
@@ -124,6 +129,8 @@ mod tests {
             (&[0, 500, 500, 500, 400], "0:1 1:23 2:4"),
             (&[0, 500, 500, 600, 400], "0:1 1:2 2:4 3:3"),
             (&[300, 0, 0, 600, 400], "0:0 2:4 3:3"),
+            (&[100, 0, 0, 600, 400, 650, 400], "0:05 2:46 3:3"),
+            (&[100, 0, 0, 600, 400, 0, 650], "0:0 1:6 2:4 3:3"),
         ] {
             works = split_sizes(sizes, &works).unwrap();
             assert_eq!(layout(&works), expected);

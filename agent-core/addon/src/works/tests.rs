@@ -322,3 +322,39 @@ fn a_hook_can_be_orphaned() {
     assert_eq!(hub.reconcile(&manifests), ["+east/addon-logs-pre-delete"]);
     assert!(hub.works[0].spec.orphans(&ResourceIdentifier::new("batch", "jobs", "n", "drain")));
 }
+
+#[test]
+fn an_orphan_of_an_unknown_kind_stays_whatever_its_scope() {
+    let (mut hub, issuer) = (Hub::new(), manifest("example.com/v1", "Issuer", "i"));
+    hub.reconcile(&[annotated(issuer, names::ORPHAN, "")]);
+    let mut stored = json!(hub.works[0]);
+    kubework_rules::admission::default(&mut stored);
+    let stored: ManifestWork = serde_json::from_value(stored).unwrap();
+    for namespace in ["n", ""] {
+        let issuer = ResourceIdentifier::new("example.com", "issuers", namespace, "i");
+        assert!(stored.spec.orphans(&issuer), "{issuer}");
+    }
+}
+
+#[test]
+fn a_hook_is_not_cleaned_up_before_its_success_is_known() {
+    let (mut hub, mut hook) = (Hub::new(), hook());
+    hook["spec"] = json!({"ttlSecondsAfterFinished": 0, "backoffLimit": 1});
+    hub.reconcile(&[hook.clone()]);
+    hub.delete_addon();
+    hub.reconcile(&[hook]);
+    assert_eq!(hub.works[0].spec.workload.manifests[0].0["spec"], json!({"backoffLimit": 1}));
+}
+
+#[test]
+fn on_a_cluster_that_hosts_itself_an_object_is_always_in_some_work() {
+    let mut hub = Hub::new();
+    let manifests =
+        ["managed", "hosting"].map(|at| annotated(settings(at, 1), names::HOSTED_LOCATION, at));
+    hub.reconcile(&manifests);
+    hub.target.hosting_cluster = Some("east".into());
+    assert_eq!(
+        hub.reconcile(&manifests),
+        ["+east/addon-logs-deploy-hosting-east-0", "+east/addon-logs-deploy-0"]
+    );
+}
