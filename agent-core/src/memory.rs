@@ -11,6 +11,7 @@ use crate::backoff::Backoff;
 use crate::cache::Subscription;
 use crate::digest::Digest;
 use crate::object::Object;
+use crate::plan::Action;
 use crate::report::Throttle;
 
 /// This many repairs in quick succession are still taken for separate accidents.
@@ -22,6 +23,8 @@ const TRUCE_SECONDS: i64 = 20;
 pub struct Memory {
     /// Of the generation and options that `objects` speaks of.
     pub spec: Option<Digest>,
+    /// When that was first seen.
+    pub spec_since: Timestamp,
     /// The round of permission changes that `objects` speaks of.
     pub permissions: u64,
     pub objects: HashMap<ResourceIdentifier, History>,
@@ -34,12 +37,12 @@ pub struct Memory {
 
 impl Memory {
     /// A corrected spec or a new permission is acted on at once, whatever the back-off.
-    pub fn start_afresh_unless(&mut self, spec: Digest, permissions: u64) {
+    pub fn start_afresh_unless(&mut self, spec: Digest, permissions: u64, now: Timestamp) {
         if self.spec.replace(spec) != Some(spec) {
-            self.retries = 0;
-            self.objects
-                .values_mut()
-                .for_each(|history| (history.setback, history.fight) = (None, None));
+            (self.retries, self.spec_since) = (0, now);
+            for history in self.objects.values_mut() {
+                (history.setback, history.mark_setback, history.fight) = (None, None, None);
+            }
         }
         if std::mem::replace(&mut self.permissions, permissions) != permissions {
             self.objects.values_mut().for_each(|history| history.setback = None);
@@ -51,7 +54,8 @@ impl Memory {
         self.objects.retain(|id, history| {
             history.receipt = None;
             history.outdated = 0;
-            is_current(id) && (history.setback.is_some() || history.fight.is_some())
+            let has_setback = history.setback.is_some() || history.mark_setback.is_some();
+            (has_setback || history.fight.is_some()) && is_current(id)
         });
         self.objects.shrink_to_fit();
     }
@@ -62,9 +66,24 @@ impl Memory {
 pub struct History {
     pub receipt: Option<Receipt>,
     pub setback: Option<Setback>,
+    /// Apart, since a container can be due a mark and another write at once.
+    pub mark_setback: Option<Setback>,
     pub fight: Option<Fight>,
     /// Writes in this reconcile that were refused because the object had changed.
     pub outdated: u32,
+}
+
+impl History {
+    pub fn setback_of(&self, action: &Action) -> Option<&Setback> {
+        if matches!(action, Action::Mark(_)) { &self.mark_setback } else { &self.setback }.as_ref()
+    }
+
+    pub fn set_setback(&mut self, action: &Action, setback: Option<Setback>) {
+        match action {
+            Action::Mark(_) => self.mark_setback = setback,
+            _ => self.setback = setback,
+        }
+    }
 }
 
 /// The answer to a write whose outcome the record may not hold yet.

@@ -14,7 +14,7 @@ use crate::address::{Address, is_secret};
 use crate::cache::Sighting;
 use crate::digest::Digest;
 use crate::fields::Ignored;
-use crate::inventory::Inventory;
+use crate::inventory::{Entry, Inventory};
 use crate::memory::History;
 use crate::object::{Object, Owner};
 use crate::statement::Statement;
@@ -24,6 +24,8 @@ use crate::statement::Statement;
 pub struct Observation {
     pub now: Timestamp,
     pub work: Option<Work>,
+    /// When the agent first saw the work's spec, or its deletion.
+    pub spec_since: Timestamp,
     pub record: Option<AppliedManifestWork>,
     pub inventory: Inventory,
     /// When the hub was last listed; `None` while the agent is out of touch with it.
@@ -43,6 +45,18 @@ impl Observation {
     /// The record as an owner of objects.
     pub fn owner(&self) -> Option<Owner> {
         owner_of(self.record.as_ref()?)
+    }
+
+    /// Whether only the record is going, deleted by hand. The next one takes the object over.
+    pub fn still_wants(&self, leaving: &Leaving) -> bool {
+        leaving.options.is_some() && self.work.as_ref().is_some_and(|work| !work.is_deleting())
+    }
+
+    /// Whether the work parts with an object that it wrote. One that it has only read, or was
+    /// refused, gives it no say over other owners and containers.
+    pub fn parts_with(&self, leaving: &Leaving) -> bool {
+        let entry = self.inventory.entries.get(&leaving.address.id);
+        entry.is_some_and(Entry::was_written) && !self.still_wants(leaving)
     }
 }
 

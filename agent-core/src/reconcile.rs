@@ -90,7 +90,9 @@ async fn settle(
                     memory.start_afresh_unless(
                         spec_digest(&work.resource),
                         agent.permissions.round(),
+                        now,
                     );
+                    seen.spec_since = memory.spec_since;
                 }
                 observe::objects(agent, key, &mut seen, memory, may_guess).await;
                 seen

@@ -145,18 +145,18 @@ pub fn remember(
                 error.is_outdated() || (error.says_absent() && !error.lacks_namespace());
             history.outdated += u32::from(is_outdated);
             if !is_outdated || history.outdated > MOST_OUTDATED {
-                let setback = setback(history.setback.take(), step, error);
+                let setback = setback(history.setback_of(&step.action), step, error);
                 if setback.failures == 1 {
                     let verb =
                         if matches!(step.action, Action::Delete(_)) { "delete" } else { "write" };
                     agent.tell.failure(seen, format!("cannot {verb} {id}: {}", setback.message));
                 }
-                history.setback = Some(setback);
+                history.set_setback(&step.action, Some(setback));
             }
             return;
         }
     };
-    history.setback = None;
+    history.set_setback(&step.action, None);
     match (effect, &step.action) {
         (Effect::Written(object), Action::Apply(application)) => {
             tracing::debug!(object = %id, "applied");
@@ -187,7 +187,7 @@ pub fn remember(
     }
 }
 
-fn setback(earlier: Option<Setback>, step: &ObjectStep, error: ApiError) -> Setback {
+fn setback(earlier: Option<&Setback>, step: &ObjectStep, error: ApiError) -> Setback {
     let earlier_failures =
         earlier.filter(|earlier| earlier.attempt == step.attempt).map_or(0, |e| e.failures);
     let backoff = match &error {

@@ -19,7 +19,7 @@ pub async fn around(
 ) -> Result<Vec<Container>, ApiError> {
     let mut containers = Vec::new();
     for address in containers_of(object) {
-        let live = looker.lasting_if_readable(&address).await?;
+        let live = looker.container(&address).await?;
         if let Some(live) = live.filter(|live| !live.owners().is_empty()) {
             containers.push(Container { history: looker.history(&address.id), address, live });
         }
@@ -81,9 +81,9 @@ async fn wants_to_keep(
     };
     let Ok(address) = listed::resolve(looker, seen, manifest).await else { return Ok(true) };
     let adopt = listed::options_of(manifest).0.adopt.unwrap_or(work.options.adopt);
-    let leaves_it = work.resource.spec.orphans(&address.id)
-        || work.only_reads(&address.id)
-        || adopt != Adopt::Always;
+    // For an object that it only reads, its record tells whether it once wrote it.
+    let leaves_it = !work.only_reads(&address.id)
+        && (work.resource.spec.orphans(&address.id) || adopt != Adopt::Always);
     // The manifest of a cluster-scoped object may have a namespace too.
     Ok(contains(container, &address.id)
         && (!work.is_deleting() || leaves_it)
@@ -158,7 +158,7 @@ async fn holds_what_was_left(
 }
 
 async fn lasting(looker: &Looker<'_>, mut address: Address) -> Result<Option<Object>, ApiError> {
-    let Some(served) = looker.served(&address).await? else { return Ok(None) };
+    let Some(served) = looker.served(&address, None).await? else { return Ok(None) };
     address.version = served.version;
     Ok(looker.look(&address).await?.lasting())
 }

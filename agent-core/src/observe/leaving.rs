@@ -10,7 +10,7 @@ use super::{CONCURRENT_READS, Looker, containers, listed, others};
 use crate::address::Address;
 use crate::cache::Sighting;
 use crate::client::ApiError;
-use crate::inventory::Entry;
+
 use crate::observation::{Leaving, Listed, Observation};
 
 type Candidates = BTreeMap<ResourceIdentifier, (String, Option<ManifestOptions>)>;
@@ -86,7 +86,9 @@ async fn look_into(
     seen: &Observation,
     leaving: &mut Leaving,
 ) -> Result<(), ApiError> {
-    let Some(served) = looker.served(&leaving.address).await? else { return Ok(()) };
+    let Some(served) = looker.served(&leaving.address, seen.owner().as_ref()).await? else {
+        return Ok(());
+    };
     leaving.address.version = served.version;
     let (address, sighting) = (&leaving.address, looker.look(&leaving.address).await?);
     if let (Sighting::Present(live), Some(owner)) = (&sighting, seen.owner()) {
@@ -95,9 +97,8 @@ async fn look_into(
                 others::claim(looker, seen, address, &served.kind, live, &owner).await?;
             leaving.shelters = containers::shelters(looker, seen, &address.id, live).await?;
         }
-        // A work that has only read an object, or was refused it, has no say in its future.
-        if seen.inventory.entries.get(&address.id).is_some_and(Entry::was_written) {
-            leaving.bygone_owners = others::bygone_owners(looker, seen, live);
+        if seen.parts_with(leaving) {
+            leaving.bygone_owners = others::bygone_owners(looker, &owner, live);
             if live.owners().is_empty() && !live.is_terminating() {
                 leaving.containers = containers::around(looker, &address.id).await?;
             }

@@ -94,7 +94,7 @@ async fn one(
         }
     };
     let target = Target {
-        was_found: matches!(&live, Ok(Sighting::Present(live)) if !is_recorded && others::was_found(looker, seen, &address.id, live)),
+        was_found: matches!(&live, Ok(Sighting::Present(live)) if !is_recorded && others::was_found(looker,  &address.id, live)),
         binds_late: binds_late(looker, live.as_ref().ok()).await,
         live,
         access,

@@ -19,7 +19,7 @@ use crate::cache::{Sighting, Subscription};
 use crate::client::{ApiError, ResourceType};
 use crate::inventory::Inventory;
 use crate::memory::{History, Memory};
-use crate::object::Object;
+use crate::object::{Object, Owner};
 use crate::observation::{Observation, Work};
 use crate::plan::Purpose;
 use crate::queue::Key;
@@ -74,6 +74,7 @@ pub async fn objects(
         key,
         earlier: std::mem::take(&mut memory.subscriptions),
         current: Mutex::default(),
+        containers: Mutex::default(),
         histories: &memory.objects,
     };
     match (Purpose::of(&agent.settings, seen), &seen.work) {
@@ -96,6 +97,8 @@ struct Looker<'a> {
     key: &'a Key,
     earlier: HashMap<Arc<Address>, Arc<Subscription>>,
     current: Mutex<HashMap<Arc<Address>, Arc<Subscription>>>,
+    /// Decoded once, however many objects they hold: a CRD can be large.
+    containers: Mutex<HashMap<Address, Option<Object>>>,
     histories: &'a HashMap<ResourceIdentifier, History>,
 }
 
@@ -121,20 +124,30 @@ impl Looker<'_> {
         sighting
     }
 
-    /// A container that the agent may not read is not one that it would delete.
-    async fn lasting_if_readable(&self, container: &Address) -> Result<Option<Object>, ApiError> {
-        match self.look(container).await {
-            Err(error) if error.is_forbidden() => Ok(None),
-            sighting => Ok(sighting?.lasting()),
+    /// A Namespace or CRD, unless it is going, or the agent may not read it and so never deletes it.
+    async fn container(&self, address: &Address) -> Result<Option<Object>, ApiError> {
+        if let Some(known) = self.containers.lock().get(address) {
+            return Ok(known.clone());
         }
+        let live = match self.look(address).await {
+            Err(error) if error.is_forbidden() => None,
+            sighting => sighting?.lasting(),
+        };
+        Ok(self.containers.lock().entry(address.clone()).or_insert(live).clone())
     }
 
-    /// How a recorded object's type is served. `None` means that there is no such object.
-    async fn served(&self, address: &Address) -> Result<Option<ResourceType>, ApiError> {
+    /// How a recorded object's type is served. `None` means that there is no such object, or that
+    /// it goes with a CRD that `owner` has.
+    async fn served(
+        &self,
+        address: &Address,
+        owner: Option<&Owner>,
+    ) -> Result<Option<ResourceType>, ApiError> {
         let served = self.agent.discovery.by_resource(address).await?;
         // A CRD keeps its objects while it serves no version.
         if let (None, Some(definition)) = (&served, definition_of(&address.id))
-            && self.lasting_if_readable(&definition).await?.is_some()
+            && let Some(crd) = self.container(&definition).await?
+            && !owner.is_some_and(|owner| crd.is_owned_by(owner))
         {
             let cause = format!("the CRD {} serves no version", definition.id.name);
             return Err(ApiError::unanswered(std::io::Error::other(cause)));
@@ -161,7 +174,10 @@ impl Looker<'_> {
 
     /// A record's work, if this hub has it.
     fn work_of(&self, record: &AppliedManifestWork) -> Option<Work> {
-        let is_of_this_hub = record.spec.hub_hash == self.agent.settings.hub_hash;
-        self.other_work(&record.spec.manifest_work_name).filter(|_| is_of_this_hub)
+        self.other_work(self.work_name_of(record.metadata.name.as_deref()?)?)
+    }
+
+    fn work_name_of<'n>(&self, record: &'n str) -> Option<&'n str> {
+        record.strip_prefix(&self.agent.settings.hub_hash)?.strip_prefix('-')
     }
 }

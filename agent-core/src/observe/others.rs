@@ -141,11 +141,11 @@ pub async fn claim(
 
 /// A reference to a record that has gone protects nothing, but the cache may not have it yet.
 async fn exists(looker: &Looker<'_>, owner: &Owner) -> Result<bool, ApiError> {
-    let records = &looker.agent.records;
-    let is_it = |record: AppliedManifestWork| record.metadata.uid.as_ref() == Some(&owner.uid);
-    if records.get(&owner.name).is_some_and(|stored| stored.decode().is_ok_and(is_it)) {
+    if cached(looker, owner).is_some() {
         return Ok(true);
     }
+    let records = &looker.agent.records;
+    let is_it = |record: AppliedManifestWork| record.metadata.uid.as_ref() == Some(&owner.uid);
     let json = looker.agent.spoke.find(records.collection().path_of(&owner.name)).await?;
     Ok(json.is_some_and(|json| serde_json::from_slice(&json).is_ok_and(is_it)))
 }
@@ -163,36 +163,28 @@ fn record_naming(
     owner_of(&record).filter(|_| is_lasting && uid == live.uid())
 }
 
-/// The records that own an object, but for this work's, as far as the cache knows them.
-fn co_owners(
-    looker: &Looker<'_>,
-    seen: &Observation,
-    live: &Object,
-) -> impl Iterator<Item = AppliedManifestWork> {
-    let (records, own) = (&looker.agent.records, seen.owner());
-    live.owners().into_iter().filter(move |owner| Some(owner) != own.as_ref()).filter_map(|owner| {
-        let record = records.get(&owner.name)?.decode().ok()?;
-        (record.metadata.uid == Some(owner.uid)).then_some(record)
-    })
+/// An owner's record, as far as the cache knows it.
+fn cached(looker: &Looker<'_>, owner: &Owner) -> Option<AppliedManifestWork> {
+    let record = looker.agent.records.get(&owner.name)?.decode().ok()?;
+    (record.metadata.uid.as_ref() == Some(&owner.uid)).then_some(record)
 }
 
-/// Whether a work that had the object before this one found it there.
-pub fn was_found(
-    looker: &Looker<'_>,
-    seen: &Observation,
-    id: &ResourceIdentifier,
-    live: &Object,
-) -> bool {
-    co_owners(looker, seen, live)
-        .filter_map(|record| Inventory::of(&record).entries.remove(id))
-        .filter(|entry| entry.uid.as_deref() == Some(live.uid()))
-        .any(|entry| entry.note.is_some_and(|note| note.found))
+/// Whether a work that had the object before this one found it there. Any one of them can tell,
+/// since each has taken it from the one before.
+pub fn was_found(looker: &Looker<'_>, id: &ResourceIdentifier, live: &Object) -> bool {
+    let note = live.owners().iter().find_map(|owner| {
+        let entry = Inventory::of(&cached(looker, owner)?).entries.remove(id)?;
+        entry.note.filter(|_| entry.uid.as_deref() == Some(live.uid()))
+    });
+    note.is_some_and(|note| note.found)
 }
 
 /// The other owners of an object that this agent is going to evict.
-pub fn bygone_owners(looker: &Looker<'_>, seen: &Observation, live: &Object) -> Vec<Owner> {
-    co_owners(looker, seen, live)
-        .filter(|record| looker.is_ours(record) && looker.work_of(record).is_none())
-        .filter_map(|record| owner_of(&record))
-        .collect()
+pub fn bygone_owners(looker: &Looker<'_>, own: &Owner, live: &Object) -> Vec<Owner> {
+    let mut owners = live.owners();
+    owners.retain(|owner| {
+        let work = looker.work_name_of(&owner.name).and_then(|name| looker.agent.works.get(name));
+        owner != own && work.is_none() && cached(looker, owner).is_some_and(|r| looker.is_ours(&r))
+    });
+    owners
 }

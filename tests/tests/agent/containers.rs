@@ -101,6 +101,50 @@ async fn an_orphan_keeps_its_own_works_namespace_after_its_rule_has_gone() -> Re
 }
 
 #[tokio::test]
+async fn a_namespace_that_was_kept_for_an_orphan_outlasts_a_work_that_adopts_it() -> Result<()> {
+    let scene = Scene::start().await?;
+    let (namespace, orphan) = namespace_with_tenant();
+    let labelled = with(&namespace, json!({"metadata": {"labels": {"edited": "yes"}}}));
+    for work in
+        [orphaning(&scene.work(&[&namespace, &orphan]), &[&orphan]), scene.work(&[&labelled])]
+    {
+        scene.deliver(&work).await?;
+        scene.remove(&work).await?;
+    }
+    scene.assert_released(&namespace).await
+}
+
+#[tokio::test]
+async fn a_reader_that_is_being_deleted_keeps_no_namespace() -> Result<()> {
+    let scene = Scene::start().await?;
+    let (namespace, read) = namespace_with_tenant();
+    let platform = scene.work(&[&namespace]);
+    scene.deliver(&platform).await?;
+    scene.spoke.create(&read).await?;
+    let held = json!({"metadata": {"finalizers": ["example.com/hold"]}});
+    let reader = with(&with_strategy(&scene.work(&[&read]), &read, "ReadOnly"), held);
+    scene.deliver(&reader).await?;
+    scene.hub.delete(&reader).await?;
+    scene.hub.delete(&platform).await?;
+    wait_terminating(&scene, &namespace).await
+}
+
+#[tokio::test]
+async fn a_works_own_crd_goes_even_if_it_serves_no_version() -> Result<()> {
+    let scene = Scene::start().await?;
+    let (mut crd, group) = widget_crd(&["v1"]);
+    let widget = scene.object(&format!("{group}/v1"), "Widget", "w", json!({}));
+    let work = scene.work(&[&crd, &widget]);
+    scene.deliver(&work).await?;
+    crd["spec"]["versions"][0]["served"] = false.into();
+    scene.put(&with_manifests(&work, &[&crd, &widget])).await?;
+    scene.wait_saying(&work, "Applied", &["does not serve the kind Widget"]).await?;
+    scene.remove(&work).await?;
+    assert!(!scene.spoke.exists(&crd).await?);
+    Ok(())
+}
+
+#[tokio::test]
 async fn a_manifest_that_is_dropped_and_orphaned_keeps_a_namespace_that_goes_with_that()
 -> Result<()> {
     let scene = Scene::start().await?;

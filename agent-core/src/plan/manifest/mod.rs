@@ -112,7 +112,8 @@ pub fn restraint(
     step: &ObjectStep,
     now: jiff::Timestamp,
 ) -> Option<(String, Again)> {
-    let setback = history.setback.as_ref().filter(|setback| setback.attempt == step.attempt);
+    let setback =
+        history.setback_of(&step.action).filter(|setback| setback.attempt == step.attempt);
     if let Some(setback) = setback.filter(|setback| now < setback.retry_at) {
         return Some((setback.message.clone(), Again::at(setback.retry_at)));
     }

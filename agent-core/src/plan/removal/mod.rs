@@ -1,12 +1,12 @@
 //! What becomes of the objects that a work no longer wants. Nothing else in a plan deletes.
 
+mod containers;
+
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
 
 use jiff::Timestamp;
+use kubework_api::ResourceIdentifier;
 use kubework_api::options::Adopt;
-use kubework_api::{PropagationPolicy, ResourceIdentifier};
-use serde_json::Value;
 
 use super::manifest::{came_first, restraint};
 use super::order::{Rank, waves};
@@ -15,10 +15,10 @@ use crate::address::{contains, is_container};
 use crate::cache::Sighting;
 use crate::digest::Digest;
 use crate::inventory::Inventory;
-use crate::left_behind;
+
 use crate::memory::History;
 use crate::object::{Object, Owner, text};
-use crate::observation::{Claim, Container, Leaving, Observation};
+use crate::observation::{Claim, Leaving, Observation};
 
 /// How far removal may go now.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -82,6 +82,12 @@ fn waiting(id: &ResourceIdentifier, why: &str) -> Remainder {
     Remainder { description: format!("{id} ({why})"), is_error: false }
 }
 
+impl Fate<'_> {
+    fn is_kept(&self) -> bool {
+        matches!(self, Self::Stays { kept: true } | Self::Release { kept: true, .. })
+    }
+}
+
 /// Plans the leaving objects' way out, and drops from `inventory` those that are out.
 pub fn plan(seen: &Observation, licence: Licence, inventory: &mut Inventory) -> Removal {
     let owner = seen.owner().unwrap_or_default();
@@ -90,7 +96,7 @@ pub fn plan(seen: &Observation, licence: Licence, inventory: &mut Inventory) -> 
     let fates: Vec<_> = (alone.iter())
         .map(|(leaving, fate)| match fate {
             Fate::Delete(live) if is_container(&leaving.address.id) => {
-                (*leaving, fate_of_container(seen, leaving, live, &alone))
+                (*leaving, containers::fate(seen, leaving, live, &alone))
             }
             _ => (*leaving, fate.clone()),
         })
@@ -107,7 +113,7 @@ pub fn plan(seen: &Observation, licence: Licence, inventory: &mut Inventory) -> 
 
     let mut removal = Removal::default();
     let mut steps = Vec::new();
-    let marks = marks(seen, &owner);
+    let marks = containers::marks(seen, &owner);
     for (container, body) in marks.iter().filter(|_| licence >= Licence::Release) {
         let (address, action) = (container.address.clone(), Action::Mark(body.clone()));
         let step = ObjectStep { address, action, attempt: Digest::of(&"mark"), repair: None };
@@ -126,14 +132,16 @@ pub fn plan(seen: &Observation, licence: Licence, inventory: &mut Inventory) -> 
                 continue;
             }
             Fate::Release { live, heir, kept } if licence >= Licence::Release => {
-                let mut body = live.draft();
+                let marked = containers::marked(seen, leaving, live, &alone);
+                let action = if marked.is_some() { Action::Mark } else { Action::Adjust };
+                let mut body = marked.unwrap_or_else(|| live.draft());
                 owner.set_on(&mut body, false);
                 // Or their eviction would delete it after all.
                 for bygone in leaving.bygone_owners.iter().filter(|_| kept) {
                     bygone.set_on(&mut body, false);
                 }
                 heir.inspect(|heir| heir.set_on(&mut body, true));
-                (None, Action::Adjust(body))
+                (None, action(body))
             }
             Fate::Delete(live)
                 if licence == Licence::Delete && Some(phase(seen, leaving)) == last_phase =>
@@ -161,27 +169,6 @@ pub fn plan(seen: &Observation, licence: Licence, inventory: &mut Inventory) -> 
     }
     removal.waves = waves(steps);
     removal
-}
-
-/// The containers that do not list yet what this work leaves behind in them, and as they should be.
-fn marks<'a>(seen: &'a Observation, owner: &Owner) -> Vec<(&'a Container, Value)> {
-    // Such a one is about to be released for those very objects.
-    let is_leaving_too = |container: &Container| {
-        container.live.owners().iter().all(|other| other == owner)
-            && seen.leaving.iter().any(|leaving| leaving.address.id == container.address.id)
-    };
-    let mut contents = BTreeMap::<_, (&Container, Vec<_>)>::new();
-    for leaving in &seen.leaving {
-        for container in leaving.containers.iter().filter(|container| !is_leaving_too(container)) {
-            let (_, objects) =
-                contents.entry(&container.address.id).or_insert((container, Vec::new()));
-            objects.push(&leaving.address);
-        }
-    }
-    let marked = |(container, objects): (&'a Container, _)| {
-        Some((container, left_behind::add(&container.live, objects)?))
-    };
-    contents.into_values().filter_map(marked).collect()
 }
 
 fn phase(seen: &Observation, leaving: &Leaving) -> i32 {
@@ -227,42 +214,8 @@ fn is_kept_by_spec(seen: &Observation, leaving: &Leaving, live: &Object) -> bool
     let Some(work) = &seen.work else { return false };
     let id = &leaving.address.id;
     let adopt = leaving.options.and_then(|options| options.adopt).unwrap_or(work.options.adopt);
-    // Only the record is going, deleted by hand. The next record takes the object over.
-    let is_still_wanted = leaving.options.is_some() && !work.is_deleting();
-    is_still_wanted
+    seen.still_wants(leaving)
         || work.resource.spec.orphans(id)
         || work.only_reads(id)
         || (adopt != Adopt::Always && came_first(seen, seen.inventory.entries.get(id), live))
-}
-
-/// A Namespace or CRD is not deleted while that would take along something that must stay.
-fn fate_of_container<'a>(
-    seen: &Observation,
-    container: &Leaving,
-    live: &'a Object,
-    others: &[(&Leaving, Fate<'_>)],
-) -> Fate<'a> {
-    let is_inside = |object: &ResourceIdentifier| contains(&container.address.id, object);
-    let inside = || others.iter().filter(|(other, _)| is_inside(&other.address.id));
-    let option = seen.work.as_ref().and_then(|work| work.resource.spec.delete_option.as_ref());
-    let selective =
-        option.filter(|option| option.propagation_policy == PropagationPolicy::SelectivelyOrphan);
-    let must_stay = container.shelters
-        || selective.is_some_and(|option| option.orphaning_rules().iter().any(is_inside))
-        || seen.listed.iter().any(|listed| {
-            is_inside(&listed.meta.identifier())
-                || live.defines(&listed.meta.group, &listed.meta.kind)
-        })
-        || inside().any(|(_, fate)| {
-            matches!(fate, Fate::Stays { kept: true } | Fate::Release { kept: true, .. })
-        });
-    if must_stay {
-        return Fate::Release { live, heir: None, kept: true };
-    }
-    match inside().find(|(_, fate)| matches!(fate, Fate::Open { .. })) {
-        Some((other, _)) => {
-            Fate::Open { why: format!("it holds {}", other.address.id), is_error: false }
-        }
-        None => Fate::Delete(live),
-    }
 }
