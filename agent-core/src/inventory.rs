@@ -10,6 +10,7 @@ use kubework_api::{AppliedManifestWork, AppliedResource, ResourceIdentifier};
 use serde::{Deserialize, Serialize};
 
 use crate::digest::Digest;
+use crate::object::Object;
 
 /// The record's annotation that holds the notes.
 pub const NOTES_ANNOTATION: &str = "kubework.dev/inventory";
@@ -57,6 +58,11 @@ pub struct Entry {
 }
 
 impl Entry {
+    /// Whether this is the very object that was recorded, and not a later one with its name.
+    pub fn is_of(&self, live: &Object) -> bool {
+        self.uid.as_deref() == Some(live.uid())
+    }
+
     /// Whether the work has written the object, and not only read it or been refused.
     pub fn was_written(&self) -> bool {
         self.note.as_ref().is_none_or(|note| note.stated.is_some())

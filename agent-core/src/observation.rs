@@ -14,7 +14,7 @@ use crate::address::{Address, is_secret};
 use crate::cache::Sighting;
 use crate::digest::Digest;
 use crate::fields::Ignored;
-use crate::inventory::{Entry, Inventory};
+use crate::inventory::Inventory;
 use crate::memory::History;
 use crate::object::{Object, Owner};
 use crate::statement::Statement;
@@ -52,11 +52,17 @@ impl Observation {
         leaving.options.is_some() && self.work.as_ref().is_some_and(|work| !work.is_deleting())
     }
 
-    /// Whether the work parts with an object that it wrote. One that it has only read, or was
-    /// refused, gives it no say over other owners and containers.
+    /// Whether the work parts with an object that it wrote. One that it has only read or was refused,
+    /// or that a controller made anew, gives it no say over other owners and containers.
     pub fn parts_with(&self, leaving: &Leaving) -> bool {
-        let entry = self.inventory.entries.get(&leaving.address.id);
-        entry.is_some_and(Entry::was_written) && !self.still_wants(leaving)
+        let id = &leaving.address.id;
+        let (Ok(Sighting::Present(live)), Some(entry)) =
+            (&leaving.live, self.inventory.entries.get(id))
+        else {
+            return false;
+        };
+        let is_orphan = self.work.as_ref().is_some_and(|work| work.resource.spec.orphans(id));
+        entry.was_written() && (is_orphan || entry.is_of(live)) && !self.still_wants(leaving)
     }
 }
 

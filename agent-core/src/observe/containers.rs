@@ -41,7 +41,7 @@ pub async fn shelters(
     Ok(is_container(id)
         && (is_kept_by_a_spec(looker, seen, id, live).await?
             || is_kept_by_a_record(looker, seen, id).await?
-            || holds_what_was_left(looker, id, live).await?))
+            || holds_what_was_left(looker, id, live).await))
 }
 
 async fn is_kept_by_a_spec(
@@ -126,7 +126,7 @@ async fn record_keeps(
     for (id, entry) in inside.into_iter().filter(|(_, entry)| entry.was_written()) {
         let is_wanted = match &work {
             Some(work) => {
-                let was_found = entry.note.is_some_and(|note| note.found);
+                let was_found = entry.note.as_ref().is_some_and(|note| note.found);
                 work.resource.spec.orphans(&id)
                     || work.only_reads(&id)
                     || (was_found && work.options.adopt != Adopt::Always)
@@ -134,27 +134,34 @@ async fn record_keeps(
             // It may come back, unless this is an eviction too.
             None => seen.work.is_some(),
         };
-        let live = lasting(looker, Address { id, version: entry.version }).await?;
-        if live.is_some_and(|live| is_wanted || live.owners().is_empty()) {
+        let stays = match lasting(looker, Address { id, version: entry.version.clone() }).await {
+            Ok(live) => live
+                .is_some_and(|live| is_wanted || (live.owners().is_empty() && entry.is_of(&live))),
+            Err(_) if is_wanted => true,
+            Err(error) => return Err(error),
+        };
+        if stays {
             return Ok(true);
         }
     }
     Ok(false)
 }
 
-/// An object that has since gone, or that a work has taken on again, no longer counts.
+/// An object that has since gone, or that a work has taken on again, no longer counts. One that
+/// cannot be read does: its API may have left with its operator, and would be waited for in vain.
 async fn holds_what_was_left(
     looker: &Looker<'_>,
     container: &ResourceIdentifier,
     live: &Object,
-) -> Result<bool, ApiError> {
-    let Some(objects) = left_behind::objects_in(live) else { return Ok(true) };
+) -> bool {
+    let Some(objects) = left_behind::objects_in(live) else { return true };
     for address in objects.into_iter().filter(|address| contains(container, &address.id)) {
-        if lasting(looker, address).await?.is_some_and(|live| live.owners().is_empty()) {
-            return Ok(true);
+        let live = lasting(looker, address).await;
+        if live.map_or(true, |live| live.is_some_and(|live| live.owners().is_empty())) {
+            return true;
         }
     }
-    Ok(false)
+    false
 }
 
 async fn lasting(looker: &Looker<'_>, mut address: Address) -> Result<Option<Object>, ApiError> {

@@ -91,6 +91,7 @@ async fn look_into(
     };
     leaving.address.version = served.version;
     let (address, sighting) = (&leaving.address, looker.look(&leaving.address).await?);
+    leaving.live = Ok(sighting.clone());
     if let (Sighting::Present(live), Some(owner)) = (&sighting, seen.owner()) {
         if live.is_owned_by(&owner) {
             leaving.claim =
@@ -104,6 +105,5 @@ async fn look_into(
             }
         }
     }
-    leaving.live = Ok(sighting);
     Ok(())
 }

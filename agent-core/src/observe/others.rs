@@ -159,8 +159,8 @@ fn record_naming(
 ) -> Option<Owner> {
     let record = record_of(looker, work)?;
     let is_lasting = record.metadata.deletion_timestamp.is_none();
-    let uid = Inventory::of(&record).entries.remove(id)?.uid?;
-    owner_of(&record).filter(|_| is_lasting && uid == live.uid())
+    let entry = Inventory::of(&record).entries.remove(id)?;
+    owner_of(&record).filter(|_| is_lasting && entry.is_of(live))
 }
 
 /// An owner's record, as far as the cache knows it.
@@ -174,7 +174,7 @@ fn cached(looker: &Looker<'_>, owner: &Owner) -> Option<AppliedManifestWork> {
 pub fn was_found(looker: &Looker<'_>, id: &ResourceIdentifier, live: &Object) -> bool {
     let note = live.owners().iter().find_map(|owner| {
         let entry = Inventory::of(&cached(looker, owner)?).entries.remove(id)?;
-        entry.note.filter(|_| entry.uid.as_deref() == Some(live.uid()))
+        entry.is_of(live).then_some(entry.note?)
     });
     note.is_some_and(|note| note.found)
 }

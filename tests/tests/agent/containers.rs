@@ -130,6 +130,39 @@ async fn a_reader_that_is_being_deleted_keeps_no_namespace() -> Result<()> {
 }
 
 #[tokio::test]
+async fn an_object_that_someone_makes_anew_keeps_no_namespace() -> Result<()> {
+    let scene = Scene::start().await?;
+    let (namespace, remade) = namespace_with_tenant();
+    let hold = json!({"metadata": {"finalizers": ["example.com/hold"]}});
+    let slow = with(&scene.config_map("slow", json!({})), hold);
+    let (platform, app) = (scene.work(&[&namespace]), scene.work(&[&remade, &slow]));
+    scene.deliver(&platform).await?;
+    scene.deliver(&app).await?;
+    scene.hub.delete(&app).await?;
+    scene.spoke.wait_gone(&remade).await?;
+    scene.spoke.create(&remade).await?;
+    scene.spoke.patch(&slow, json!({"metadata": {"finalizers": null}})).await?;
+    scene.hub.wait_gone(&app).await?;
+    scene.hub.delete(&platform).await?;
+    wait_terminating(&scene, &namespace).await
+}
+
+#[tokio::test]
+async fn an_orphan_that_can_no_longer_be_read_keeps_its_crd_and_holds_nothing_up() -> Result<()> {
+    let scene = Scene::start().await?;
+    let (mut crd, group) = widget_crd(&["v1"]);
+    let widget = scene.object(&format!("{group}/v1"), "Widget", "w", json!({}));
+    let (platform, app) = (scene.work(&[&crd]), orphaning_all(&scene.work(&[&widget])));
+    scene.deliver(&platform).await?;
+    scene.deliver(&app).await?;
+    scene.remove(&app).await?;
+    crd["spec"]["versions"][0]["served"] = false.into();
+    scene.deliver(&with_manifests(&platform, &[&crd])).await?;
+    scene.remove(&platform).await?;
+    scene.assert_released(&crd).await
+}
+
+#[tokio::test]
 async fn a_works_own_crd_goes_even_if_it_serves_no_version() -> Result<()> {
     let scene = Scene::start().await?;
     let (mut crd, group) = widget_crd(&["v1"]);

@@ -11,6 +11,9 @@ use serde_json::Value;
 
 use super::Place;
 
+/// In seconds.
+const SHORTEST_HOOK_TTL: u64 = 600;
+
 /// What tells an object from the others on its cluster, whatever its API version.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Key {
@@ -63,16 +66,26 @@ pub(super) fn sort(rendered: Vec<Value>, is_hosted: bool) -> Result<[Share; 2]> 
         // Only Jobs and Pods have an end to wait for; on other kinds the annotation means nothing.
         let can_end = matches!((manifest.group(), manifest.kind()), ("batch", "Job") | ("", "Pod"));
         if can_end && marker(&manifest, names::PRE_DELETE).is_some() {
-            // Its status is the only proof of its success, and must last until the hub has read it.
-            if let Some(spec) = manifest.0.get_mut("spec").and_then(Value::as_object_mut) {
-                spec.remove("ttlSecondsAfterFinished");
-            }
+            put_off_clean_up(&mut manifest);
             shares[place].hooks.push(manifest);
         } else {
             shares[place].deploy.push(manifest);
         }
     }
     Ok(shares)
+}
+
+/// A hook's status is the only proof of its success, and must last until the hub has read it. It goes
+/// with its work anyway, unless it is an orphan.
+fn put_off_clean_up(hook: &mut Manifest) {
+    const TTL: &str = "ttlSecondsAfterFinished";
+    let is_orphan = marker(hook, names::ORPHAN).is_some();
+    if let Some(spec) = hook.0.get_mut("spec").and_then(Value::as_object_mut)
+        && let Some(seconds) = spec.remove(TTL).as_ref().and_then(Value::as_u64)
+        && is_orphan
+    {
+        spec.insert(TTL.to_owned(), seconds.max(SHORTEST_HOOK_TTL).into());
+    }
 }
 
 /// The manifest as the API server will store it, so that an unchanged one compares equal.

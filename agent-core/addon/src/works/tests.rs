@@ -338,12 +338,15 @@ fn an_orphan_of_an_unknown_kind_stays_whatever_its_scope() {
 
 #[test]
 fn a_hook_is_not_cleaned_up_before_its_success_is_known() {
-    let (mut hub, mut hook) = (Hub::new(), hook());
-    hook["spec"] = json!({"ttlSecondsAfterFinished": 0, "backoffLimit": 1});
-    hub.reconcile(&[hook.clone()]);
-    hub.delete_addon();
-    hub.reconcile(&[hook]);
-    assert_eq!(hub.works[0].spec.workload.manifests[0].0["spec"], json!({"backoffLimit": 1}));
+    for (mut hook, ttl) in [(hook(), None), (annotated(hook(), names::ORPHAN, ""), Some(600))] {
+        let mut hub = Hub::new();
+        hook["spec"] = json!({"ttlSecondsAfterFinished": 0});
+        hub.reconcile(&[hook.clone()]);
+        hub.delete_addon();
+        hub.reconcile(&[hook]);
+        let spec = &hub.works[0].spec.workload.manifests[0].0["spec"];
+        assert_eq!(spec["ttlSecondsAfterFinished"].as_u64(), ttl);
+    }
 }
 
 #[test]

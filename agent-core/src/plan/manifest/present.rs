@@ -164,7 +164,7 @@ impl Case<'_> {
 
     /// What is known of this incarnation of the object, with what the last write showed.
     fn note_on(&self, live: &Object, stamped: Option<(&Wish, Stamp)>) -> Note {
-        let same = self.recorded.filter(|entry| entry.uid.as_deref() == Some(live.uid()));
+        let same = self.recorded.filter(|entry| entry.is_of(live));
         let mut note = match (same.map(|entry| &entry.note), stamped) {
             (Some(Some(note)), _) => note.clone(),
             // The other agent has applied this very manifest, so nothing has been dropped from it.

@@ -11,7 +11,7 @@ use kubework_api::options::Adopt;
 use super::manifest::{came_first, restraint};
 use super::order::{Rank, waves};
 use super::{Action, Again, ObjectStep, Remainder, Version};
-use crate::address::{contains, is_container};
+use crate::address::{Address, contains, is_container};
 use crate::cache::Sighting;
 use crate::digest::Digest;
 use crate::inventory::Inventory;
@@ -78,6 +78,12 @@ impl Removal {
     }
 }
 
+/// Steps of one kind for one object share a back-off.
+fn step_for(address: Address, action: Action) -> ObjectStep {
+    let attempt = Digest::of(&("leave", matches!(action, Action::Delete(_))));
+    ObjectStep { address, action, attempt, repair: None }
+}
+
 fn waiting(id: &ResourceIdentifier, why: &str) -> Remainder {
     Remainder { description: format!("{id} ({why})"), is_error: false }
 }
@@ -116,7 +122,7 @@ pub fn plan(seen: &Observation, licence: Licence, inventory: &mut Inventory) -> 
     let marks = containers::marks(seen, &owner);
     for (container, body) in marks.iter().filter(|_| licence >= Licence::Release) {
         let (address, action) = (container.address.clone(), Action::Mark(body.clone()));
-        let step = ObjectStep { address, action, attempt: Digest::of(&"mark"), repair: None };
+        let step = step_for(address, action);
         let step =
             removal.attempt(step, &container.history, "being told what stays in it", seen.now);
         steps.extend(step.map(|step| (None, step)));
@@ -162,8 +168,7 @@ pub fn plan(seen: &Observation, licence: Licence, inventory: &mut Inventory) -> 
                 continue;
             }
         };
-        let attempt = Digest::of(&("leave", order.is_some()));
-        let step = ObjectStep { address: leaving.address.clone(), action, attempt, repair: None };
+        let step = step_for(leaving.address.clone(), action);
         let step = removal.attempt(step, &leaving.history, "being removed", seen.now);
         steps.extend(step.map(|step| (order, step)));
     }
