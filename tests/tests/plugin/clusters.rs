@@ -36,7 +36,7 @@ async fn an_added_cluster_has_an_identity_for_its_own_works_alone() -> Result<()
     );
     assert_eq!(kubeconfig.metadata()?.permissions().mode() & 0o777, 0o600);
 
-    let _agent = site.plane.agent(&site.cluster).hub_kubeconfig(&kubeconfig).start().await?;
+    let _agent = site.agent_as(&kubeconfig).await?;
     site.create("app --wait", &["a"]).await?;
     assert!(site.anywhere("get").kubeconfig(&kubeconfig).succeeds().await?.contains("app"));
     let secrets = site.plane.hub.kubectl(["get", "secrets"]);
@@ -58,7 +58,7 @@ async fn a_forced_removal_starts_no_clean_up_in_an_agent_that_still_watches() ->
     let (cluster, spoke) = (&site.cluster, &site.plane.spoke);
     let kubeconfig = site.anywhere(&format!("cluster add {cluster}")).succeeds().await?;
     let kubeconfig = site.plane.sandbox.file("hub.kubeconfig", kubeconfig)?;
-    let _agent = site.plane.agent(cluster).hub_kubeconfig(&kubeconfig).start().await?;
+    let _agent = site.agent_as(&kubeconfig).await?;
     site.create("app --wait", &["a"]).await?;
     let applied = spoke.get(&site.config_map("a")).await?;
 

@@ -19,7 +19,7 @@ async fn set_finalizers(site: &Site, name: &str, finalizers: &[&str]) -> Result<
 #[tokio::test]
 async fn the_agent_does_what_delete_foretells() -> Result<()> {
     let site = Site::new().await?;
-    let _agent = site.plane.agent(&site.cluster).start().await?;
+    let _agent = site.agent().await?;
     site.create("app --orphan cm/kept --wait", &["gone", "kept", "shared"]).await?;
     site.create("other --wait", &["shared"]).await?;
     assert_transcript!(site.transcript("", &["delete app --dry-run"]).await?);
@@ -42,7 +42,7 @@ async fn the_agent_does_what_delete_foretells() -> Result<()> {
 #[tokio::test]
 async fn delete_shows_what_remains() -> Result<()> {
     let site = Site::new().await?;
-    let _agent = site.plane.agent(&site.cluster).start().await?;
+    let _agent = site.agent().await?;
     site.create("app --wait", &["held"]).await?;
     let held = site.config_map("held");
     site.plane
@@ -95,7 +95,7 @@ async fn force_drops_only_the_agents_finalizer() -> Result<()> {
 #[tokio::test]
 async fn force_names_the_orphans_that_the_agent_has_not_heard_of() -> Result<()> {
     let site = Site::new().await?;
-    let agent = site.plane.agent(&site.cluster).start().await?;
+    let agent = site.agent().await?;
     site.create("heard --orphan --wait", &["a"]).await?;
     site.create("unheard --wait", &["b", "c"]).await?;
     agent.stop().await?;

@@ -31,7 +31,7 @@ async fn run_one_replica(site: &Site, deployment: &Value) -> Result<()> {
 #[tokio::test]
 async fn the_three_phases_are_followed_to_ready() -> Result<()> {
     let site = Site::new().await?;
-    let _agent = site.plane.agent(&site.cluster).start().await?;
+    let _agent = site.agent().await?;
     let (job, api) = (
         object("batch/v1", "Job", "orders", "migrate"),
         object("apps/v1", "Deployment", "orders", "api"),
@@ -58,7 +58,7 @@ async fn the_three_phases_are_followed_to_ready() -> Result<()> {
 #[tokio::test]
 async fn a_failed_job_ends_the_wait() -> Result<()> {
     let site = Site::new().await?;
-    let _agent = site.plane.agent(&site.cluster).start().await?;
+    let _agent = site.agent().await?;
     let mut job = object("batch/v1", "Job", &site.space, "doomed");
     job["spec"] = json!({"template": {"spec": {"restartPolicy": "Never", "containers": [{"name": "a", "image": "a"}]}}});
     let creating =
@@ -72,7 +72,7 @@ async fn a_failed_job_ends_the_wait() -> Result<()> {
 #[tokio::test]
 async fn feedback_of_the_cache_example_arrives() -> Result<()> {
     let site = Site::new().await?;
-    let _agent = site.plane.agent(&site.cluster).start().await?;
+    let _agent = site.agent().await?;
     site.work("apply -f examples/works/cache.yaml --wait").succeeds().await?;
     run_one_replica(&site, &object("apps/v1", "Deployment", "default", "cache")).await?;
     site.work("wait cache --for=feedback=ReadyReplicas=1").succeeds().await?;
@@ -83,7 +83,7 @@ async fn feedback_of_the_cache_example_arrives() -> Result<()> {
 #[tokio::test]
 async fn the_shop_example_arrives_and_stdout_stays_data() -> Result<()> {
     let site = Site::new().await?;
-    let _agent = site.plane.agent(&site.cluster).start().await?;
+    let _agent = site.agent().await?;
     let printed = site.work("create shop -f examples/shop --wait -o json").succeeds().await?;
     assert_eq!(serde_json::from_str::<Value>(&printed)?["kind"], "ManifestWork");
     assert!(site.plane.spoke.exists(&object("v1", "Service", "shop", "web")).await?);
@@ -93,7 +93,7 @@ async fn the_shop_example_arrives_and_stdout_stays_data() -> Result<()> {
 #[tokio::test]
 async fn a_suspended_work_goes_on_after_resume() -> Result<()> {
     let site = Site::new().await?;
-    let _agent = site.plane.agent(&site.cluster).start().await?;
+    let _agent = site.agent().await?;
     site.create("app --wait=ready", &["a"]).await?;
     assert!(site.work("suspend app").succeeds().await?.ends_with("/app suspended\n"));
     let added = site.config_map("b");

@@ -1,10 +1,11 @@
 //! The shared control plane, and ways to run the plugin as a person would type it.
 
+use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use kubework_tests::{
-    ControlPlane, InUse, Options, Sandbox, Shared, Tool, Webhook, object, programs,
+    Agent, ControlPlane, InUse, Options, Sandbox, Shared, Tool, Webhook, object, programs,
 };
 use serde_json::{Value, json};
 
@@ -47,6 +48,21 @@ impl Site {
         let (cluster, space) =
             (plane.hub.namespace("edge").await?, plane.spoke.namespace("space").await?);
         Ok(Self { plane, cluster, space, _in_use: in_use })
+    }
+
+    /// Starts this cluster's agent.
+    pub async fn agent(&self) -> Result<Agent> {
+        self.agent_as(self.plane.hub.kubeconfig()).await
+    }
+
+    /// Starts it with this kubeconfig for the hub. All tests share the spoke and reuse work names, so
+    /// each spells the hub's URL in its own way, which keeps their records apart.
+    pub async fn agent_as(&self, kubeconfig: &Path) -> Result<Agent> {
+        let (url, text) = (self.plane.hub.url(), std::fs::read_to_string(kubeconfig)?);
+        ensure!(text.contains(&url), "the kubeconfig does not name {url}");
+        let own = text.replace(&url, &format!("{url}/#{}", self.cluster));
+        let own = self.plane.sandbox.file("hub.kubeconfig", own)?;
+        self.plane.agent(&self.cluster).hub_kubeconfig(own).start().await
     }
 
     /// `kubectl work LINE`, for no cluster in particular.
