@@ -95,17 +95,21 @@ pub fn contains(container: &ResourceIdentifier, object: &ResourceIdentifier) -> 
 
 /// The CRD that would define `object`, if its group can have one.
 pub fn definition_of(object: &ResourceIdentifier) -> Option<Address> {
-    let name = format!("{}.{}", object.resource, object.group);
-    let id =
-        ResourceIdentifier::new("apiextensions.k8s.io", "customresourcedefinitions", "", &name);
-    object.group.contains('.').then(|| Address { id, version: "v1".to_owned() })
+    object.group.contains('.').then(|| {
+        let name = format!("{}.{}", object.resource, object.group);
+        container("apiextensions.k8s.io", "customresourcedefinitions", &name)
+    })
 }
 
 /// The Namespace and the CRD that may contain `object`.
 pub fn containers_of(object: &ResourceIdentifier) -> impl Iterator<Item = Address> + use<> {
-    let id = ResourceIdentifier::new("", "namespaces", "", &object.namespace);
-    let namespace = (!id.name.is_empty()).then(|| Address { id, version: "v1".to_owned() });
+    let namespace =
+        (!object.namespace.is_empty()).then(|| container("", "namespaces", &object.namespace));
     namespace.into_iter().chain(definition_of(object))
+}
+
+fn container(group: &str, resource: &str, name: &str) -> Address {
+    Address { id: ResourceIdentifier::new(group, resource, "", name), version: "v1".to_owned() }
 }
 
 pub fn is_secret(id: &ResourceIdentifier) -> bool {

@@ -111,6 +111,11 @@ impl Work {
         self.resource.metadata.deletion_timestamp.is_some()
     }
 
+    /// The policy for an object: its manifest's, if it has one that says, or else the work's.
+    pub fn adopt(&self, manifest: Option<ManifestOptions>) -> Adopt {
+        manifest.and_then(|options| options.adopt).unwrap_or(self.options.adopt)
+    }
+
     pub fn only_reads(&self, object: &ResourceIdentifier) -> bool {
         self.config(object).strategy_type() == UpdateStrategyType::ReadOnly
     }

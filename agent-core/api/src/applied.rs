@@ -18,6 +18,11 @@ pub fn record_name(hub_hash: &str, work_name: &str) -> String {
     format!("{hub_hash}-{work_name}")
 }
 
+/// The work that a record is named after, if it is one of this hub's.
+pub fn work_name<'a>(hub_hash: &str, record_name: &'a str) -> Option<&'a str> {
+    record_name.strip_prefix(hub_hash)?.strip_prefix('-')
+}
+
 /// Which work this record belongs to.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(

@@ -57,6 +57,14 @@ impl ResourceIdentifier {
             name: name.to_owned(),
         }
     }
+
+    /// This and, if its kind may be cluster-scoped, the same without the namespace, which an agent
+    /// would then drop.
+    pub fn in_each_scope(self, scope_is_unknown: bool) -> impl Iterator<Item = Self> {
+        let bare = (scope_is_unknown && !self.namespace.is_empty())
+            .then(|| Self { namespace: String::new(), ..self.clone() });
+        std::iter::once(self).chain(bare)
+    }
 }
 
 /// Reads like `deployments.apps shop/web` or `namespaces shop`.

@@ -32,8 +32,7 @@ impl StoredRecord {
 
 /// Wakes the reconcile that a record belongs to.
 pub struct Records {
-    /// How the names of this hub's records start.
-    prefix: String,
+    hub_hash: String,
     agent_id: String,
     of_other_agents: BTreeSet<Arc<str>>,
     /// Pairs of a container's name and a record's.
@@ -43,9 +42,8 @@ pub struct Records {
 
 impl Records {
     pub fn new(settings: &Settings, queue: Arc<Queue>) -> Self {
-        let prefix = kubework_api::record_name(&settings.hub_hash, "");
         Self {
-            prefix,
+            hub_hash: settings.hub_hash.clone(),
             agent_id: settings.agent_id.clone(),
             of_other_agents: BTreeSet::new(),
             tenancies: BTreeSet::new(),
@@ -97,7 +95,7 @@ impl Index for Records {
             Source::Watch => Priority::Urgent,
         };
         if let Some(StoredRecord { name, .. }) = new.or(old) {
-            let key = match name.strip_prefix(&self.prefix) {
+            let key = match kubework_api::work_name(&self.hub_hash, name) {
                 Some(work) => Key::Work(work.into()),
                 None => Key::Foreign((**name).into()),
             };

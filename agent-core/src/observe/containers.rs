@@ -80,7 +80,7 @@ async fn wants_to_keep(
         return Ok(true);
     };
     let Ok(address) = listed::resolve(looker, seen, manifest).await else { return Ok(true) };
-    let adopt = listed::options_of(manifest).0.adopt.unwrap_or(work.options.adopt);
+    let adopt = work.adopt(Some(listed::options_of(manifest).0));
     // For an object that it only reads, its record tells whether it once wrote it.
     let leaves_it = !work.only_reads(&address.id)
         && (work.resource.spec.orphans(&address.id) || adopt != Adopt::Always);

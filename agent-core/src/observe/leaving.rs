@@ -10,7 +10,6 @@ use super::{CONCURRENT_READS, Looker, containers, listed, others};
 use crate::address::Address;
 use crate::cache::Sighting;
 use crate::client::ApiError;
-
 use crate::observation::{Leaving, Listed, Observation};
 
 type Candidates = BTreeMap<ResourceIdentifier, (String, Option<ManifestOptions>)>;

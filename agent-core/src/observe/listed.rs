@@ -76,7 +76,7 @@ async fn one(
     let is_created_plainly =
         matches!(&wish, Ok(Wish { strategy: Strategy::Update | Strategy::CreateOnly, .. }));
     // A wrong guess stays on record, where it looks like a creation that was interrupted.
-    let adopts = options.adopt.unwrap_or(work.options.adopt) == Adopt::Always;
+    let adopts = work.adopt(Some(options)) == Adopt::Always;
     let is_guess = may_guess
         && is_created_plainly
         && adopts
@@ -93,8 +93,12 @@ async fn one(
             (Access::Denied { message, may_read: false }, Vec::new())
         }
     };
+    let was_found = match &live {
+        Ok(Sighting::Present(live)) if !is_recorded => others::was_found(looker, &address.id, live),
+        _ => false,
+    };
     let target = Target {
-        was_found: matches!(&live, Ok(Sighting::Present(live)) if !is_recorded && others::was_found(looker,  &address.id, live)),
+        was_found,
         binds_late: binds_late(looker, live.as_ref().ok()).await,
         live,
         access,

@@ -178,6 +178,6 @@ impl Looker<'_> {
     }
 
     fn work_name_of<'n>(&self, record: &'n str) -> Option<&'n str> {
-        record.strip_prefix(&self.agent.settings.hub_hash)?.strip_prefix('-')
+        kubework_api::work_name(&self.agent.settings.hub_hash, record)
     }
 }

@@ -1,7 +1,6 @@
 //! What other works want of an object.
 
 use kubework_api::conditions::COMPLETE;
-
 use kubework_api::{AppliedManifestWork, Condition, ResourceIdentifier, ResourceMeta, record_name};
 
 use super::Looker;

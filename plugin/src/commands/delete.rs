@@ -84,11 +84,11 @@ impl Args {
             } else {
                 hub.delete(work).await?;
             }
-            Ok(work.clone())
+            Ok(work)
         })
         .await;
         if self.wait {
-            follow(&hub, &deleted, &Goal::Deleted, self.timeout, terminal::println).await;
+            follow(&hub, deleted, &Goal::Deleted, self.timeout, terminal::println).await;
         } else {
             deleted.iter().for_each(|work| terminal::println(&format!("{work} deleting")));
         }

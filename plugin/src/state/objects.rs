@@ -83,12 +83,9 @@ impl<'a> Object<'a> {
         }
     }
 
-    /// Each identifier that an agent may know it by. An unknown kind may be cluster-scoped, and the
-    /// agent then drops the manifest's namespace.
+    /// Each identifier that an agent may know it by.
     pub fn possible_ids(&self) -> impl Iterator<Item = ResourceIdentifier> + use<> {
-        let bare = (self.is_guessed && !self.id.namespace.is_empty())
-            .then(|| ResourceIdentifier { namespace: String::new(), ..self.id.clone() });
-        std::iter::once(self.id.clone()).chain(bare)
+        self.id.clone().in_each_scope(self.is_guessed)
     }
 
     /// Its `kubework.dev/` options; the defaults, if one is invalid.

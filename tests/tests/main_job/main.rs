@@ -72,10 +72,10 @@ async fn a_work_is_created_edited_pruned_reported_on_and_deleted() -> Result<()>
     Ok(())
 }
 
-/// Runs the demo with the developer's own environment, from which it finds cargo and its cache.
 /// A demo may have programs to build and install, and then waits for many things in turn.
 const WHOLE_DEMO: Duration = DEADLINE.saturating_mul(5);
 
+/// Runs the demo with the developer's own environment, from which it finds cargo and its cache.
 fn demo(sandbox: &Sandbox, args: &[&str]) -> Result<Process> {
     let mut command = sandbox.command(env!("CARGO_BIN_EXE_kubework-demo"));
     command.args(args).envs(std::env::vars_os()).env("TMPDIR", sandbox.folder("temporary files")?);

@@ -178,14 +178,8 @@ impl Identities<'_> {
         }
     }
 
-    /// An unknown kind may be cluster-scoped, and the agent then drops the manifest's namespace.
     fn possible(&self, manifest: &Manifest) -> impl Iterator<Item = ResourceIdentifier> + use<> {
-        let stated = self.of(manifest);
-        let may_be_bare =
-            self.catalog.identify(manifest).scope.is_none() && !stated.namespace.is_empty();
-        let bare =
-            may_be_bare.then(|| ResourceIdentifier { namespace: String::new(), ..stated.clone() });
-        std::iter::once(stated).chain(bare)
+        self.of(manifest).in_each_scope(self.catalog.identify(manifest).scope.is_none())
     }
 
     fn may_match(&self, config: &ManifestConfig, manifest: &Manifest) -> bool {

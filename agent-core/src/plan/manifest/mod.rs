@@ -182,7 +182,7 @@ impl<'a> Case<'a> {
     }
 
     fn adopt(&self) -> Adopt {
-        self.listed.options.adopt.unwrap_or(self.context.work.options.adopt)
+        self.context.work.adopt(Some(self.listed.options))
     }
 
     /// Whether the object should carry this work's owner reference, and so go with it.

@@ -9,7 +9,6 @@ use serde_json::Value;
 use super::Fate;
 use crate::address::{contains, is_container};
 use crate::backoff::later;
-
 use crate::left_behind;
 use crate::object::{Object, Owner};
 use crate::observation::{Container, Leaving, Observation};

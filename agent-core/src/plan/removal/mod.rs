@@ -15,7 +15,6 @@ use crate::address::{Address, contains, is_container};
 use crate::cache::Sighting;
 use crate::digest::Digest;
 use crate::inventory::Inventory;
-
 use crate::memory::History;
 use crate::object::{Object, Owner, text};
 use crate::observation::{Claim, Leaving, Observation};
@@ -218,7 +217,7 @@ fn fate<'a>(seen: &Observation, owner: &Owner, leaving: &'a Leaving) -> Fate<'a>
 fn is_kept_by_spec(seen: &Observation, leaving: &Leaving, live: &Object) -> bool {
     let Some(work) = &seen.work else { return false };
     let id = &leaving.address.id;
-    let adopt = leaving.options.and_then(|options| options.adopt).unwrap_or(work.options.adopt);
+    let adopt = work.adopt(leaving.options);
     seen.still_wants(leaving)
         || work.resource.spec.orphans(id)
         || work.only_reads(id)
