@@ -41,11 +41,12 @@ impl Memory {
         if self.spec.replace(spec) != Some(spec) {
             (self.retries, self.spec_since) = (0, now);
             for history in self.objects.values_mut() {
-                (history.setback, history.mark_setback, history.fight) = (None, None, None);
+                history.forget_setbacks();
+                history.fight = None;
             }
         }
         if std::mem::replace(&mut self.permissions, permissions) != permissions {
-            self.objects.values_mut().for_each(|history| history.setback = None);
+            self.objects.values_mut().for_each(History::forget_setbacks);
         }
     }
 
@@ -74,6 +75,10 @@ pub struct History {
 }
 
 impl History {
+    fn forget_setbacks(&mut self) {
+        (self.setback, self.mark_setback) = (None, None);
+    }
+
     pub fn setback_of(&self, action: &Action) -> Option<&Setback> {
         if matches!(action, Action::Mark(_)) { &self.mark_setback } else { &self.setback }.as_ref()
     }
@@ -138,6 +143,23 @@ impl Fight {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_new_spec_or_permission_ends_every_back_off() {
+        let (spec, now) = (Digest::of(&1), Timestamp::UNIX_EPOCH);
+        for (next_spec, permissions, ends) in
+            [(spec, 0, false), (spec, 1, true), (Digest::of(&2), 0, true)]
+        {
+            let setback =
+                Some(Setback { attempt: spec, message: String::new(), failures: 1, retry_at: now });
+            let history = History { mark_setback: setback.clone(), setback, ..History::default() };
+            let objects = [(ResourceIdentifier::new("", "namespaces", "", "a"), history)].into();
+            let mut memory = Memory { spec: Some(spec), objects, ..Memory::default() };
+            memory.start_afresh_unless(next_spec, permissions, now);
+            let history = memory.objects.values().next().unwrap();
+            assert_eq!([history.setback.is_none(), history.mark_setback.is_none()], [ends; 2]);
+        }
+    }
 
     #[test]
     fn repairs_slow_down_in_a_fight_and_are_prompt_again_after_a_truce() {
