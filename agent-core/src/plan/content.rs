@@ -177,3 +177,70 @@ pub fn describe(differences: &[Difference], live: &Object) -> String {
     };
     format!("had {} changed{by}", crate::words::some_of(&fields, NAMED_FIELDS, ", "))
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::address::Address;
+    use crate::cache::Sighting;
+    use crate::observation::Access;
+
+    /// `stated` and `setting` for a Secret or ConfigMap, alone or beside another work's manifest.
+    fn digests(kind: &str, strategy: Value, is_shared: bool) -> String {
+        let id = json!({"resource": kind.to_lowercase() + "s", "namespace": "shop", "name": "a"});
+        let metadata = json!({"namespace": "shop", "name": "a", "labels": {"old-": ""}});
+        let manifest =
+            json!({"apiVersion": "v1", "kind": kind, "metadata": metadata, "data": {"a": "eA=="}});
+        let work = json!({
+            "metadata": {"name": "b", "uid": "u"},
+            "spec": {"manifestConfigs": [{"resourceIdentifier": id, "updateStrategy": strategy}]},
+        });
+        let work = Work::new(serde_json::from_value(work).unwrap(), None);
+        let id = serde_json::from_value(id).unwrap();
+        let wish = Wish::of(&work, &manifest.into(), &id).unwrap();
+        let rival = wish.strategy.writer().filter(|_| is_shared).map(|writer| Rival {
+            work: "c".into(),
+            digest: Digest::of_bytes(b"{}"),
+            statement: wish.statement.clone(),
+            writer,
+            is_newer: false,
+            is_idle: false,
+        });
+        let target = Target {
+            address: Address { id, version: "v1".into() },
+            live: Ok(Sighting::Absent(None)),
+            wish: Ok(wish.clone()),
+            access: Access::Granted,
+            rivals: rival.into_iter().collect(),
+            history: Default::default(),
+            was_found: false,
+            binds_late: false,
+        };
+        let Stamp { stated, setting } = stamp(&work, &target, &wish);
+        json!([stated, setting]).to_string()
+    }
+
+    /// Records store these. Another `setting` would apply every object again at an upgrade, and
+    /// another `stated` would run finished Jobs again.
+    #[test]
+    fn stored_digests_are_those_of_the_first_release() {
+        let of_type = |name: &str| json!({"type": name});
+        let manager = json!({"fieldManager": "work-agent-x"});
+        let applied = json!({"type": "ServerSideApply", "serverSideApply": manager});
+        let pinned = [
+            ("ConfigMap", of_type("Update"), false, "[270643923989279,null]"),
+            ("ConfigMap", of_type("Update"), true, "[270643923989279,166746890434799]"),
+            ("ConfigMap", of_type("CreateOnly"), false, "[270643923989279,114730256933301]"),
+            ("ConfigMap", of_type("ReadOnly"), false, "[270643923989279,158839794724024]"),
+            ("ConfigMap", of_type("ServerSideApply"), false, "[270643923989279,209282668019629]"),
+            ("ConfigMap", applied.clone(), true, "[270643923989279,254705181524906]"),
+            ("Secret", of_type("Update"), false, "[186966014505972,null]"),
+            ("Secret", applied, false, "[186966014505972,84761426734643]"),
+        ];
+        for (kind, strategy, is_shared, expected) in pinned {
+            assert_eq!(digests(kind, strategy.clone(), is_shared), expected, "{kind} {strategy}");
+        }
+    }
+}
