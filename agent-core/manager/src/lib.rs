@@ -27,6 +27,7 @@ mod election;
 mod events;
 mod files;
 pub mod flags;
+mod log_line;
 mod manager;
 mod metrics;
 mod readiness;

@@ -5,6 +5,8 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
 
+use crate::log_line::LogLine;
+
 /// What is logged, and in which form.
 #[derive(Args, Clone, Debug)]
 pub struct LogArgs {
@@ -31,7 +33,8 @@ impl LogArgs {
     /// Starts logging to standard error. Only the first call in a process has an effect.
     pub fn init(&self) {
         let registry = tracing_subscriber::registry().with(self.targets());
-        let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr);
+        let lines =
+            tracing_subscriber::fmt::layer().with_writer(|| LogLine::new(std::io::stderr()));
         let _already_started = match self.log_format {
             Format::Text => registry.with(lines.with_target(false)).try_init(),
             Format::Json => {
