@@ -1,14 +1,12 @@
 //! What an update of a work would do, object by object.
 
 use kubework_api::UpdateStrategyType;
-use kubework_api::options::PREFIX;
 use serde_json::{Value, json};
 
 use super::fate::{self, Fate, Neighbours};
+use super::masking::mask_secrets;
 use super::objects::{self, Object};
 use crate::hub::Work;
-
-const MASK: &str = "***";
 
 /// One object, or the work's own settings, before and after. Secret values are masked.
 #[derive(Debug)]
@@ -82,46 +80,6 @@ fn change(title: String, old: Option<&Object<'_>>, new: Option<&Object<'_>>) -> 
     mask_secrets(&mut before, new, "before");
     mask_secrets(&mut after, old, "after");
     Change { title, before, after }
-}
-
-/// Masks each Secret, also one inside another object such as a policy or a work.
-fn mask_secrets(value: &mut Value, other: &Value, label: &str) {
-    if value["kind"].as_str().is_some_and(|kind| kind.eq_ignore_ascii_case("Secret")) {
-        for field in ["/data", "/stringData", "/metadata/annotations"] {
-            if let Some(value) = value.pointer_mut(field) {
-                mask(value, other.pointer(field).unwrap_or(&Value::Null), label);
-            }
-        }
-    }
-    match value {
-        Value::Object(fields) => {
-            fields.iter_mut().for_each(|(key, field)| mask_secrets(field, &other[key], label));
-        }
-        Value::Array(items) => {
-            for (index, item) in items.iter_mut().enumerate() {
-                mask_secrets(item, &other[index], label);
-            }
-        }
-        _ => {}
-    }
-}
-
-/// Hides values, but not which of them differ from the `other` side's.
-fn mask(value: &mut Value, other: &Value, label: &str) {
-    let hide = |value: &mut Value, other: &Value| {
-        *value = if other.is_null() || other == value {
-            MASK.into()
-        } else {
-            format!("{MASK} ({label})").into()
-        };
-    };
-    match value {
-        Value::Object(fields) => {
-            let secret = fields.iter_mut().filter(|(key, _)| !key.starts_with(PREFIX));
-            secret.for_each(|(key, value)| hide(value, &other[key]));
-        }
-        value => hide(value, other),
-    }
 }
 
 #[cfg(test)]

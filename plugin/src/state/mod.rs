@@ -4,6 +4,7 @@ pub mod changes;
 pub mod diagnosis;
 pub mod fate;
 pub mod goal;
+mod masking;
 pub mod objects;
 pub mod selector;
 
