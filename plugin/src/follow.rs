@@ -147,7 +147,7 @@ impl<'a> Waiter<'a> {
             }
             self.show(id, percent, &why);
             if !self.progress.is_visible() && told != why && Instant::now() < deadline {
-                terminal::note(&terminal::one_line(&format!("{id}: {why}")));
+                terminal::note(&format!("{id}: {why}"));
                 told.clone_from(&why);
             }
             match timeout_at(deadline, changes.next()).await {

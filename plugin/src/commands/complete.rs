@@ -53,7 +53,7 @@ pub fn run(mut words: Vec<OsString>) {
         }
         let help =
             candidate.get_help().map(|help| format!("\t{}", terminal::one_line(&help.to_string())));
-        terminal::println(&(terminal::one_line(&value) + &help.unwrap_or_default()));
+        terminal::print(&format!("{}{}\n", terminal::one_line(&value), help.unwrap_or_default()));
     }
     terminal::println(directive);
 }

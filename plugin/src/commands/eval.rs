@@ -42,12 +42,18 @@ enum Probe {
 
 impl Args {
     pub(super) fn run(self) -> Result<()> {
-        let probe = self.probe()?;
+        let probe = match self.probe() {
+            Ok(probe) => probe,
+            Err(error) => {
+                self.point_at(&error);
+                return Ok(());
+            }
+        };
         let input = self.input.read()?;
         input.warnings.into_iter().for_each(|warning| Diagnostic::warning(warning).tell());
         for document in &input.documents {
             match probe.run(&document.value) {
-                Ok(Some(value)) => terminal::println(&value),
+                Ok(Some(value)) => terminal::print(&(value + "\n")),
                 Ok(None) => terminal::note(&format!(
                     "{}: no value, for the field is missing or null",
                     document.locate(&[])
@@ -58,17 +64,22 @@ impl Args {
         Ok(())
     }
 
-    fn probe(&self) -> Result<Probe> {
+    fn probe(&self) -> Result<Probe, SyntaxError> {
         if let Some(source) = &self.cel {
-            return Expression::parse(source, RULE_VARIABLES)
-                .map(Probe::Cel)
-                .map_err(|error| point_at(source, &error));
+            return Expression::parse(source, RULE_VARIABLES).map(Probe::Cel);
         }
         let path = self.jsonpath.clone().unwrap_or_default();
-        JsonPath::parse(&path).map_err(|error| point_at(&path, &error))?;
+        JsonPath::parse(&path)?;
         let field = JsonPathField { name: "value".to_owned(), path, version: String::new() };
         let rule = FeedbackRule { type_: FeedbackType::JsonPaths, json_paths: vec![field] };
         Ok(Probe::Feedback(rule, feedback::Limits { raw_json: self.raw, ..Default::default() }))
+    }
+
+    fn point_at(&self, error: &SyntaxError) {
+        let source = self.cel.as_deref().or(self.jsonpath.as_deref()).unwrap_or_default();
+        terminal::fail(&error.message);
+        terminal::note(&format!("  {source}"));
+        terminal::note(&format!("  {}^", " ".repeat(error.position)));
     }
 }
 
@@ -87,13 +98,4 @@ impl Probe {
             }
         }
     }
-}
-
-fn point_at(source: &str, error: &SyntaxError) -> anyhow::Error {
-    anyhow!(
-        "{}\n  {}\n  {}^",
-        error.message,
-        terminal::one_line(source),
-        " ".repeat(error.position)
-    )
 }

@@ -24,7 +24,7 @@ pub fn render(work: &WorkId, change: &Change, colour: bool) -> Result<String> {
         .diff_lines(&before, &after)
         .unified_diff()
         .to_string();
-    let text = format!("=== {work}: {}\n{hunks}", one_line(&change.title));
+    let text = format!("=== {}\n{hunks}", one_line(&format!("{work}: {}", change.title)));
     Ok(if colour { text.lines().map(paint).collect() } else { text })
 }
 

@@ -1,6 +1,7 @@
 //! The only code that writes to stdout and stderr: data goes to the first, the rest to the second.
 //!
 //! Text from a cluster or a file must not steer the terminal, so control characters are spelled out.
+//! Nor may it forge a line: [`println()`], [`note`], [`warn`] and [`fail`] write exactly one.
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
@@ -48,9 +49,9 @@ pub fn print(text: &str) {
     print_styled(&escape(text));
 }
 
-/// Writes a line of data to stdout.
+/// Writes one line of data to stdout.
 pub fn println(text: &str) {
-    print(&format!("{text}\n"));
+    print_styled(&(one_line(text) + "\n"));
 }
 
 /// Writes text whose foreign parts are already escaped. A closed pipe is no error, and must not
@@ -72,9 +73,9 @@ pub fn stdout_is_closed() -> bool {
     STDOUT_CLOSED.load(Ordering::Relaxed)
 }
 
-/// Tells the user something, on stderr.
+/// Tells the user something, in one line on stderr.
 pub fn note(text: &str) {
-    note_styled(&escape(text));
+    note_styled(&one_line(text));
 }
 
 fn note_styled(text: &str) {

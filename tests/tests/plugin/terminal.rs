@@ -1,6 +1,7 @@
 //! What a person at a terminal sees, and a log does not.
 
 use anyhow::Result;
+use kubework_tests::object;
 use serde_json::json;
 
 use crate::support::Site;
@@ -32,5 +33,30 @@ async fn a_wait_shows_a_bar_on_a_terminal_alone() -> Result<()> {
     assert!(shown.contains("]   0%") && shown.contains("error: "), "{shown:?}");
     let logged = wait().fails().await?;
     assert!(!logged.contains("]   0%") && !logged.contains([ESCAPE, '\r']), "{logged:?}");
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_name_neither_steers_the_terminal_nor_forges_a_line() -> Result<()> {
+    let site = Site::new().await?;
+    let name = "a\x1b[2J\r\nforged";
+    let role = object("rbac.authorization.k8s.io/v1", "ClusterRole", "", name);
+    let twice = json!([role, role]).to_string();
+    site.work("create app -f - --validate=false").stdin(role.to_string()).succeeds().await?;
+    for (line, input) in [
+        ("describe app", String::new()),
+        ("delete app --dry-run", String::new()),
+        ("diff app -f -", site.config_map("b").to_string()),
+        ("apply app --orphan cm/missing", String::new()),
+        ("lint -f -", twice.clone()),
+        ("create other -f - --validate=false", twice),
+    ] {
+        let shown = site.work(line).stdin(input).run().await?.to_string();
+        assert!(shown.contains("forged"), "{line}: {shown:?}");
+        assert!(
+            !shown.contains([ESCAPE, '\r']) && !shown.contains("\nforged"),
+            "{line}: {shown:?}"
+        );
+    }
     Ok(())
 }

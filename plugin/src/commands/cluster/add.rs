@@ -86,10 +86,13 @@ impl Args {
                 "hub.kubeconfig".to_owned()
             }
         };
+        terminal::note(&format!("Added the cluster {name}; its token is valid until {expiry}."));
         terminal::note(&format!(
-            "Added the cluster {name}; its token is valid until {expiry}.\n\
-             With the kubeconfig in {file}, install the agent on that cluster:\n\n  \
-             helm install work-agent charts/work-agent --namespace kubework-agent --create-namespace \
+            "With the kubeconfig in {file}, install the agent on that cluster:"
+        ));
+        terminal::note("");
+        terminal::note(&format!(
+            "  helm install work-agent charts/work-agent --namespace kubework-agent --create-namespace \
              --set-string clusterName={name} --set-file {}",
             helm_argument("hub.kubeconfig", &file)
         ));
