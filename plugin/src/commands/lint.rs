@@ -3,7 +3,7 @@
 use std::io;
 use std::process::ExitCode;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
 use crate::author::{Blueprint, LimitArgs};
 use crate::input::InputArgs;
@@ -46,7 +46,6 @@ impl Args {
             }
         }
         let checked = documents.len();
-        ensure!(checked > 0 || !findings.is_empty(), "the input holds no objects");
         findings.extend(Blueprint::lint(documents, &self.limit.into())?);
         let errors = findings.iter().filter(|finding| finding.is_error()).count();
         let warnings = findings.len() - errors;

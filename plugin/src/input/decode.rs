@@ -14,7 +14,7 @@ pub(super) fn decode(name: &str, bytes: &[u8]) -> Result<Arc<Source>, Problem> {
     };
     if bytes.len() > MAX_FILE_BYTES {
         let message = format!("the file is larger than the limit of {} MiB", MAX_FILE_BYTES >> 20);
-        return Err(Problem::new(&source(""), 0..0, message));
+        return Err(Problem::of_whole(name, message));
     }
     let decoded = match bytes {
         [0xFF, 0xFE, ..] | [1..=0x7F, 0, ..] => utf16(bytes, u16::from_le_bytes),

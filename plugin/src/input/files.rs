@@ -3,14 +3,18 @@
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::ValueHint;
 
-use super::{Input, MAX_FILE_BYTES, Problem, parse};
+use super::decode::decode;
+use super::{Input, MAX_COPIED_VALUES, MAX_FILE_BYTES, Problem, parse_text};
+use crate::render::terminal;
 
 const MAX_TOTAL_BYTES: usize = 4 * MAX_FILE_BYTES;
+const MAX_TOTAL_COPIED_VALUES: usize = 4 * MAX_COPIED_VALUES;
+const STDIN: &str = "-";
 const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
 
 /// The flags that name the input.
@@ -42,35 +46,23 @@ impl InputArgs {
             all.documents.extend(file.documents);
             all.warnings.extend(file.warnings);
         }
-        ensure!(!all.documents.is_empty(), "the input holds no objects");
         Ok(all)
     }
 
     /// Each file by itself, so that one bad file hides nothing about the others.
+    ///
+    /// A named input with no object is bad, and so is a blank file in a folder. That is what a
+    /// failed generator leaves, and a work made of the rest would prune the missing objects.
     pub fn read_each(&self) -> Result<Vec<Result<Input, Problem>>> {
         ensure!(!self.is_empty(), "name the input with -f FILE, -f FOLDER, -f - or -k FOLDER");
-        let mut paths = Vec::new();
-        for path in &self.files {
-            paths.extend(self.expand(path)?);
-        }
-        let (mut files, mut total) = (Vec::new(), 0);
-        for path in paths {
-            let (name, bytes) = if path == Path::new("-") {
-                ("<stdin>".to_owned(), read_bounded(io::stdin()))
-            } else {
-                (path.display().to_string(), File::open(&path).and_then(read_bounded))
-            };
-            let bytes = bytes.with_context(|| format!("cannot read {name}"))?;
-            total += bytes.len();
-            let limit = MAX_TOTAL_BYTES >> 20;
-            ensure!(
-                total <= MAX_TOTAL_BYTES,
-                "with {name}, the input passes the limit of {limit} MiB"
-            );
-            files.push(parse(&name, &bytes));
+        let (mut files, mut reader) = (Vec::new(), Reader::default());
+        for named in &self.files {
+            let found = self.expand(named)?.into_iter().map(|path| reader.read(&path));
+            files.extend(unless_void(&name_of(named), found.collect::<Result<_>>()?));
         }
         if let Some(folder) = &self.kustomize {
-            files.push(parse(&format!("<kustomize {}>", folder.display()), &kustomize(folder)?));
+            let name = format!("<kustomize {}>", folder.display());
+            files.extend(unless_void(&name, vec![reader.parse(&name, &kustomize(folder)?)?]));
         }
         Ok(files)
     }
@@ -80,7 +72,7 @@ impl InputArgs {
         if name.starts_with("http://") || name.starts_with("https://") {
             bail!("-f takes no URL; download {name} and pipe it to -f -");
         }
-        if !path.is_dir() {
+        if path == STDIN || !path.is_dir() {
             return Ok(vec![path.to_owned()]);
         }
         let mut files = Vec::new();
@@ -111,11 +103,69 @@ impl InputArgs {
     }
 }
 
+/// Reads files, and counts them together against the limits of the whole input.
+#[derive(Default)]
+struct Reader {
+    bytes: usize,
+    copied_values: usize,
+}
+
+impl Reader {
+    fn read(&mut self, path: &Path) -> Result<Result<Input, Problem>> {
+        let name = name_of(path);
+        let bytes = if path == STDIN {
+            read_bounded(io::stdin())
+        } else {
+            File::open(path).and_then(read_bounded)
+        };
+        self.parse(&name, &bytes.with_context(|| format!("cannot read {name}"))?)
+    }
+
+    fn parse(&mut self, name: &str, bytes: &[u8]) -> Result<Result<Input, Problem>> {
+        self.bytes += bytes.len();
+        let file = decode(name, bytes).and_then(|source| {
+            if source.text.trim().is_empty() {
+                return Err(void(name, "is empty"));
+            }
+            let (input, copies) = parse_text(&source)?;
+            self.bytes += copies.bytes;
+            self.copied_values += copies.values;
+            Ok(input)
+        });
+        ensure!(
+            self.bytes <= MAX_TOTAL_BYTES,
+            "with {name}, the input passes the limit of {} MiB",
+            MAX_TOTAL_BYTES >> 20
+        );
+        ensure!(
+            self.copied_values <= MAX_TOTAL_COPIED_VALUES,
+            "with {name}, the input's aliases expand past the limit of {MAX_TOTAL_COPIED_VALUES} values"
+        );
+        Ok(file)
+    }
+}
+
+fn name_of(path: &Path) -> String {
+    if path == STDIN { "<stdin>".to_owned() } else { path.display().to_string() }
+}
+
+/// The files of one named input, or a problem if they are sound and yet hold no object.
+fn unless_void(name: &str, files: Vec<Result<Input, Problem>>) -> Vec<Result<Input, Problem>> {
+    if files.iter().all(|file| file.as_ref().is_ok_and(|input| input.documents.is_empty())) {
+        return vec![Err(void(name, "holds no objects"))];
+    }
+    files
+}
+
+fn void(name: &str, state: &str) -> Problem {
+    Problem::of_whole(name, format!("{name} {state}; check what was to fill it, or leave it out"))
+}
+
 fn is_macos_sidecar(entry: &fs::DirEntry) -> bool {
     entry.file_name().as_encoded_bytes().starts_with(b"._")
 }
 
-/// Reads one byte past the limit at most, which is enough for [`parse`] to refuse it.
+/// Reads one byte past the limit at most, which is enough for [`decode`] to refuse it.
 fn read_bounded(reader: impl Read) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     reader.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
@@ -126,9 +176,9 @@ fn kustomize(folder: &Path) -> Result<Vec<u8>> {
     let output = Command::new("kubectl")
         .args(["kustomize", "--"])
         .arg(folder)
-        .stderr(Stdio::inherit())
         .output()
         .context("cannot run `kubectl kustomize`; is kubectl on the PATH?")?;
+    String::from_utf8_lossy(&output.stderr).lines().for_each(terminal::note);
     ensure!(output.status.success(), "`kubectl kustomize {}` failed", folder.display());
     Ok(output.stdout)
 }

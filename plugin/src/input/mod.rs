@@ -3,6 +3,7 @@
 //! [`parse`] performs no I/O. Each [`Document`] remembers where its fields were written, so that a
 //! later finding can point at a line.
 
+mod copies;
 mod decode;
 mod exported;
 mod fault;
@@ -18,6 +19,7 @@ use std::sync::Arc;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
+use self::copies::Copies;
 pub use self::exported::strip_server_fields;
 use self::fault::Fault;
 pub use self::files::InputArgs;
@@ -62,15 +64,19 @@ pub struct Input {
 
 /// Reads one file's bytes as YAML or a stream of JSON. `name` is for messages.
 pub fn parse(name: &str, bytes: &[u8]) -> Result<Input, Problem> {
-    let source = decode::decode(name, bytes)?;
-    let problem = |fault: Fault| Problem::new(&source, fault.span, fault.message);
+    parse_text(&decode::decode(name, bytes)?).map(|(input, _)| input)
+}
+
+fn parse_text(source: &Arc<Source>) -> Result<(Input, Copies), Problem> {
+    let problem = |fault: Fault| Problem::new(source, fault.span, fault.message);
     let mut loader = Loader::default();
     let nodes = load(&mut loader, &source.text).map_err(problem)?;
     let mut documents = Vec::new();
     for node in nodes {
-        flatten(node, &source, &mut documents).map_err(problem)?;
+        flatten(node, source, &mut loader.copies, &mut documents).map_err(problem)?;
     }
-    Ok(Input { documents, warnings: loader.warnings.into_iter().map(problem).collect() })
+    let warnings = loader.warnings.into_iter().map(problem).collect();
+    Ok((Input { documents, warnings }, loader.copies))
 }
 
 fn load(loader: &mut Loader, text: &str) -> Result<Vec<Node>, Fault> {
@@ -99,18 +105,29 @@ fn load(loader: &mut Loader, text: &str) -> Result<Vec<Node>, Fault> {
     bounds.windows(2).map(|pair| loader.load_json(&text[pair[0]..pair[1]], pair[0])).collect()
 }
 
-fn flatten(node: Node, source: &Arc<Source>, documents: &mut Vec<Document>) -> Result<(), Fault> {
+fn flatten(
+    node: Node,
+    source: &Arc<Source>,
+    copies: &mut Copies,
+    documents: &mut Vec<Document>,
+) -> Result<(), Fault> {
     let Node { mut value, spans } = node;
     if let Some(item_kind) = list_item_kind(&value) {
         let mut items = value["items"].take();
         // The items of a typed list, such as a ConfigMapList, may leave their type out.
         let objects = items.as_array_mut().into_iter().flatten().filter_map(Value::as_object_mut);
+        let item_type =
+            [("kind", &Value::from(item_kind.as_str())), ("apiVersion", &value["apiVersion"])];
         for item in objects.filter(|_| !item_kind.is_empty()) {
-            item.entry("kind").or_insert_with(|| item_kind.as_str().into());
-            item.entry("apiVersion").or_insert_with(|| value["apiVersion"].clone());
+            for (key, implied) in item_type {
+                if !item.contains_key(key) {
+                    copies.count(implied, 0, &spans.span, "the types of this list's items")?;
+                    item.insert(key.to_owned(), implied.clone());
+                }
+            }
         }
         let spans = spans.field("items").cloned().unwrap_or(spans);
-        return flatten(Node { value: items, spans }, source, documents);
+        return flatten(Node { value: items, spans }, source, copies, documents);
     }
     match value {
         Value::Null => {}
@@ -119,7 +136,7 @@ fn flatten(node: Node, source: &Arc<Source>, documents: &mut Vec<Document>) -> R
             let mut item_spans = spans.items.into_iter();
             for value in items {
                 let spans = item_spans.next().unwrap_or_else(|| Spans::at(spans.span.clone()));
-                flatten(Node { value, spans }, source, documents)?;
+                flatten(Node { value, spans }, source, copies, documents)?;
             }
         }
         _ => {

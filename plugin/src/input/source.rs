@@ -24,7 +24,6 @@ pub enum Step<'a> {
 #[derive(Clone, Debug, Default)]
 pub(super) struct Spans {
     pub span: Range<usize>,
-    /// In the order written; of a repeated key, the last counts.
     pub fields: Vec<(String, Spans)>,
     pub items: Vec<Spans>,
 }
@@ -34,8 +33,16 @@ impl Spans {
         Self { span, ..Self::default() }
     }
 
+    /// Keeps the last of each key, as the value does. Only values count against the limits, so
+    /// their spans must not outgrow them.
+    pub fn drop_overridden_fields(&mut self) {
+        self.fields.reverse();
+        self.fields.sort_by(|(a, _), (b, _)| a.cmp(b));
+        self.fields.dedup_by(|(a, _), (b, _)| a == b);
+    }
+
     pub fn field(&self, key: &str) -> Option<&Self> {
-        self.fields.iter().rfind(|(name, _)| name == key).map(|(_, spans)| spans)
+        self.fields.iter().find(|(name, _)| name == key).map(|(_, spans)| spans)
     }
 
     pub fn find(&self, path: &[Step<'_>]) -> Range<usize> {
@@ -140,5 +147,10 @@ pub struct Problem {
 impl Problem {
     pub(super) fn new(source: &Arc<Source>, span: Range<usize>, message: String) -> Self {
         Self { location: Location::new(source, span), message }
+    }
+
+    /// A problem with a file or a folder as a whole.
+    pub(super) fn of_whole(name: &str, message: String) -> Self {
+        Self::new(&Arc::new(Source { name: name.to_owned(), text: String::new() }), 0..0, message)
     }
 }

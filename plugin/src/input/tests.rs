@@ -142,6 +142,39 @@ fn input_past_a_limit_is_refused() {
 }
 
 #[test]
+fn overridden_keys_take_no_room() {
+    for line in ["{<<: [*BELOW, *BELOW]}", "{<<: *BELOW, <<: *BELOW}", "{k: *BELOW, k: *BELOW}"] {
+        let mut text = "x0: &a0 {k: v}\n".to_owned();
+        for level in 1..64 {
+            let value = line.replace("BELOW", &format!("a{}", level - 1));
+            text += &format!("x{level}: &a{level} {value}\n");
+        }
+        let document = parse("f", text.as_bytes()).unwrap().documents.remove(0);
+        assert_eq!(document.spans.field("x63").unwrap().fields.len(), 1);
+    }
+}
+
+#[test]
+fn an_overridden_key_is_located_where_it_counts() {
+    let input = parse("f", b"b: &b {k: 1}\nc: &c {k: 2}\nm: {k: 3, <<: [*b, *c]}").unwrap();
+    assert_eq!(input.documents[0].locate(&[Step::Key("m"), Step::Key("k")]).to_string(), "f:1:11");
+}
+
+#[test]
+fn a_lists_type_counts_once_for_each_item() {
+    let (long, items) = ("v".repeat(1 << 20), "{},".repeat(10_000));
+    for head in [format!("kind: AList\napiVersion: {long}"), format!("kind: {long}List")] {
+        assert!(error(format!("{head}\nitems: [{items}]")).contains("items expand past the limit"));
+    }
+}
+
+#[test]
+fn json_that_is_not_yaml_has_limits_too() {
+    let text = format!("[\"\u{7f}\\ud83d\\ude00\",{}0]", "0,".repeat(MAX_VALUES));
+    assert!(error(text).contains("limit of 500000 keys and values"));
+}
+
+#[test]
 fn an_exported_object_loses_what_its_server_added() {
     let mut object = json!({
         "metadata": {

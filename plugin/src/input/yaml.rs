@@ -9,9 +9,10 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Map, Value};
 use serde_saphyr::granit_parser::{self, Event, Parser, ScalarStyle, StrInput, Tag};
 
+use super::copies::{Copies, check_depth};
 use super::fault::{Fault, NO_BREAK_SPACE};
 use super::source::Spans;
-use super::{MAX_COPIED_VALUES, MAX_DEPTH, MAX_FILE_BYTES, MAX_VALUES, scalar};
+use super::{MAX_VALUES, scalar};
 
 const MAX_WARNINGS: usize = 100;
 
@@ -25,9 +26,8 @@ pub(super) struct Node {
 #[derive(Default)]
 pub(super) struct Loader {
     pub warnings: Vec<Fault>,
+    pub copies: Copies,
     values: usize,
-    copied_values: usize,
-    copied_bytes: usize,
     anchors: HashMap<usize, Node>,
 }
 
@@ -55,8 +55,13 @@ impl Loader {
     /// what it means, for the two differ on a few escapes.
     pub fn load_json(&mut self, text: &str, offset: usize) -> Result<Node, Fault> {
         let spans = match self.load(text, offset) {
-            Err(fault) if !fault.is_syntax => return Err(fault),
-            loaded => loaded.ok().and_then(|mut nodes| nodes.pop()).map(|node| node.spans),
+            Ok(mut nodes) => nodes.pop().map(|node| node.spans),
+            Err(fault) if fault.is_syntax => {
+                // The rest went uncounted. Each of its keys and values follows one of these.
+                self.count(text.matches(['[', '{', ',', ':']).count(), &(offset..offset))?;
+                None
+            }
+            Err(fault) => return Err(fault),
         };
         let mut value = serde_json::from_str(text).map_err(|e| Fault::json(&e, text, offset))?;
         make_floats_whole(&mut value);
@@ -69,18 +74,23 @@ impl Loader {
         }
     }
 
+    fn count(&mut self, values: usize, span: &Range<usize>) -> Result<(), Fault> {
+        self.values += values;
+        if self.values > MAX_VALUES {
+            let message =
+                format!("the file holds more than the limit of {MAX_VALUES} keys and values");
+            return Err(Fault::new(span.clone(), message));
+        }
+        Ok(())
+    }
+
     fn node(
         &mut self,
         (event, span): Spanned<'_>,
         events: &mut Events<'_>,
         depth: usize,
     ) -> Result<Node, Fault> {
-        self.values += 1;
-        if self.values > MAX_VALUES {
-            let message =
-                format!("the file holds more than the limit of {MAX_VALUES} keys and values");
-            return Err(Fault::new(span, message));
-        }
+        self.count(1, &span)?;
         check_depth(depth, &span)?;
         let anchor = event.anchor_id();
         let node = match event {
@@ -159,31 +169,12 @@ impl Loader {
             spans.fields.push((name.clone(), field.spans));
             fields.insert(name, field.value);
         }
+        spans.drop_overridden_fields();
         Ok(Node { value: fields.into(), spans })
     }
 
     fn copy(&mut self, node: &Node, depth: usize, span: &Range<usize>) -> Result<Node, Fault> {
-        let mut pending = vec![(&node.value, depth)];
-        while let Some((value, depth)) = pending.pop() {
-            check_depth(depth, span)?;
-            self.copied_values += 1;
-            match value {
-                Value::String(text) => self.copied_bytes += text.len(),
-                Value::Array(items) => pending.extend(items.iter().map(|item| (item, depth + 1))),
-                Value::Object(fields) => {
-                    self.copied_bytes += fields.keys().map(String::len).sum::<usize>();
-                    pending.extend(fields.values().map(|field| (field, depth + 1)));
-                }
-                _ => {}
-            }
-        }
-        if self.copied_values > MAX_COPIED_VALUES || self.copied_bytes > MAX_FILE_BYTES {
-            let message = format!(
-                "aliases expand past the limit of {MAX_COPIED_VALUES} values or {} MiB",
-                MAX_FILE_BYTES >> 20
-            );
-            return Err(Fault::new(span.clone(), message));
-        }
+        self.copies.count(&node.value, depth, span, "aliases")?;
         Ok(node.clone())
     }
 }
@@ -216,14 +207,6 @@ impl<'a> Events<'a> {
         Ok((!matches!(next.0, Event::SequenceEnd { .. } | Event::MappingEnd { .. }))
             .then_some(next))
     }
-}
-
-fn check_depth(depth: usize, span: &Range<usize>) -> Result<(), Fault> {
-    if depth > MAX_DEPTH {
-        let message = format!("this is nested deeper than the limit of {MAX_DEPTH} levels");
-        return Err(Fault::new(span.clone(), message));
-    }
-    Ok(())
 }
 
 fn scalar_value(text: &str, style: ScalarStyle, tag: Option<&Tag>) -> Result<Value, &'static str> {

@@ -109,3 +109,54 @@ async fn folders_and_kustomizations_are_read() -> Result<()> {
     }
     Ok(())
 }
+
+#[tokio::test]
+async fn an_input_that_yields_nothing_is_refused_by_name() -> Result<()> {
+    let sandbox = Arc::new(Sandbox::new()?);
+    let folder = sandbox.folder("app")?;
+    let files: [(_, &[u8]); _] = [
+        ("good.yaml", HEAD.as_bytes()),
+        ("list.json", br#"{"apiVersion": "v1", "kind": "List", "items": []}"#),
+        ("notes/a.yaml", b"# disabled\n---\n"),
+        ("notes/kustomization.yaml", b"# none"),
+        ("built/kustomization.yaml", b"namePrefix: x-\nresources: []"),
+        ("failed/a.yaml", HEAD.as_bytes()),
+        ("failed/b.yaml", b"\xff\xfe\r\0\n\0"),
+        ("partly/a.yaml", HEAD.as_bytes()),
+        ("partly/b.yaml", b"# disabled\n---\n"),
+    ];
+    for (path, bytes) in files {
+        fs::create_dir_all(folder.join(path).parent().unwrap())?;
+        fs::write(folder.join(path), bytes)?;
+    }
+    for (flags, refusal) in [
+        ("-f -", "<stdin> is empty"),
+        ("-f list.json", "list.json holds no objects"),
+        ("-f notes/a.yaml", "notes/a.yaml holds no objects"),
+        ("-f notes", "notes holds no objects"),
+        ("-f failed", "failed/b.yaml is empty"),
+        ("-k built", "<kustomize built> is empty"),
+    ] {
+        for command in ["apply w", "lint"] {
+            let line = format!("{command} -f good.yaml {flags}");
+            let outcome = offline(&sandbox, &line).current_dir(&folder).stdin("").run().await?;
+            assert!(outcome.code == 1 && outcome.to_string().contains(refusal), "{outcome}");
+        }
+    }
+    let partly = ours(offline(&sandbox, "create w -f partly").current_dir(&folder)).await?;
+    assert_eq!(partly.as_array().unwrap().len(), 1);
+    Ok(())
+}
+
+#[tokio::test]
+async fn small_files_cannot_expand_without_bound_together() -> Result<()> {
+    let sandbox = Arc::new(Sandbox::new()?);
+    let folder = sandbox.folder("app")?;
+    let text = format!("{HEAD}a: &a [{}]\nb: [{}]", "0,".repeat(400), "*a,".repeat(400));
+    for index in 0..10 {
+        fs::write(folder.join(format!("{index}.yaml")), &text)?;
+    }
+    let refusal = offline(&sandbox, "lint -f .").current_dir(&folder).fails().await?;
+    assert!(refusal.contains("4.yaml, the input's aliases expand past the limit"), "{refusal}");
+    Ok(())
+}

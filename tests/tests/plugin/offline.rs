@@ -78,9 +78,6 @@ async fn warnings_fail_only_a_strict_lint() -> Result<()> {
         offline(&sandbox, "lint -f -").stdin(&homeless).succeeds().await?.starts_with("warning[")
     );
     offline(&sandbox, "lint -f - --strict").stdin(&homeless).fails().await?;
-    assert!(
-        offline(&sandbox, "lint -f -").stdin("# nothing").fails().await?.contains("no objects")
-    );
     Ok(())
 }
 

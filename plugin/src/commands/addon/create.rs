@@ -119,7 +119,6 @@ impl Args {
     fn read(&self) -> Result<Vec<Opaque>> {
         let input = self.input.read()?;
         input.warnings.into_iter().for_each(|warning| Diagnostic::warning(warning).tell());
-        ensure!(!input.documents.is_empty(), "the input holds no manifests");
         let manifests = input.documents.into_iter().map(|mut document| {
             let at = document.locate(&[]);
             for field in ["/apiVersion", "/kind", "/metadata/name"] {
