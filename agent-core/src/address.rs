@@ -3,6 +3,8 @@
 use std::fmt::{self, Write};
 
 use kubework_api::ResourceIdentifier;
+use kubework_rules::kinds::CRD_GROUP;
+use kubework_rules::retention;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 /// RBAC names may hold spaces, `?` and `#`, so everything but the unreserved characters is escaped.
@@ -76,40 +78,18 @@ impl Address {
     }
 }
 
-/// Whether this is a Namespace or a CRD, whose deletion takes other objects along.
-pub fn is_container(id: &ResourceIdentifier) -> bool {
-    matches!(
-        (id.group.as_str(), id.resource.as_str()),
-        ("", "namespaces") | ("apiextensions.k8s.io", "customresourcedefinitions")
-    )
-}
-
-/// Whether deleting `container` would delete `object`.
-pub fn contains(container: &ResourceIdentifier, object: &ResourceIdentifier) -> bool {
-    is_container(container)
-        && match container.resource.as_str() {
-            "namespaces" => object.namespace == container.name,
-            _ => container.name.split_once('.') == Some((&object.resource, &object.group)),
-        }
+/// The Namespace and the CRD that may hold `object`.
+pub fn holders_of(object: &ResourceIdentifier) -> impl Iterator<Item = Address> + use<> {
+    retention::holders_of(object).map(|id| Address { id, version: "v1".to_owned() })
 }
 
 /// The CRD that would define `object`, if its group can have one.
 pub fn definition_of(object: &ResourceIdentifier) -> Option<Address> {
-    object.group.contains('.').then(|| {
-        let name = format!("{}.{}", object.resource, object.group);
-        container("apiextensions.k8s.io", "customresourcedefinitions", &name)
-    })
+    holders_of(object).find(|holder| is_crd(&holder.id))
 }
 
-/// The Namespace and the CRD that may contain `object`.
-pub fn containers_of(object: &ResourceIdentifier) -> impl Iterator<Item = Address> + use<> {
-    let namespace =
-        (!object.namespace.is_empty()).then(|| container("", "namespaces", &object.namespace));
-    namespace.into_iter().chain(definition_of(object))
-}
-
-fn container(group: &str, resource: &str, name: &str) -> Address {
-    Address { id: ResourceIdentifier::new(group, resource, "", name), version: "v1".to_owned() }
+pub fn is_crd(id: &ResourceIdentifier) -> bool {
+    id.group == CRD_GROUP && id.resource == "customresourcedefinitions"
 }
 
 pub fn is_secret(id: &ResourceIdentifier) -> bool {
@@ -127,17 +107,5 @@ mod tests {
             Address { id, version: "v1".into() }.path(),
             "/apis/rbac.authorization.k8s.io/v1/namespaces/a/roles/x%20y%3Fz%3D%2F%23"
         );
-    }
-
-    #[test]
-    fn namespaces_and_crds_contain_objects() {
-        let widget = ResourceIdentifier::new("example.com", "widgets", "shop", "w");
-        let crd = |name| {
-            ResourceIdentifier::new("apiextensions.k8s.io", "customresourcedefinitions", "", name)
-        };
-        assert!(contains(&ResourceIdentifier::new("", "namespaces", "", "shop"), &widget));
-        assert!(contains(&crd("widgets.example.com"), &widget));
-        assert!(!contains(&crd("gadgets.example.com"), &widget));
-        assert!(!contains(&ResourceIdentifier::new("", "configmaps", "a", "shop"), &widget));
     }
 }

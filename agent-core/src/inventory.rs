@@ -6,7 +6,9 @@
 
 use std::collections::BTreeMap;
 
+use jiff::Timestamp;
 use kubework_api::{AppliedManifestWork, AppliedResource, ResourceIdentifier};
+use kubework_rules::retention::holds;
 use serde::{Deserialize, Serialize};
 
 use crate::digest::Digest;
@@ -47,6 +49,20 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
+/// What is due for an object, where the spec alone no longer tells.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Due {
+    /// A spec has kept it, and the agent has yet to let go of it.
+    Release,
+    /// An edit has dropped it.
+    Prune,
+    /// It left the spec when the generation went back, and has the grace period of an eviction.
+    Evict,
+    /// It is another work's Namespace or CRD, with this UID, to be deleted once no work uses it.
+    Deferred(String),
+}
+
 /// One object of a work.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Entry {
@@ -55,6 +71,7 @@ pub struct Entry {
     pub uid: Option<String>,
     /// `None` for an object that only Open Cluster Management's agent has recorded.
     pub note: Option<Note>,
+    pub due: Option<Due>,
 }
 
 impl Entry {
@@ -67,6 +84,10 @@ impl Entry {
     pub fn was_written(&self) -> bool {
         self.note.as_ref().is_none_or(|note| note.stated.is_some())
     }
+
+    pub fn is_deferred(&self) -> bool {
+        matches!(self.due, Some(Due::Deferred(_)))
+    }
 }
 
 /// The last phase that a roll-out has got to.
@@ -77,13 +98,26 @@ pub struct Reached {
     pub phase: i32,
 }
 
+/// When the work's generation was seen to have gone back, and to which.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Rewind {
+    pub generation: i64,
+    pub at: Timestamp,
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Inventory {
     pub entries: BTreeMap<ResourceIdentifier, Entry>,
     pub reached: Option<Reached>,
     /// Of the work's labels when they were last copied to the record.
     pub labels: Option<Digest>,
+    /// A generation that listed every entry with nothing due. `None` for the first.
+    pub generation: Option<i64>,
+    pub rewind: Option<Rewind>,
 }
+
+/// By `group/version/resource/namespace`, then by name.
+type ByObject<T> = BTreeMap<String, BTreeMap<String, T>>;
 
 #[derive(Default, Serialize, Deserialize)]
 struct Notes {
@@ -92,8 +126,27 @@ struct Notes {
     reached: Option<Reached>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     labels: Option<Digest>,
-    /// By `group/version/resource/namespace`, then by name.
-    objects: BTreeMap<String, BTreeMap<String, Note>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    generation: Option<i64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    rewind: Option<Rewind>,
+    objects: ByObject<Note>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    due: ByObject<Due>,
+}
+
+/// Each object's identifier, version and value.
+fn flattened<T>(nested: ByObject<T>) -> impl Iterator<Item = (ResourceIdentifier, String, T)> {
+    nested.into_iter().flat_map(|(collection, objects)| {
+        objects.into_iter().filter_map(move |(name, value)| {
+            let [group, version, resource, namespace] = Vec::from_iter(collection.split('/'))[..]
+            else {
+                return None;
+            };
+            let id = ResourceIdentifier::new(group, resource, namespace, &name);
+            Some((id, version.to_owned(), value))
+        })
+    })
 }
 
 impl Inventory {
@@ -104,20 +157,24 @@ impl Inventory {
             .filter(|notes: &Notes| notes.format == FORMAT)
             .unwrap_or_default();
         let mut entries = BTreeMap::<_, Entry>::new();
-        for (collection, objects) in notes.objects {
-            let parts: Vec<&str> = collection.split('/').collect();
-            let [group, version, resource, namespace] = parts[..] else { continue };
-            for (name, note) in objects {
-                let entry = Entry { version: version.to_owned(), uid: None, note: Some(note) };
-                entries.insert(ResourceIdentifier::new(group, resource, namespace, &name), entry);
-            }
+        for (id, version, note) in flattened(notes.objects) {
+            entries.insert(id, Entry { version, note: Some(note), ..Entry::default() });
+        }
+        for (id, version, due) in flattened(notes.due) {
+            entries.entry(id).or_insert(Entry { version, ..Entry::default() }).due = Some(due);
         }
         for applied in resources_of(record) {
             let entry = entries.entry(applied.identifier()).or_default();
             entry.version.clone_from(&applied.version);
             entry.uid = Some(applied.uid.clone()).filter(|uid| !uid.is_empty());
         }
-        Self { entries, reached: notes.reached, labels: notes.labels }
+        let Notes { reached, labels, generation, rewind, .. } = notes;
+        Self { entries, reached, labels, generation, rewind }
+    }
+
+    /// Whether the work has written, or is about to, an object in this Namespace or CRD.
+    pub fn has_written_in(&self, holder: &ResourceIdentifier) -> bool {
+        self.entries.iter().any(|(id, entry)| holds(holder, id) && entry.was_written())
     }
 
     /// The value of `status.appliedResources`.
@@ -143,13 +200,24 @@ impl Inventory {
             format: FORMAT,
             reached: self.reached.clone(),
             labels: self.labels,
+            generation: self.generation,
+            rewind: self.rewind,
             ..Notes::default()
         };
         for (id, entry) in &self.entries {
-            let Some(note) = &entry.note else { continue };
-            let collection = [&id.group, &entry.version, &id.resource, &id.namespace];
-            let objects = notes.objects.entry(collection.map(String::as_str).join("/"));
-            objects.or_default().insert(id.name.clone(), note.clone());
+            let collection = || {
+                [&id.group, &entry.version, &id.resource, &id.namespace].map(|it| &**it).join("/")
+            };
+            if let Some(note) = &entry.note {
+                notes
+                    .objects
+                    .entry(collection())
+                    .or_default()
+                    .insert(id.name.clone(), note.clone());
+            }
+            if let Some(due) = &entry.due {
+                notes.due.entry(collection()).or_default().insert(id.name.clone(), due.clone());
+            }
         }
         serde_json::to_string(&notes).unwrap_or_default()
     }
@@ -192,6 +260,16 @@ mod tests {
         assert_eq!((job.uid.as_ref(), job.note.as_ref().unwrap().phase), (None, -1));
         assert_eq!(inventory.notes(), FORMAT_1);
         assert_eq!(inventory.resources(), resources_of(&record));
+    }
+
+    #[test]
+    fn the_optional_keys_open_whole() {
+        let notes = r#"{"format":1,"generation":3,"rewind":{"generation":3,"at":"2026-01-01T00:00:00Z"},"objects":{},"due":{"/v1/namespaces/":{"a":{"deferred":"u"},"b":"evict","c":"prune","shop":"release"}}}"#;
+        let inventory = Inventory::of(&record(notes));
+        assert!(
+            inventory.entries[&ResourceIdentifier::new("", "namespaces", "", "a")].is_deferred()
+        );
+        assert_eq!(inventory.notes(), notes);
     }
 
     #[test]

@@ -1,7 +1,7 @@
 //! What a Namespace or CRD says of the objects that works have left behind in it.
 //!
-//! Once such an object is on no record, nothing else would keep its container's owner from deleting
-//! it. The list is on the container so that it outlasts a change of owner or hub, and so that an
+//! Once such an object is on no record, nothing else would keep its holder's owner from deleting
+//! it. The list is on the holder so that it outlasts a change of owner or hub, and so that an
 //! addition fails a deletion that was decided without it.
 
 use std::collections::BTreeSet;
@@ -19,7 +19,7 @@ const MOST_NAMED: usize = 100;
 const UNTOLD: &str = "*";
 
 /// The objects, or `None` if there were too many to name or the list cannot be read.
-pub fn objects_in(container: &Object) -> Option<Vec<Address>> {
+pub fn objects_in(holder: &Object) -> Option<Vec<Address>> {
     let address = |line: &String| match line.split('/').collect::<Vec<_>>()[..] {
         [group, version, resource, namespace, name] => Some(Address {
             id: ResourceIdentifier::new(group, resource, namespace, name),
@@ -27,15 +27,12 @@ pub fn objects_in(container: &Object) -> Option<Vec<Address>> {
         }),
         _ => None,
     };
-    lines(container)?.iter().map(address).collect()
+    lines(holder)?.iter().map(address).collect()
 }
 
-/// The container with these objects added to its list, unless that would change nothing.
-pub fn add<'a>(
-    container: &Object,
-    objects: impl IntoIterator<Item = &'a Address>,
-) -> Option<Value> {
-    let mut lines = lines(container)?;
+/// The holder with these objects added to its list, unless that would change nothing.
+pub fn add<'a>(holder: &Object, objects: impl IntoIterator<Item = &'a Address>) -> Option<Value> {
+    let mut lines = lines(holder)?;
     let before = lines.len();
     lines.extend(objects.into_iter().map(|Address { id, version }| {
         [&id.group, version, &id.resource, &id.namespace, &id.name].map(String::as_str).join("/")
@@ -45,13 +42,13 @@ pub fn add<'a>(
         count if count > MOST_NAMED => UNTOLD.to_owned(),
         _ => Value::from_iter(lines).to_string(),
     };
-    let mut body = container.draft();
+    let mut body = holder.draft();
     body["metadata"]["annotations"][LEFT_BEHIND_ANNOTATION] = text.into();
     Some(body)
 }
 
-fn lines(container: &Object) -> Option<BTreeSet<String>> {
-    let text = container["metadata"]["annotations"][LEFT_BEHIND_ANNOTATION].as_str();
+fn lines(holder: &Object) -> Option<BTreeSet<String>> {
+    let text = holder["metadata"]["annotations"][LEFT_BEHIND_ANNOTATION].as_str();
     serde_json::from_str(text.unwrap_or("[]")).ok()
 }
 
@@ -84,8 +81,8 @@ mod tests {
         let many = Vec::from_iter((0..=MOST_NAMED).map(|number| claim(&number.to_string())));
         let full = Object::from(add(&namespace(None), &many[1..]).unwrap());
         assert_eq!(objects_in(&full).unwrap().len(), MOST_NAMED);
-        for container in [add(&full, &many).unwrap().into(), namespace(Some("[1"))] {
-            assert_eq!((objects_in(&container), add(&container, &many)), (None, None));
+        for holder in [add(&full, &many).unwrap().into(), namespace(Some("[1"))] {
+            assert_eq!((objects_in(&holder), add(&holder, &many)), (None, None));
         }
     }
 }

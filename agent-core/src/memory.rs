@@ -28,6 +28,8 @@ pub struct Memory {
     /// The round of permission changes that `objects` speaks of.
     pub permissions: u64,
     pub objects: HashMap<ResourceIdentifier, History>,
+    /// See [`Observation::retained`](crate::observation::Observation::retained).
+    pub retained: Vec<String>,
     pub subscriptions: HashMap<Arc<Address>, Arc<Subscription>>,
     /// Reconciles in a row that left something to try again.
     pub retries: u32,
@@ -40,6 +42,7 @@ impl Memory {
     pub fn start_afresh_unless(&mut self, spec: Digest, permissions: u64, now: Timestamp) {
         if self.spec.replace(spec) != Some(spec) {
             (self.retries, self.spec_since) = (0, now);
+            self.retained.clear();
             for history in self.objects.values_mut() {
                 history.forget_setbacks();
                 history.fight = None;
@@ -67,7 +70,7 @@ impl Memory {
 pub struct History {
     pub receipt: Option<Receipt>,
     pub setback: Option<Setback>,
-    /// Apart, since a container can be due a mark and another write at once.
+    /// Apart, since a Namespace or CRD can be due a mark and another write at once.
     pub mark_setback: Option<Setback>,
     pub fight: Option<Fight>,
     /// Writes in this reconcile that were refused because the object had changed.
@@ -112,6 +115,8 @@ pub struct Setback {
     /// Of what was tried. Trying something else need not wait.
     pub attempt: Digest,
     pub message: String,
+    /// Others kept writing the object first, which is no fault.
+    pub is_conflict: bool,
     pub failures: u32,
     pub retry_at: Timestamp,
 }
@@ -150,8 +155,13 @@ mod tests {
         for (next_spec, permissions, ends) in
             [(spec, 0, false), (spec, 1, true), (Digest::of(&2), 0, true)]
         {
-            let setback =
-                Some(Setback { attempt: spec, message: String::new(), failures: 1, retry_at: now });
+            let setback = Some(Setback {
+                attempt: spec,
+                message: String::new(),
+                is_conflict: false,
+                failures: 1,
+                retry_at: now,
+            });
             let history = History { mark_setback: setback.clone(), setback, ..History::default() };
             let objects = [(ResourceIdentifier::new("", "namespaces", "", "a"), history)].into();
             let mut memory = Memory { spec: Some(spec), objects, ..Memory::default() };

@@ -85,6 +85,11 @@ impl Object {
             .collect()
     }
 
+    /// Whether a controller made it for another object.
+    pub fn has_controller(&self) -> bool {
+        items(&self["metadata"]["ownerReferences"]).iter().any(|owner| owner["controller"] == true)
+    }
+
     pub fn is_owned_by(&self, owner: &Owner) -> bool {
         items(&self["metadata"]["ownerReferences"]).iter().any(|other| other["uid"] == owner.uid)
     }

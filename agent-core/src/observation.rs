@@ -1,14 +1,16 @@
 //! Everything that a plan is made from, as plain data.
 
 use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kubework_api::conditions;
 use kubework_api::names::WORK_FINALIZER;
-use kubework_api::options::{Adopt, ManifestOptions, WorkOptions};
+use kubework_api::options::{self, Adopt, ManifestOptions, WorkOptions};
 use kubework_api::{
     AppliedManifestWork, Condition, Manifest, ManifestStatus, ManifestWork, ResourceIdentifier,
     ResourceMeta, UpdateStrategyType,
 };
 use kubework_rules::configs::{self, EffectiveConfig};
+use kubework_rules::retention::{self, Policy};
 
 use crate::address::{Address, is_secret};
 use crate::cache::Sighting;
@@ -16,6 +18,7 @@ use crate::digest::Digest;
 use crate::fields::Ignored;
 use crate::inventory::Inventory;
 use crate::memory::History;
+use crate::neighbours::{Dependents, Neighbours};
 use crate::object::{Object, Owner};
 use crate::statement::Statement;
 
@@ -30,8 +33,14 @@ pub struct Observation {
     pub inventory: Inventory,
     /// When the hub was last listed; `None` while the agent is out of touch with it.
     pub hub_current_since: Option<Timestamp>,
+    /// How many edits to the cluster's works the agent had heard of.
+    pub edits: u64,
     /// What the work's `depends-on` is waiting for.
     pub blocker: Option<Blocker>,
+    /// Gathered when the work is being deleted.
+    pub dependents: Dependents,
+    /// The Namespaces and CRDs that were released for their contents under this spec, and why.
+    pub retained: Vec<String>,
     /// The work's manifests, in the spec's order. Empty when the work is being taken down.
     pub listed: Vec<Listed>,
     /// The recorded objects that the work no longer wants.
@@ -46,28 +55,21 @@ impl Observation {
     pub fn owner(&self) -> Option<Owner> {
         owner_of(self.record.as_ref()?)
     }
-
-    /// Whether only the record is going, deleted by hand. The next one takes the object over.
-    pub fn still_wants(&self, leaving: &Leaving) -> bool {
-        leaving.options.is_some() && self.work.as_ref().is_some_and(|work| !work.is_deleting())
-    }
-
-    /// Whether the work parts with an object that it wrote. One that it has only read or was refused,
-    /// or that a controller made anew, gives it no say over other owners and containers.
-    pub fn parts_with(&self, leaving: &Leaving) -> bool {
-        let id = &leaving.address.id;
-        let (Ok(Sighting::Present(live)), Some(entry)) =
-            (&leaving.live, self.inventory.entries.get(id))
-        else {
-            return false;
-        };
-        let is_orphan = self.work.as_ref().is_some_and(|work| work.resource.spec.orphans(id));
-        entry.was_written() && (is_orphan || entry.is_of(live)) && !self.still_wants(leaving)
-    }
 }
 
 pub fn owner_of(record: &AppliedManifestWork) -> Option<Owner> {
     Some(Owner { name: record.metadata.name.clone()?, uid: record.metadata.uid.clone()? })
+}
+
+/// Whether a work has the agent's finalizer.
+pub fn is_held(work: &ManifestWork) -> bool {
+    work.metadata.finalizers.iter().flatten().any(|name| name == WORK_FINALIZER)
+}
+
+/// Changes with a work's spec and options, and when it is deleted.
+pub fn spec_digest(work: &ManifestWork) -> Digest {
+    let ObjectMeta { uid, generation, deletion_timestamp, .. } = &work.metadata;
+    Digest::of(&(uid, generation, deletion_timestamp, options::summary(work.annotation_pairs())))
 }
 
 /// A work, with its options read.
@@ -83,15 +85,8 @@ pub struct Work {
 
 impl Work {
     pub fn new(resource: ManifestWork, undecodable: Option<String>) -> Self {
-        let (options, bad_option) = match WorkOptions::parse(resource.annotation_pairs()) {
-            Ok(options) => (options, None),
-            Err(error) => {
-                let cautious =
-                    WorkOptions { suspend: true, adopt: Adopt::Keep, ..WorkOptions::default() };
-                (cautious, Some(error.to_string()))
-            }
-        };
-        Self { resource, options, undecodable, bad_option }
+        let (options, error) = retention::work_options(resource.annotation_pairs());
+        Self { resource, options, undecodable, bad_option: error.map(|error| error.to_string()) }
     }
 
     pub fn name(&self) -> &str {
@@ -102,9 +97,8 @@ impl Work {
         self.resource.metadata.generation
     }
 
-    /// Whether it has the agent's finalizer.
     pub fn is_held(&self) -> bool {
-        self.resource.metadata.finalizers.iter().flatten().any(|name| name == WORK_FINALIZER)
+        is_held(&self.resource)
     }
 
     pub fn is_deleting(&self) -> bool {
@@ -116,8 +110,8 @@ impl Work {
         manifest.and_then(|options| options.adopt).unwrap_or(self.options.adopt)
     }
 
-    pub fn only_reads(&self, object: &ResourceIdentifier) -> bool {
-        self.config(object).strategy_type() == UpdateStrategyType::ReadOnly
+    pub fn policy(&self, object: &ResourceIdentifier, manifest: Option<ManifestOptions>) -> Policy {
+        Policy::of(object, &self.resource.spec, self.adopt(manifest))
     }
 
     pub fn config(&self, object: &ResourceIdentifier) -> EffectiveConfig<'_> {
@@ -325,31 +319,15 @@ pub struct Leaving {
     pub live: Result<Sighting, String>,
     /// The options of its manifest, if the spec still has one.
     pub options: Option<ManifestOptions>,
-    pub claim: Option<Claim>,
-    /// It is a Namespace or CRD with an object in it that is to stay, and is not this work's.
-    pub shelters: bool,
-    /// Its other owners that await eviction.
-    pub bygone_owners: Vec<Owner>,
-    /// If the work wrote it and it now has no owner: what would take it along.
-    pub containers: Vec<Container>,
+    pub neighbours: Neighbours,
     pub history: History,
 }
 
-/// A Namespace or CRD that some work owns.
-#[derive(Clone, Debug)]
-pub struct Container {
-    pub address: Address,
-    pub live: Object,
-    pub history: History,
-}
-
-/// Someone else's interest in an object that is leaving a work.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Claim {
-    /// Another record owns it already.
-    Owner,
-    /// Another work lists it and wants to own it. The record is there once it names the object.
-    Heir { work: String, record: Option<Owner> },
-    /// Another work lists it, and wants it to stay without an owner.
-    Keeper,
+impl Leaving {
+    pub fn present(&self) -> Option<&Object> {
+        match &self.live {
+            Ok(Sighting::Present(live)) => Some(live),
+            _ => None,
+        }
+    }
 }

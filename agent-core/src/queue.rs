@@ -20,6 +20,13 @@ pub enum Key {
     Foreign(Arc<str>),
 }
 
+impl Key {
+    pub fn of_record(hub_hash: &str, name: &str) -> Self {
+        let work = kubework_api::work_name(hub_hash, name);
+        work.map_or_else(|| Self::Foreign(name.into()), |work| Self::Work(work.into()))
+    }
+}
+
 impl fmt::Display for Key {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (Self::Work(name) | Self::Foreign(name)) = self;

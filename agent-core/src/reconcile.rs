@@ -4,17 +4,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use kubework_api::conditions::APPLIED;
-use kubework_api::{ManifestWork, options};
+use kubework_api::conditions::{APPLIED, RETAINED};
 use serde_json::json;
 
 use crate::agent::Shared;
 use crate::backoff::{Backoff, jittered, later};
 use crate::client::{ApiError, Call};
-use crate::digest::Digest;
 use crate::evaluator::Cost;
 use crate::memory::Memory;
-use crate::observation::Observation;
+use crate::observation::{Observation, spec_digest};
 use crate::plan::{Again, Next, Pause, Plan, Purpose, plan};
 use crate::queue::Key;
 use crate::{Settings, execute, observe, report};
@@ -50,9 +48,9 @@ pub async fn reconcile(agent: &Shared, key: &Key, memory: &mut Memory) -> Option
     let mut again = match settle(agent, key, memory, now).await {
         Ok((seen, _)) if Purpose::of(&agent.settings, &seen) == Purpose::Ignore => return None,
         Ok((seen, plan)) => {
-            let containers = || seen.leaving.iter().flat_map(|leaving| &leaving.containers);
+            let holders = || seen.leaving.iter().flat_map(|leaving| &leaving.neighbours.holders);
             memory.settle(|id| {
-                seen.inventory.entries.contains_key(id) || containers().any(|c| c.address.id == *id)
+                seen.inventory.entries.contains_key(id) || holders().any(|it| it.address.id == *id)
             });
             let mut again = plan.again;
             again.include(publish(agent, seen, plan, memory).await);
@@ -93,6 +91,7 @@ async fn settle(
                         now,
                     );
                     seen.spec_since = memory.spec_since;
+                    seen.retained.clone_from(&memory.retained);
                 }
                 observe::objects(agent, key, &mut seen, memory, may_guess).await;
                 seen
@@ -110,6 +109,14 @@ async fn settle(
                     .map_err(Interruption::Spoke)?;
                 has_asked_for_record = true;
             }
+            // Whoever waits for the deletion learns from the work's last status what has stayed.
+            (Next::HoldWork(false), Some(work))
+                if !seen.retained.is_empty()
+                    && work.resource.current_condition(RETAINED).is_none() =>
+            {
+                publish(agent, seen, plan, memory).await;
+                memory.retained.clear();
+            }
             (Next::HoldWork(hold), Some(work)) => {
                 execute::hold_work(agent, work, hold).await.map_err(Interruption::Hub)?;
             }
@@ -119,8 +126,11 @@ async fn settle(
                 // Observing is most of a reconcile's cost, and this write changed no object.
                 still_valid = observe::after_record_write(agent, key, seen);
             }
+            (Next::OtherRecord(step), _) => {
+                execute::other_record(agent, &step).await.map_err(Interruption::Spoke)?;
+            }
             (Next::Objects(waves), _) => {
-                execute::objects(agent, &seen, memory, waves).await;
+                execute::objects(agent, key, &seen, memory, waves).await;
                 may_guess = false;
             }
             (Next::ListHub, _) => {
@@ -147,14 +157,6 @@ async fn derive<T: Send + 'static>(
         (seen, derived)
     };
     agent.evaluator.run(cost, step).await
-}
-
-fn spec_digest(work: &ManifestWork) -> Digest {
-    Digest::of(&(
-        &work.metadata.uid,
-        work.metadata.generation,
-        options::summary(work.annotation_pairs()),
-    ))
 }
 
 /// Writes the work's status if it has changed, and says when to come back for it.

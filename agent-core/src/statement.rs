@@ -57,6 +57,7 @@ impl Statement {
             references.retain(|reference| !Owner::is_one(reference));
         }
         let removals = take_removals(metadata)?;
+        crate::deferral::unmark(&mut body);
         Ok(Self { body, removals })
     }
 

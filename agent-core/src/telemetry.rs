@@ -15,6 +15,7 @@ use prometheus_client::metrics::gauge::ConstGauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 
 use crate::agent::Shared;
+use crate::inventory::Inventory;
 use crate::observation::Observation;
 use crate::plan::{RecordStep, RecordVerb};
 
@@ -54,10 +55,12 @@ impl Telemetry {
 
     pub fn repair(&self, seen: &Observation, message: String) {
         self.repairs.inc();
-        tracing::info!("{message}");
-        if let (Some(events), Some(record)) = (&self.events, &seen.record) {
-            events.normal(record.object_ref(&()), "DriftRepaired", message);
-        }
+        self.inform(seen, "DriftRepaired", message);
+    }
+
+    /// The work may be about to go, and its status with it.
+    pub fn retained(&self, seen: &Observation, message: String) {
+        self.inform(seen, "Retained", message);
     }
 
     pub fn fight(&self, seen: &Observation, message: String) {
@@ -80,8 +83,25 @@ impl Telemetry {
                 "the work {work} is not on this hub; its objects go after the grace period"
             );
             self.warn(seen, "EvictionStarted", message);
+        } else if step.verb == RecordVerb::Update
+            && Inventory::of(&step.record)
+                .rewind
+                .is_some_and(|it| Some(it) != seen.inventory.rewind)
+        {
+            let message = format!(
+                "the work {work} went back to an earlier generation; the objects that it no longer \
+                 lists go after the grace period"
+            );
+            self.warn(seen, "EvictionStarted", message);
         } else if step.verb == RecordVerb::Delete && seen.work.is_none() {
             self.warn(seen, "Evicted", format!("the work {work} was evicted"));
+        }
+    }
+
+    fn inform(&self, seen: &Observation, reason: &'static str, message: String) {
+        tracing::info!("{message}");
+        if let (Some(events), Some(record)) = (&self.events, &seen.record) {
+            events.normal(record.object_ref(&()), reason, message);
         }
     }
 

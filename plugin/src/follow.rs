@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use futures::StreamExt;
 use kube::runtime::watcher;
+use kubework_api::conditions::RETAINED;
 use tokio::time::{Instant, timeout_at};
 
 use crate::hub::{Change, Hub, Work, WorkId};
@@ -112,6 +113,13 @@ pub async fn follow(
     arrived
 }
 
+/// The agent's last word on a Namespace or CRD that it did not delete.
+fn tell_what_stayed(work: &Work) {
+    if let Some(retained) = work.current_condition(RETAINED) {
+        terminal::note_once(terminal::one_line(&format!("{work}: {}", retained.message)));
+    }
+}
+
 struct Waiter<'a> {
     hub: &'a Hub,
     goal: &'a Goal,
@@ -132,10 +140,14 @@ impl<'a> Waiter<'a> {
             let work = match change.context("the watch ended")?? {
                 Change::Listed(mut works) => works.pop(),
                 Change::Updated(work) => Some(*work),
-                Change::Deleted(_) => None,
+                Change::Deleted(last) => {
+                    tell_what_stayed(&last);
+                    None
+                }
             };
             uid = uid.or_else(|| work.as_ref()?.metadata.uid.clone());
             let work = work.filter(|work| work.metadata.uid == uid);
+            work.iter().filter(|work| work.is_deleting()).for_each(tell_what_stayed);
             let (percent, why) = match self.goal.judge(work.as_ref()) {
                 Verdict::Met => return Ok(()),
                 Verdict::Failed(why) => bail!("{why}"),

@@ -23,6 +23,12 @@ pub const READY: &str = "Ready";
 pub const DRIFTED: &str = "Drifted";
 /// Its message is the [`summary`](crate::options::summary) of the options that status reflects.
 pub const OPTIONS_OBSERVED: &str = "OptionsObserved";
+/// Some of the work's objects were there before it; the message names them.
+pub const ADOPTED: &str = "Adopted";
+/// A Namespace or CRD that left the work was not deleted; the message says what kept it.
+pub const RETAINED: &str = "Retained";
+/// Another work's Namespace or CRD is to be deleted once this work, and every other, has left it.
+pub const DELETION_DEFERRED: &str = "DeletionDeferred";
 
 /// The longest message that the CRD accepts, in characters.
 pub const MAX_MESSAGE_LENGTH: usize = 32_768;
@@ -53,6 +59,12 @@ pub mod reason {
     pub const DRIFT_DETECTED: &str = "DriftDetected";
     /// Work, Drifted=False.
     pub const NO_DRIFT: &str = "NoDrift";
+    /// Work, Adopted=True.
+    pub const ALREADY_EXISTED: &str = "ResourcesAlreadyExisted";
+    /// Work, Retained=True.
+    pub const NOT_EMPTY: &str = "ResourcesNotEmpty";
+    /// Work, DeletionDeferred=True.
+    pub const IN_USE: &str = "ResourcesInUse";
     /// Manifest, Applied=True.
     pub const MANIFEST_APPLIED: &str = "AppliedManifestComplete";
     /// Manifest, Applied=False.

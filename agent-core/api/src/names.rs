@@ -14,6 +14,9 @@ pub const REPLICA_SET_LABEL: &str = "work.open-cluster-management.io/manifestwor
 pub const SPEC_HASH_ANNOTATION: &str = "open-cluster-management.io/config-spec-hash";
 /// On a Namespace or CRD that a work owns: the objects that works have left behind in it.
 pub const LEFT_BEHIND_ANNOTATION: &str = "kubework.dev/left-behind";
+/// On a Namespace or CRD that outlived its work because others use it: the name of that work. It is
+/// deleted once no work uses it, unless this is removed.
+pub const DELETION_DEFERRED_ANNOTATION: &str = "kubework.dev/deletion-deferred";
 
 /// The field manager that the agent writes as.
 pub const FIELD_MANAGER: &str = "work-agent";

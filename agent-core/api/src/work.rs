@@ -63,11 +63,7 @@ pub struct ManifestWorkSpec {
 impl ManifestWorkSpec {
     /// Whether the delete option leaves this object on the cluster.
     pub fn orphans(&self, object: &ResourceIdentifier) -> bool {
-        self.delete_option.as_ref().is_some_and(|option| match option.propagation_policy {
-            PropagationPolicy::Foreground => false,
-            PropagationPolicy::Orphan => true,
-            PropagationPolicy::SelectivelyOrphan => option.orphaning_rules().contains(object),
-        })
+        self.delete_option.as_ref().is_some_and(|option| option.orphans(object))
     }
 }
 
@@ -128,6 +124,20 @@ impl DeleteOption {
     /// The listed rules, whether or not the policy puts them in force.
     pub fn orphaning_rules(&self) -> &[ResourceIdentifier] {
         self.selectively_orphans.as_ref().map_or(&[], |orphans| &orphans.orphaning_rules)
+    }
+
+    /// The listed rules, if the policy is SelectivelyOrphan.
+    pub fn rules_in_force(&self) -> &[ResourceIdentifier] {
+        match self.propagation_policy {
+            PropagationPolicy::SelectivelyOrphan => self.orphaning_rules(),
+            PropagationPolicy::Foreground | PropagationPolicy::Orphan => &[],
+        }
+    }
+
+    /// Whether this leaves the object on the cluster.
+    pub fn orphans(&self, object: &ResourceIdentifier) -> bool {
+        self.propagation_policy == PropagationPolicy::Orphan
+            || self.rules_in_force().contains(object)
     }
 }
 

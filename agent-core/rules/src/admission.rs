@@ -115,8 +115,8 @@ pub fn validate(work: &Work<'_>, old: Option<&Work<'_>>, limits: &Limits) -> Vec
 
 fn check_change(work: &Work<'_>, old: Option<&Work<'_>>, limits: &Limits) -> Vec<Finding> {
     let root = work.carrier.spec_path();
-    let old = old.map(|old| Spec::read(old.spec, root.clone()));
-    let spec = match Spec::read(work.spec, root.clone()) {
+    let old = old.map(Spec::read);
+    let spec = match Spec::read(work) {
         Ok(spec) => spec,
         Err(error) => {
             let message = format!("the spec cannot be read: {error}");

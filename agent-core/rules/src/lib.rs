@@ -14,6 +14,7 @@ mod json;
 pub mod jsonpath;
 pub mod kinds;
 pub mod quantity;
+pub mod retention;
 
 pub use errors::{EvaluationError, SyntaxError};
 

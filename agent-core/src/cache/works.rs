@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kubework_api::conditions::{APPLIED, READY, Stage};
 use kubework_api::options::WorkOptions;
@@ -10,9 +11,10 @@ use kubework_api::{Condition, ManifestWork};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
+use super::Edits;
 use super::mirror::{Index, Source};
 use crate::digest::Digest;
-use crate::observation::Work;
+use crate::observation::{Work, is_held, spec_digest};
 use crate::queue::{Key, Priority, Queue};
 
 /// An object as a manifest names it, before discovery has turned its kind into a resource.
@@ -50,6 +52,11 @@ pub struct StoredWork {
     /// Of its Ready condition, unless that is stale.
     pub stage: Option<Stage>,
     pub depends_on: Vec<String>,
+    pub is_deleting: bool,
+    /// Whether it has the agent's finalizer.
+    pub is_held: bool,
+    /// See [`spec_digest`].
+    pub spec_digest: Digest,
     /// Whether status speaks of the current generation.
     is_reported: bool,
     metadata: Box<[u8]>,
@@ -134,6 +141,9 @@ pub struct Works {
     listings: BTreeMap<Arc<ObjectName>, Vec<Listing>>,
     by_namespace: HashMap<Box<str>, BTreeSet<Arc<ObjectName>>>,
     dependents: HashMap<Box<str>, BTreeSet<Arc<str>>>,
+    pub edits: Edits,
+    /// When the agent last heard that a work was deleted.
+    pub last_deletion: Timestamp,
     queue: Arc<Queue>,
 }
 
@@ -143,6 +153,8 @@ impl Works {
             listings: BTreeMap::new(),
             by_namespace: HashMap::new(),
             dependents: HashMap::new(),
+            edits: Edits::default(),
+            last_deletion: Timestamp::default(),
             queue,
         }
     }
@@ -171,6 +183,10 @@ impl Works {
         of_kind.flat_map(|(_, listings)| listings).cloned().collect()
     }
 
+    pub fn dependents_of(&self, work: &str) -> impl Iterator<Item = &Arc<str>> {
+        self.dependents.get(work).into_iter().flatten()
+    }
+
     /// Other works' manifests that name one of this work's objects and are not identical.
     pub fn rivals_of<'a>(&'a self, work: &'a StoredWork) -> impl Iterator<Item = &'a Listing> {
         work.objects.iter().flat_map(move |(object, digest)| {
@@ -193,7 +209,7 @@ impl Works {
     fn wake_dependents_of(&self, work: &Arc<str>) {
         let (mut seen, mut next) = (BTreeSet::new(), vec![work]);
         while let Some(work) = next.pop() {
-            let dependents = self.dependents.get(&**work).into_iter().flatten();
+            let dependents = self.dependents_of(work);
             next.extend(dependents.filter(|dependent| seen.insert(*dependent)));
         }
         seen.into_iter().for_each(|dependent| self.wake(dependent));
@@ -255,6 +271,9 @@ impl Index for Works {
             name: work.metadata.name.as_deref().unwrap_or_default().into(),
             stage: work.current_condition(READY).and_then(Stage::of),
             depends_on: WorkOptions::parse(work.annotation_pairs()).unwrap_or_default().depends_on,
+            is_deleting: work.metadata.deletion_timestamp.is_some(),
+            is_held: is_held(&work),
+            spec_digest: spec_digest(&work),
             is_reported: work.current_condition(APPLIED).is_some(),
             metadata: serde_json::to_vec(&work.metadata)?.into(),
             objects: manifests.into_iter().map(listed_object).collect(),
@@ -271,6 +290,17 @@ impl Index for Works {
         if old.map(|w| (w.is_ready(), &w.depends_on)) != new.map(|w| (w.is_ready(), &w.depends_on))
         {
             self.wake_dependents_of(&work.name);
+        }
+        if old.map(|w| (w.spec_digest, &w.objects)) != new.map(|w| (w.spec_digest, &w.objects)) {
+            let objects = old.into_iter().chain(new).flat_map(|version| &version.objects);
+            self.edits.add(objects.map(|(object, _)| Arc::clone(object)).collect());
+        }
+        if new.is_some_and(|new| new.is_deleting) && old.is_none_or(|old| !old.is_deleting) {
+            self.last_deletion = Timestamp::now();
+        }
+        // The works that it depends on may be waiting for its clean-up.
+        if let Some(old) = old.filter(|old| old.is_deleting && new.is_none_or(|new| !new.is_held)) {
+            old.depends_on.iter().for_each(|name| self.wake(&name.as_str().into()));
         }
         // After a restart, what has changed meanwhile goes before what only needs checking.
         let priority = match source {

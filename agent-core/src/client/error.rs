@@ -11,6 +11,19 @@ const MAX_QUOTED_BYTES: usize = 200;
 /// How RBAC, a quota and a terminating namespace refuse.
 const PLAIN_REFUSALS: [&str; 3] = ["is forbidden: User ", "exceeded quota", "is being terminated"];
 
+/// What the API server puts before the words of a webhook, and of a policy.
+const DENIALS: [&str; 2] = [" denied the request", " denied request"];
+
+/// How its own validation says that a field cannot change.
+const IMMUTABLE: [&str; 6] = [
+    "immutable",
+    "may not change",
+    "may not be changed",
+    "cannot change",
+    "updates to",
+    "may not be updated",
+];
+
 /// A refusal by the API server, or a failure to get its answer.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
@@ -33,6 +46,7 @@ struct Details {
 #[serde(default)]
 struct Cause {
     reason: String,
+    message: String,
     field: String,
 }
 
@@ -103,6 +117,27 @@ impl ApiError {
         matches!(self.code, 400 | 413 | 422)
     }
 
+    /// The server's own validation refused it. Admission can answer with the same code and causes,
+    /// but not without being named.
+    pub fn is_validation_failure(&self) -> bool {
+        self.code == 422 && !self.details.causes.is_empty() && self.denier().is_none()
+    }
+
+    pub fn names_immutable_field(&self) -> bool {
+        let says_so = |cause: &Cause| {
+            // The field's value comes first, and is the user's text.
+            let words = cause.message.rsplit(['"', '}']).next().unwrap_or_default();
+            let words = if cause.reason == "FieldValueForbidden" { &cause.message } else { words };
+            IMMUTABLE.iter().any(|phrase| words.contains(phrase))
+        };
+        self.details.causes.iter().any(says_so)
+    }
+
+    /// The webhook or policy that denied the request.
+    fn denier(&self) -> Option<&str> {
+        DENIALS.iter().find_map(|words| Some(self.message.split_once(words)?.0))
+    }
+
     pub fn is_forbidden(&self) -> bool {
         matches!(self.code, 403 | 405)
     }
@@ -121,9 +156,7 @@ impl ApiError {
             403 => PLAIN_REFUSALS.iter().any(|words| self.message.contains(words)),
             _ => false,
         };
-        let denier = [" denied the request", " denied request"]
-            .iter()
-            .find_map(|words| self.message.split_once(words));
+        let denier = self.denier();
         if !is_plain || denier.is_some() {
             let causes: Vec<String> = self
                 .details
@@ -133,7 +166,7 @@ impl ApiError {
                 .map(|cause| format!("{}: {}", cause.field, cause.reason))
                 .collect();
             self.message = match (denier, &causes[..]) {
-                (Some((webhook, _)), _) => format!("{webhook} denied the request"),
+                (Some(webhook), _) => format!("{webhook} denied the request"),
                 (None, []) => format!("the API server refused it with status {}", self.code),
                 (None, _) => format!("it is invalid: {}", causes.join(", ")),
             };

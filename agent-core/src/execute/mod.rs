@@ -10,7 +10,8 @@ use crate::agent::Shared;
 use crate::client::{ApiError, Call};
 use crate::memory::Memory;
 use crate::observation::{Observation, Work};
-use crate::plan::{ObjectStep, RecordStep, RecordVerb};
+use crate::plan::{Departure, ObjectStep, RecordStep, RecordVerb};
+use crate::queue::{Key, Priority};
 
 /// How many objects of one work are written at once.
 const CONCURRENT_WRITES: usize = 8;
@@ -52,25 +53,52 @@ pub async fn record(agent: &Shared, step: &RecordStep) -> Result<(), ApiError> {
     }
 }
 
+/// Writes another work's record, and has that work take notice.
+pub async fn other_record(agent: &Shared, step: &RecordStep) -> Result<(), ApiError> {
+    let result = record(agent, step).await;
+    let name = step.record.metadata.name.as_deref().unwrap_or_default();
+    agent.queue.add(Key::of_record(&agent.settings.hub_hash, name), Priority::Urgent);
+    result
+}
+
 /// Writes objects. One failure does not stop the others: each goes into that object's history,
-/// where the next plan finds it.
+/// where the next plan finds it. A step that has gone stale stops all that follow.
 pub async fn objects(
     agent: &Shared,
+    key: &Key,
     seen: &Observation,
     memory: &mut Memory,
     waves: Vec<Vec<ObjectStep>>,
 ) {
     for wave in waves {
         let subscriptions = &memory.subscriptions;
-        let writes = stream::iter(wave).map(|step| async move {
+        let count = wave.len();
+        let fresh = wave.into_iter().take_while(|step| !is_stale(agent, key, seen, step));
+        let writes = stream::iter(fresh).map(|step| async move {
             let subscription = subscriptions.get(&step.address)?;
             let result = object::write(agent, subscription, &step).await;
             Some((step, result))
         });
         let results: Vec<_> = writes.buffer_unordered(CONCURRENT_WRITES).collect().await;
+        let was_stopped = results.len() < count;
         for (step, result) in results.into_iter().flatten() {
+            if let (Some(Departure::Retained(why)), Ok(_)) = (&step.departure, &result) {
+                memory.retained.push(format!("{} stays: {why}", step.address.id));
+            }
             let history = memory.objects.entry(step.address.id.clone()).or_default();
             object::remember(agent, seen, history, &step, result);
         }
+        if was_stopped {
+            return;
+        }
     }
+}
+
+fn is_stale(agent: &Shared, key: &Key, seen: &Observation, step: &ObjectStep) -> bool {
+    let works = agent.works.lock();
+    let own = match key {
+        Key::Work(name) => works.get(name).map(|work| work.spec_digest),
+        Key::Foreign(_) => None,
+    };
+    works.index.edits.outdate(step, seen, own)
 }

@@ -13,7 +13,7 @@ use crate::left_behind;
 use crate::memory::{Fight, History, Receipt, Setback};
 use crate::object::Object;
 use crate::observation::Observation;
-use crate::plan::{Action, Application, ObjectStep, Repair, Request, Verb, Version};
+use crate::plan::{Action, Application, Departure, ObjectStep, Repair, Request, Verb, Version};
 
 /// How often in one reconcile a write is made anew because the object changed under it.
 const MOST_OUTDATED: u32 = 5;
@@ -92,8 +92,15 @@ async fn apply(
     }
     match (result, replacement, existing) {
         // The body is fine in itself, so it is the change that cannot be made.
-        (Err(error), Some(body), Some(existing)) if error.is_invalid() => {
+        (Err(error), Some(body), Some(existing)) if error.is_validation_failure() => {
             could_create(spoke, address, body, None).await?;
+            // A CRD words its own rules. If the very body that was refused could be created,
+            // though, the rule is about change.
+            let is_immutable = error.names_immutable_field()
+                || could_create(spoke, address, &application.whole_body(), None).await.is_ok();
+            if !is_immutable {
+                return Err(error);
+            }
             delete(spoke, address, existing).await
         }
         (result, ..) => result.map(Answer::Written),
@@ -146,7 +153,7 @@ pub fn remember(
             history.outdated += u32::from(is_outdated);
             if !is_outdated || history.outdated > MOST_OUTDATED {
                 let setback = setback(history.setback_of(&step.action), step, error);
-                if setback.failures == 1 {
+                if setback.failures == 1 && !setback.is_conflict {
                     let verb =
                         if matches!(step.action, Action::Delete(_)) { "delete" } else { "write" };
                     agent.tell.failure(seen, format!("cannot {verb} {id}: {}", setback.message));
@@ -167,10 +174,13 @@ pub fn remember(
                     .is_some_and(|r| r.created && r.object.uid() == object.uid());
             history.receipt = Some(Receipt { stamp: application.stamp, object, created });
         }
-        (Effect::Written(_), Action::Adjust(_)) if step.repair.is_none() => {
-            tracing::info!(object = %id, "released")
-        }
-        (Effect::Written(_), _) => tracing::debug!(object = %id, "updated the metadata"),
+        (Effect::Written(_), _) => match &step.departure {
+            Some(Departure::Released) => tracing::info!(object = %id, "released"),
+            Some(Departure::Retained(why)) => {
+                agent.tell.retained(seen, format!("{id} stays: {why}"))
+            }
+            _ => tracing::debug!(object = %id, "updated the metadata"),
+        },
         (Effect::Deleted, _) => tracing::info!(object = %id, "deleted"),
     }
     if let Some(repair) = &step.repair {
@@ -188,8 +198,9 @@ pub fn remember(
 }
 
 fn setback(earlier: Option<&Setback>, step: &ObjectStep, error: ApiError) -> Setback {
-    let earlier_failures =
-        earlier.filter(|earlier| earlier.attempt == step.attempt).map_or(0, |e| e.failures);
+    let is_conflict = error.is_outdated();
+    let is_same = |it: &&Setback| it.attempt == step.attempt && it.is_conflict == is_conflict;
+    let earlier_failures = earlier.filter(is_same).map_or(0, |earlier| earlier.failures);
     let backoff = match &error {
         error if error.is_field_conflict() => Backoff::CONFLICT,
         error if error.is_invalid() => Backoff::INVALID,
@@ -198,6 +209,7 @@ fn setback(earlier: Option<&Setback>, step: &ObjectStep, error: ApiError) -> Set
     Setback {
         attempt: step.attempt,
         message: error.message,
+        is_conflict,
         failures: earlier_failures.saturating_add(1),
         retry_at: backoff.from(Timestamp::now(), earlier_failures),
     }

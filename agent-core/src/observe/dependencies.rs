@@ -1,8 +1,9 @@
-//! What a work's `depends-on` is waiting for.
+//! What a work's `depends-on` is waiting for, and who depends on it.
 
 use std::collections::HashSet;
 
 use crate::cache::{Contents, Works};
+use crate::neighbours::Dependents;
 use crate::observation::{Blocker, Work};
 
 pub fn blocker(works: &Contents<Works>, work: &Work) -> Option<Blocker> {
@@ -14,6 +15,31 @@ pub fn blocker(works: &Contents<Works>, work: &Work) -> Option<Blocker> {
     });
     let dependencies_of = |name: &str| works.get(name).map(|other| other.depends_on.clone());
     cycle(work.name(), direct, dependencies_of).map(Blocker::Cycle).or(unready)
+}
+
+/// The works that this one depends on, directly or not.
+pub fn all_of(works: &Contents<Works>, work: &Work) -> HashSet<String> {
+    let (mut all, mut next) = (HashSet::new(), work.options.depends_on.clone());
+    while let Some(name) = next.pop() {
+        if let Some(other) = works.get(&name).filter(|_| all.insert(name)) {
+            next.extend_from_slice(&other.depends_on);
+        }
+    }
+    all
+}
+
+pub fn dependents(works: &Contents<Works>, work: &Work) -> Dependents {
+    let all = works.index.dependents_of(work.name()).filter_map(|name| works.get(name));
+    let (mut deleting, live): (Vec<_>, Vec<_>) = all.partition(|other| other.is_deleting);
+    if !deleting.is_empty() {
+        let needed = all_of(works, work);
+        deleting.retain(|other| other.is_held && !needed.contains(&*other.name));
+    }
+    Dependents {
+        deleting: deleting.iter().map(|other| other.name.to_string()).collect(),
+        any_live: !live.is_empty(),
+        last_deletion: works.index.last_deletion,
+    }
 }
 
 /// A way from `start` back to itself. Depth first, with a stack of its own: chains can be long.

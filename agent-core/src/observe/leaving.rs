@@ -5,11 +5,14 @@ use std::collections::{BTreeMap, HashSet};
 use futures::{StreamExt, stream};
 use kubework_api::options::ManifestOptions;
 use kubework_api::{ResourceIdentifier, ResourceMeta};
+use kubework_rules::retention::{holds, is_holder, manifest_options};
 
-use super::{CONCURRENT_READS, Looker, containers, listed, others};
+use super::{CONCURRENT_READS, Looker, holders, listed, others};
 use crate::address::Address;
 use crate::cache::Sighting;
 use crate::client::ApiError;
+use crate::deferral;
+use crate::neighbours::Neighbours;
 use crate::observation::{Leaving, Listed, Observation};
 
 type Candidates = BTreeMap<ResourceIdentifier, (String, Option<ManifestOptions>)>;
@@ -48,7 +51,7 @@ fn may_mean(manifest: &ResourceMeta, object: &ResourceIdentifier) -> bool {
 pub async fn everything(looker: &Looker<'_>, seen: &Observation) -> Vec<Leaving> {
     let mut candidates = recorded(seen, |_| true);
     for manifest in seen.work.iter().flat_map(|work| &work.resource.spec.workload.manifests) {
-        let options = Some(listed::options_of(manifest).0);
+        let options = Some(manifest_options(manifest.annotations()).0);
         if let Ok(Address { id, version }) = listed::resolve(looker, seen, manifest).await {
             candidates.entry(id).or_insert((version, None)).1 = options;
             continue;
@@ -67,10 +70,7 @@ async fn all(looker: &Looker<'_>, seen: &Observation, candidates: Candidates) ->
             address: Address { id, version },
             live: Ok(Sighting::Absent(None)),
             options,
-            claim: None,
-            shelters: false,
-            bygone_owners: Vec::new(),
-            containers: Vec::new(),
+            neighbours: Neighbours::default(),
         };
         if let Err(error) = look_into(looker, seen, &mut leaving).await {
             leaving.live = Err(error.message);
@@ -91,18 +91,23 @@ async fn look_into(
     leaving.address.version = served.version;
     let (address, sighting) = (&leaving.address, looker.look(&leaving.address).await?);
     leaving.live = Ok(sighting.clone());
-    if let (Sighting::Present(live), Some(owner)) = (&sighting, seen.owner()) {
-        if live.is_owned_by(&owner) {
-            leaving.claim =
-                others::claim(looker, seen, address, &served.kind, live, &owner).await?;
-            leaving.shelters = containers::shelters(looker, seen, &address.id, live).await?;
+    let (Sighting::Present(live), Some(owner)) = (&sighting, seen.owner()) else { return Ok(()) };
+
+    // Only what can make a difference is read.
+    let (id, neighbours) = (&address.id, &mut leaving.neighbours);
+    let may_delete = live.is_owned_by(&owner) || deferral::is_marked(live);
+    neighbours.co_owners = others::co_owners(looker, id, &served.kind, live, &owner).await?;
+    if may_delete && neighbours.co_owners.is_empty() {
+        neighbours.listers = others::listers(looker, address, &served.kind, live).await?;
+        let is_used = || seen.listed.iter().any(|listed| holds(id, &listed.meta.identifier()));
+        if is_holder(id) && !live.is_terminating() && !is_used() {
+            neighbours.tenants = holders::tenants(looker, seen, id, live).await?;
+            neighbours.left_behind = holders::left_in(looker, id, live).await;
         }
-        if seen.parts_with(leaving) {
-            leaving.bygone_owners = others::bygone_owners(looker, &owner, live);
-            if live.owners().is_empty() && !live.is_terminating() {
-                leaving.containers = containers::around(looker, &address.id).await?;
-            }
-        }
+    }
+    let was_written = seen.inventory.entries.get(id).is_some_and(|entry| entry.was_written());
+    if was_written && live.owners().is_empty() && !live.is_terminating() {
+        neighbours.holders = holders::around(looker, id).await?;
     }
     Ok(())
 }

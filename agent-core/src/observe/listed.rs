@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use futures::{StreamExt, stream};
-use kubework_api::options::{Adopt, ManifestOptions};
+use kubework_api::options::Adopt;
 use kubework_api::{Manifest, ResourceIdentifier};
 use kubework_rules::health;
+use kubework_rules::retention::manifest_options;
 
 use super::{CONCURRENT_READS, Looker, others};
 use crate::address::Address;
@@ -32,17 +33,6 @@ pub async fn all(
     (listed, guesses.contains(&true))
 }
 
-/// A manifest's options. If they cannot be read, those that keep its object safest.
-pub fn options_of(manifest: &Manifest) -> (ManifestOptions, Option<String>) {
-    match ManifestOptions::parse(manifest.annotations()) {
-        Ok(options) => (options, None),
-        Err(error) => (
-            ManifestOptions { adopt: Some(Adopt::Keep), ..ManifestOptions::default() },
-            Some(error.to_string()),
-        ),
-    }
-}
-
 async fn one(
     looker: &Looker<'_>,
     seen: &Observation,
@@ -51,7 +41,7 @@ async fn one(
     may_guess: bool,
 ) -> (Listed, bool) {
     let manifest = &work.resource.spec.workload.manifests[ordinal];
-    let (options, bad_option) = options_of(manifest);
+    let (options, bad_option) = manifest_options(manifest.annotations());
     let mut meta = Listed::meta_of(manifest, ordinal);
     let address = match resolve(looker, seen, manifest).await {
         Ok(address) => address,
@@ -60,8 +50,10 @@ async fn one(
     meta.resource.clone_from(&address.id.resource);
     meta.namespace.clone_from(&address.id.namespace);
 
-    let wish =
-        bad_option.map_or_else(|| Wish::of(work, manifest, &address.id), |error| Err(error.into()));
+    let wish = match bad_option {
+        Some(error) => Err(error.to_string().into()),
+        None => Wish::of(work, manifest, &address.id),
+    };
     if matches!(
         &wish,
         Ok(Wish { strategy: Strategy::ServerSide { ignored: Some(_), .. }, .. }) | Err(_)

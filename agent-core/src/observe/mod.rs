@@ -1,7 +1,7 @@
 //! Gathering an [`Observation`], from the caches where they know and from the spoke where not.
 
-mod containers;
 mod dependencies;
+mod holders;
 mod leaving;
 mod listed;
 mod others;
@@ -9,16 +9,19 @@ mod others;
 use std::collections::{HashMap, HashSet};
 
 use jiff::Timestamp;
-use kubework_api::{AppliedManifestWork, ResourceIdentifier};
+use kubework_api::ResourceIdentifier;
 use parking_lot::Mutex;
 use std::sync::Arc;
 
+#[cfg(test)]
+pub use self::others::rival;
 use crate::address::{Address, definition_of};
 use crate::agent::Shared;
-use crate::cache::{Sighting, Subscription};
+use crate::cache::{Sighting, StoredRecord, Subscription};
 use crate::client::{ApiError, ResourceType};
 use crate::inventory::Inventory;
 use crate::memory::{History, Memory};
+use crate::neighbours::Presence;
 use crate::object::{Object, Owner};
 use crate::observation::{Observation, Work};
 use crate::plan::Purpose;
@@ -31,12 +34,14 @@ const CONCURRENT_READS: usize = 8;
 pub fn outline(agent: &Shared, key: &Key, now: Timestamp) -> Observation {
     // First, so that the work is at least as new as the list that this vouches for.
     let hub_current_since = agent.works.current_since();
+    let edits = agent.works.lock().index.edits.count();
     let stored = match key {
         Key::Work(name) => agent.works.get(name),
         Key::Foreign(_) => None,
     };
     let work = stored.map(|stored| stored.decode());
-    with_record(agent, key, Observation { now, work, hub_current_since, ..Observation::default() })
+    let seen = Observation { now, work, hub_current_since, edits, ..Observation::default() };
+    with_record(agent, key, seen)
 }
 
 fn with_record(agent: &Shared, key: &Key, seen: Observation) -> Observation {
@@ -74,7 +79,7 @@ pub async fn objects(
         key,
         earlier: std::mem::take(&mut memory.subscriptions),
         current: Mutex::default(),
-        containers: Mutex::default(),
+        holders: Mutex::default(),
         histories: &memory.objects,
     };
     match (Purpose::of(&agent.settings, seen), &seen.work) {
@@ -83,7 +88,10 @@ pub async fn objects(
             (seen.listed, seen.has_guesses) = listed::all(&looker, seen, work, may_guess).await;
             seen.leaving = leaving::dropped(&looker, seen).await;
         }
-        (Purpose::TakeDown, _) if seen.record.is_some() => {
+        (Purpose::TakeDown, work) if seen.record.is_some() => {
+            if let Some(work) = work.as_ref().filter(|work| work.is_deleting()) {
+                seen.dependents = dependencies::dependents(&agent.works.lock(), work);
+            }
             seen.leaving = leaving::everything(&looker, seen).await;
         }
         _ => {}
@@ -98,7 +106,7 @@ struct Looker<'a> {
     earlier: HashMap<Arc<Address>, Arc<Subscription>>,
     current: Mutex<HashMap<Arc<Address>, Arc<Subscription>>>,
     /// Decoded once, however many objects they hold: a CRD can be large.
-    containers: Mutex<HashMap<Address, Option<Object>>>,
+    holders: Mutex<HashMap<Address, Option<Object>>>,
     histories: &'a HashMap<ResourceIdentifier, History>,
 }
 
@@ -125,15 +133,15 @@ impl Looker<'_> {
     }
 
     /// A Namespace or CRD, unless it is going, or the agent may not read it and so never deletes it.
-    async fn container(&self, address: &Address) -> Result<Option<Object>, ApiError> {
-        if let Some(known) = self.containers.lock().get(address) {
+    async fn holder(&self, address: &Address) -> Result<Option<Object>, ApiError> {
+        if let Some(known) = self.holders.lock().get(address) {
             return Ok(known.clone());
         }
         let live = match self.look(address).await {
             Err(error) if error.is_forbidden() => None,
             sighting => sighting?.lasting(),
         };
-        Ok(self.containers.lock().entry(address.clone()).or_insert(live).clone())
+        Ok(self.holders.lock().entry(address.clone()).or_insert(live).clone())
     }
 
     /// How a recorded object's type is served. `None` means that there is no such object, or that
@@ -146,7 +154,7 @@ impl Looker<'_> {
         let served = self.agent.discovery.by_resource(address).await?;
         // A CRD keeps its objects while it serves no version.
         if let (None, Some(definition)) = (&served, definition_of(&address.id))
-            && let Some(crd) = self.container(&definition).await?
+            && let Some(crd) = self.holder(&definition).await?
             && !owner.is_some_and(|owner| crd.is_owned_by(owner))
         {
             let cause = format!("the CRD {} serves no version", definition.id.name);
@@ -168,16 +176,17 @@ impl Looker<'_> {
         self.agent.works.get(name).map(|stored| stored.decode())
     }
 
-    fn is_ours(&self, record: &AppliedManifestWork) -> bool {
-        record.spec.agent_id == self.agent.settings.agent_id
-    }
-
-    /// A record's work, if this hub has it.
-    fn work_of(&self, record: &AppliedManifestWork) -> Option<Work> {
-        self.other_work(self.work_name_of(record.metadata.name.as_deref()?)?)
+    fn record_name_of(&self, work: &str) -> String {
+        kubework_api::record_name(&self.agent.settings.hub_hash, work)
     }
 
     fn work_name_of<'n>(&self, record: &'n str) -> Option<&'n str> {
         kubework_api::work_name(&self.agent.settings.hub_hash, record)
+    }
+
+    fn presence(&self, name: &str, record: &StoredRecord) -> Presence {
+        let work = self.work_name_of(name).and_then(|work| self.agent.works.get(work));
+        let is_ours = *record.agent_id == self.agent.settings.agent_id;
+        Presence::of(work.map(|work| work.is_deleting), is_ours)
     }
 }

@@ -1,15 +1,19 @@
 //! What other works want of an object.
 
+use std::collections::HashSet;
+use std::sync::Arc;
+
 use kubework_api::conditions::COMPLETE;
-use kubework_api::{AppliedManifestWork, Condition, ResourceIdentifier, ResourceMeta, record_name};
+use kubework_api::{AppliedManifestWork, Condition, ResourceIdentifier, ResourceMeta};
 
 use super::Looker;
 use crate::address::Address;
-use crate::cache::{Listing, ObjectName};
+use crate::cache::{Index, Listing, ObjectName, Records, StoredRecord};
 use crate::client::ApiError;
 use crate::inventory::Inventory;
+use crate::neighbours::{CoOwner, Lister};
 use crate::object::{Object, Owner};
-use crate::observation::{Access, Claim, Observation, Rival, Wish, Work, owner_of};
+use crate::observation::{Access, Rival, Wish, Work};
 
 fn listings(looker: &Looker<'_>, id: &ResourceIdentifier, kind: &str) -> Vec<Listing> {
     let name = ObjectName::new(&id.group, kind, &id.namespace, &id.name);
@@ -46,7 +50,7 @@ pub async fn sharing(
     Ok(sharing)
 }
 
-fn rival(work: &Work, other: &Work, listing: &Listing, meta: &ResourceMeta) -> Option<Rival> {
+pub fn rival(work: &Work, other: &Work, listing: &Listing, meta: &ResourceMeta) -> Option<Rival> {
     // The work may have changed since the index was read.
     let manifest = other.resource.spec.workload.manifests.get(listing.ordinal);
     let manifest = manifest.filter(|m| (m.kind(), m.name()) == (&meta.kind, &meta.name))?;
@@ -65,8 +69,7 @@ fn rival(work: &Work, other: &Work, listing: &Listing, meta: &ResourceMeta) -> O
     })
 }
 
-/// Whether a work's listing of an object counts. If any did, a work whose executor may do nothing
-/// could keep a role binding from being revoked. One that has written the object goes on counting.
+/// Whether a work's executor may write an object, or the work has written it.
 pub async fn has_standing(
     looker: &Looker<'_>,
     work: &Work,
@@ -82,12 +85,7 @@ pub async fn has_standing(
 }
 
 fn record_of(looker: &Looker<'_>, work: &Work) -> Option<AppliedManifestWork> {
-    looker
-        .agent
-        .records
-        .get(&record_name(&looker.agent.settings.hub_hash, work.name()))?
-        .decode()
-        .ok()
+    looker.agent.records.get(&looker.record_name_of(work.name()))?.decode().ok()
 }
 
 /// Creation times have whole seconds, so names break ties.
@@ -95,95 +93,66 @@ fn age_rank(work: &Work) -> (Option<jiff::Timestamp>, &str) {
     (work.resource.metadata.creation_timestamp.as_ref().map(|time| time.0), work.name())
 }
 
-/// The strongest claim that anyone else has on an object that `owner` is giving up.
-pub async fn claim(
+/// The other works that list an object which is leaving this one.
+pub async fn listers(
     looker: &Looker<'_>,
-    seen: &Observation,
     address: &Address,
     kind: &str,
     live: &Object,
-    owner: &Owner,
-) -> Result<Option<Claim>, ApiError> {
-    let id = &address.id;
-    for other in live.owners().iter().filter(|other| other.uid != owner.uid) {
-        if exists(looker, other).await? {
-            return Ok(Some(Claim::Owner));
-        }
-    }
-    let mut strongest = None;
-    for listing in listings(looker, id, kind).iter().filter(|listing| !looker.is_own(&listing.work))
-    {
+) -> Result<Vec<Lister>, ApiError> {
+    let (id, mut listers) = (&address.id, Vec::new());
+    for listing in listings(looker, id, kind).iter().filter(|it| !looker.is_own(&it.work)) {
         let Some(other) = looker.other_work(&listing.work) else { continue };
-        if !has_standing(looker, &other, address).await? {
-            continue;
-        }
-        // Watching an object does not keep its owner from deleting it. An eviction is nobody's
-        // decision, though, and takes nothing that anyone lists.
-        let keeps = if other.only_reads(id) {
-            seen.work.is_none()
-        } else {
-            other.resource.spec.orphans(id)
-        };
-        if keeps {
-            strongest.get_or_insert(Claim::Keeper);
-        } else if !other.is_deleting() && !other.only_reads(id) {
-            let record = record_naming(looker, &other, id, live);
-            let is_ready = record.is_some();
-            strongest = Some(Claim::Heir { work: other.name().to_owned(), record });
-            if is_ready {
-                break;
-            }
-        }
+        let standing = has_standing(looker, &other, address).await?;
+        let record = record_of(looker, &other);
+        listers.push(Lister::of((&other, listing.ordinal), record.as_ref(), (id, live), standing));
     }
-    Ok(strongest)
+    Ok(listers)
 }
 
-/// A reference to a record that has gone protects nothing, but the cache may not have it yet.
-async fn exists(looker: &Looker<'_>, owner: &Owner) -> Result<bool, ApiError> {
-    if cached(looker, owner).is_some() {
-        return Ok(true);
-    }
-    let records = &looker.agent.records;
-    let is_it = |record: AppliedManifestWork| record.metadata.uid.as_ref() == Some(&owner.uid);
-    let json = looker.agent.spoke.find(records.collection().path_of(&owner.name)).await?;
-    Ok(json.is_some_and(|json| serde_json::from_slice(&json).is_ok_and(is_it)))
-}
-
-/// A work's record, once it has seen the object with its present owner, and so will clean it up.
-fn record_naming(
+/// The other records that own an object. A reference to one that has gone protects nothing.
+pub async fn co_owners(
     looker: &Looker<'_>,
-    work: &Work,
     id: &ResourceIdentifier,
+    kind: &str,
     live: &Object,
-) -> Option<Owner> {
-    let record = record_of(looker, work)?;
-    let is_lasting = record.metadata.deletion_timestamp.is_none();
-    let entry = Inventory::of(&record).entries.remove(id)?;
-    owner_of(&record).filter(|_| is_lasting && entry.is_of(live))
+    own: &Owner,
+) -> Result<Vec<CoOwner>, ApiError> {
+    let listers: HashSet<_> = listings(looker, id, kind).into_iter().map(|it| it.work).collect();
+    let mut co_owners = Vec::new();
+    for owner in live.owners().into_iter().filter(|other| other.uid != own.uid) {
+        if let Some(record) = stored(looker, &owner).await? {
+            co_owners.push(CoOwner {
+                presence: looker.presence(&owner.name, &record),
+                lists_it: looker.work_name_of(&owner.name).is_some_and(|it| listers.contains(it)),
+                owner,
+            });
+        }
+    }
+    Ok(co_owners)
 }
 
-/// An owner's record, as far as the cache knows it.
-fn cached(looker: &Looker<'_>, owner: &Owner) -> Option<AppliedManifestWork> {
-    let record = looker.agent.records.get(&owner.name)?.decode().ok()?;
-    (record.metadata.uid.as_ref() == Some(&owner.uid)).then_some(record)
+/// An owner's record. The cache is no proof that there is none.
+async fn stored(looker: &Looker<'_>, owner: &Owner) -> Result<Option<Arc<StoredRecord>>, ApiError> {
+    if let Some(record) = cached(looker, owner) {
+        return Ok(Some(record));
+    }
+    let path = looker.agent.records.collection().path_of(&owner.name);
+    let json = looker.agent.spoke.find(path).await?;
+    let record = json.map(|json| Records::read(&json)).transpose().map_err(ApiError::unanswered)?;
+    Ok(record.filter(|record| *record.uid == owner.uid).map(Arc::new))
+}
+
+fn cached(looker: &Looker<'_>, owner: &Owner) -> Option<Arc<StoredRecord>> {
+    looker.agent.records.get(&owner.name).filter(|record| *record.uid == owner.uid)
 }
 
 /// Whether a work that had the object before this one found it there. Any one of them can tell,
 /// since each has taken it from the one before.
 pub fn was_found(looker: &Looker<'_>, id: &ResourceIdentifier, live: &Object) -> bool {
     let note = live.owners().iter().find_map(|owner| {
-        let entry = Inventory::of(&cached(looker, owner)?).entries.remove(id)?;
+        let entry = Inventory::of(&cached(looker, owner)?.decode().ok()?).entries.remove(id)?;
         entry.is_of(live).then_some(entry.note?)
     });
     note.is_some_and(|note| note.found)
-}
-
-/// The other owners of an object that this agent is going to evict.
-pub fn bygone_owners(looker: &Looker<'_>, own: &Owner, live: &Object) -> Vec<Owner> {
-    let mut owners = live.owners();
-    owners.retain(|owner| {
-        let work = looker.work_name_of(&owner.name).and_then(|name| looker.agent.works.get(name));
-        owner != own && work.is_none() && cached(looker, owner).is_some_and(|r| looker.is_ours(&r))
-    });
-    owners
 }

@@ -11,6 +11,7 @@ mod order;
 mod readiness;
 mod record;
 mod removal;
+mod rewind;
 mod rollout;
 mod step;
 
@@ -18,8 +19,10 @@ mod step;
 pub(crate) mod tests;
 
 use jiff::Timestamp;
+use kubework_api::ResourceIdentifier;
 use kubework_api::names::RECORD_FINALIZER;
 use kubework_rules::health::Health;
+use kubework_rules::retention::status::Remarks;
 
 pub use readiness::conditions_apply;
 pub use step::*;
@@ -72,6 +75,8 @@ pub struct Plan {
     pub outcomes: Vec<Outcome>,
     /// Objects that should have left and have not.
     pub remaining: Vec<Remainder>,
+    /// The Namespaces and CRDs that are to be deleted once this work, and every other, has left them.
+    pub deferred: Vec<ResourceIdentifier>,
     /// Why the work as a whole is not being applied.
     pub pause: Option<Pause>,
     pub phase: Option<Phase>,
@@ -93,6 +98,7 @@ pub struct Outcome {
     pub complete: bool,
     /// A hand edit that was left in place.
     pub drift: Option<String>,
+    pub remarks: Remarks,
 }
 
 impl Outcome {
@@ -178,12 +184,15 @@ fn take_down(seen: &Observation) -> Plan {
         return if held { Next::HoldWork(false).into() } else { Plan::default() };
     };
     let mut inventory = seen.inventory.clone();
-    let removal = removal::plan(seen, removal::Licence::Delete, &mut inventory);
+    let removal = removal::plan(seen, removal::Licence::Delete, None, &mut inventory);
     let mut record = record.clone();
     let next = if !removal.waves.is_empty() {
         Next::Objects(removal.waves)
     } else if !removal.remaining.is_empty() {
-        record::shrink(&record, &inventory)
+        match (record::shrink(&record, &inventory), removal.handover) {
+            (Next::Rest, Some(step)) => Next::OtherRecord(step),
+            (next, _) => next,
+        }
     } else if let Some(finalizers) = &mut record.metadata.finalizers
         && let Some(position) = finalizers.iter().position(|name| name == RECORD_FINALIZER)
     {

@@ -39,10 +39,13 @@ const EXTENSIONS: [&str; 5] = [
 pub struct Rank(usize);
 
 impl Rank {
+    /// That of every kind that is not named, custom resources among them.
+    pub const OTHER: Self = Self(usize::MAX);
+
     pub fn of(kind: &str) -> Self {
         let named =
             RANKS.iter().copied().chain([&EXTENSIONS[..]]).position(|kinds| kinds.contains(&kind));
-        Self(named.unwrap_or(usize::MAX))
+        named.map_or(Self::OTHER, Self)
     }
 }
 

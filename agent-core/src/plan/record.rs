@@ -6,7 +6,7 @@ use kubework_api::{
     record_name,
 };
 
-use super::{Next, RecordVerb};
+use super::{Next, RecordStep, RecordVerb};
 use crate::Settings;
 use crate::digest::Digest;
 use crate::inventory::{Inventory, NOTES_ANNOTATION, resources_of};
@@ -43,16 +43,8 @@ pub fn update(
     }
     let Some(record) = record else { return Next::record(RecordVerb::Create, wanted) };
 
-    // Notes and status take a write each. The note that announces a new object must never stand
-    // beside the UID of its predecessor, which would say that it was written and has gone again.
-    let is_obsolete = |old: &AppliedResource| {
-        inventory.entries.get(&old.identifier()).is_some_and(|entry| entry.uid.is_none())
-    };
-    if resources_of(record).iter().any(is_obsolete) {
-        return with_resources(
-            record,
-            resources_of(record).iter().filter(|old| !is_obsolete(old)).cloned().collect(),
-        );
+    if let Some(step) = without_obsolete(record, &inventory) {
+        return step;
     }
     // A new UID vouches for the note beside it, so the note goes first.
     if wanted != *record {
@@ -61,17 +53,36 @@ pub fn update(
     with_resources(record, inventory.resources())
 }
 
-/// While a record is taken down: drops the objects that have gone from its status.
+/// While a record is taken down: drops the objects that are out, which other works may be waiting for.
 pub fn shrink(record: &AppliedManifestWork, inventory: &Inventory) -> Next {
-    let resources =
-        resources_of(record).iter().filter(|old| inventory.entries.contains_key(&old.identifier()));
-    let resources: Vec<_> = resources.cloned().collect();
-    if resources == resources_of(record) {
-        return Next::Rest;
-    }
-    let mut record = record.clone();
-    record.status.get_or_insert_default().applied_resources = resources;
-    Next::record(RecordVerb::UpdateStatus, record)
+    without_obsolete(record, inventory).unwrap_or_else(|| {
+        match *inventory == Inventory::of(record) {
+            true => Next::Rest,
+            false => Next::Record(with_notes(record, inventory)),
+        }
+    })
+}
+
+pub fn with_notes(record: &AppliedManifestWork, inventory: &Inventory) -> RecordStep {
+    let mut record = Box::new(record.clone());
+    let annotations = record.metadata.annotations.get_or_insert_default();
+    annotations.insert(NOTES_ANNOTATION.to_owned(), inventory.notes());
+    RecordStep { verb: RecordVerb::Update, record }
+}
+
+/// Notes and status take a write each, and a UID leaves status before its note changes or goes.
+/// Beside the note that announces its successor, it would say that this was written and has gone
+/// again; with no note, that Open Cluster Management's agent wrote it.
+fn without_obsolete(record: &AppliedManifestWork, inventory: &Inventory) -> Option<Next> {
+    let is_current = |old: &&AppliedResource| {
+        inventory.entries.get(&old.identifier()).is_some_and(|entry| entry.uid.is_some())
+    };
+    let current = Vec::from_iter(resources_of(record).iter().filter(is_current).cloned());
+    (current.len() < resources_of(record).len()).then(|| {
+        let mut record = record.clone();
+        record.status.get_or_insert_default().applied_resources = current;
+        Next::record(RecordVerb::UpdateStatus, record)
+    })
 }
 
 /// The status of a record whose work is there, which also ends any eviction.

@@ -8,7 +8,7 @@ use kubework_api::{Condition, ResourceIdentifier};
 use super::manifest::{Context, Decision, Hold, decide};
 use super::order::{Rank, waves};
 use super::removal::{self, Licence};
-use super::{Next, Outcome, Pause, Phase, Plan, Verdict, readiness, record};
+use super::{Next, Outcome, Pause, Phase, Plan, Verdict, readiness, record, rewind};
 use crate::Settings;
 use crate::digest::Digest;
 use crate::inventory::Reached;
@@ -30,7 +30,9 @@ pub fn maintain(settings: &Settings, seen: &Observation, work: &Work) -> Plan {
     let mut plan = Plan { pause, ..Plan::default() };
     let mut inventory = seen.inventory.clone();
     let phases: BTreeSet<i32> = seen.listed.iter().map(|listed| listed.options.phase).collect();
-    let context = Context { seen, work, owner: seen.owner().unwrap_or_default() };
+    let grace = rewind::notice(settings, seen, work, &mut inventory);
+    let spared_until = rewind::spared_until(seen, work, grace, &inventory);
+    let context = Context { seen, work, owner: seen.owner().unwrap_or_default(), spared_until };
     let last_of = last_occurrences(seen);
     let mut outcomes = HashMap::new();
     let mut steps = Vec::new();
@@ -69,14 +71,17 @@ pub fn maintain(settings: &Settings, seen: &Observation, work: &Work) -> Plan {
         None if steps.is_empty() && (phases.len() < 2 || unready.is_none()) => Licence::Delete,
         _ => Licence::Release,
     };
-    let removal = removal::plan(seen, licence, &mut inventory);
-    plan.remaining = removal.remaining;
+    let removal = removal::plan(seen, licence, grace, &mut inventory);
+    (plan.remaining, plan.deferred) = (removal.remaining, removal.deferred);
     plan.again.include(removal.again);
+    rewind::advance(seen, work, &mut inventory);
 
     let mut all_waves = waves(steps);
     all_waves.extend(removal.waves);
     plan.next = match record::update(settings, work, seen.record.as_ref(), inventory) {
         Next::Rest if !all_waves.is_empty() => Next::Objects(all_waves),
+        Next::Rest if let Some(step) = removal.handover => Next::OtherRecord(step),
+        Next::Rest if removal.needs_fresh_list => Next::ListHub,
         next => next,
     };
     plan

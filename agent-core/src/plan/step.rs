@@ -1,7 +1,7 @@
 //! The writes that a plan can ask for.
 
 use kubework_api::AppliedManifestWork;
-use kubework_api::names::FIELD_MANAGER;
+use kubework_api::names::{FIELD_MANAGER, SERVER_METADATA};
 use serde_json::Value;
 
 use crate::address::Address;
@@ -18,6 +18,8 @@ pub enum Next {
     /// Set or remove the agent's finalizer on the work.
     HoldWork(bool),
     Record(RecordStep),
+    /// Put a Namespace or CRD whose deletion is deferred on the record of a work that uses it.
+    OtherRecord(RecordStep),
     /// Write objects: the waves one after another, each wave's steps side by side.
     Objects(Vec<Vec<ObjectStep>>),
     /// List the hub again, to be sure of it before an eviction.
@@ -53,6 +55,19 @@ pub struct ObjectStep {
     pub attempt: Digest,
     /// Set if the step restores what was in place before.
     pub repair: Option<Repair>,
+    /// Set if the step is for an object that is leaving the work.
+    pub departure: Option<Departure>,
+}
+
+/// What a step does about an object that is leaving.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Departure {
+    Deleted,
+    Released,
+    /// A Namespace or CRD is released for what it holds, which this says.
+    Retained(String),
+    /// Its Namespace or CRD is told that it stays.
+    Noted,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -61,7 +76,8 @@ pub enum Action {
     Apply(Box<Application>),
     /// Update the object's metadata alone, such as its owners.
     Adjust(Value),
-    /// Update a container's list of what was [left behind](crate::left_behind) in it.
+    /// Update what a Namespace or CRD says of its [contents](crate::left_behind) and its
+    /// [deletion](crate::deferral).
     Mark(Value),
     Delete(Version),
 }
@@ -89,11 +105,24 @@ pub struct Application {
     pub fallback: Option<Request>,
     /// `None` if the object is being created.
     pub existing: Option<Version>,
-    /// If the change is invalid but this body could be created, delete the object to make room.
+    /// If the change is to an immutable field and this body could be created, delete the object to make room.
     pub replacement: Option<Value>,
     /// A user who must be able to create this body in a dry run first.
     pub vetting: Option<(String, Value)>,
     pub stamp: Stamp,
+}
+
+impl Application {
+    /// The whole object as it would be stored, in a form that a dry run can create.
+    pub fn whole_body(&self) -> Value {
+        let is_partial = matches!(self.request.verb, Verb::Apply { .. });
+        let mut body =
+            self.fallback.as_ref().filter(|_| is_partial).unwrap_or(&self.request).body.clone();
+        if let Some(metadata) = body["metadata"].as_object_mut() {
+            metadata.retain(|key, _| !SERVER_METADATA.contains(&key.as_str()));
+        }
+        body
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

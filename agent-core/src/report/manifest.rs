@@ -63,7 +63,7 @@ impl Writer<'_> {
         status.resource_meta = listed.meta.clone();
         let generation = self.work.generation();
         let mut fresh =
-            vec![applied(&outcome.verdict).for_generation(generation), available(listed)];
+            vec![applied(&outcome.verdict).for_generation(generation), available(listed, outcome)];
         // These two get a new transition time, and move to the end, without a change of status.
         status
             .conditions
@@ -185,12 +185,14 @@ fn applied(verdict: &Verdict) -> Condition {
     }
 }
 
-fn available(listed: &Listed) -> Condition {
+fn available(listed: &Listed, outcome: &Outcome) -> Condition {
     let unknown =
         |reason, cause: &String| Condition::new(AVAILABLE, ConditionStatus::Unknown, reason, cause);
     match listed.target.as_ref().map(|target| &target.live) {
         Ok(Ok(Sighting::Present(_))) => {
-            Condition::new(AVAILABLE, true, reason::RESOURCE_AVAILABLE, "it exists")
+            let is_readable = listed.target.iter().any(|target| target.readable().is_some());
+            let remarks = if is_readable { outcome.remarks } else { Default::default() };
+            Condition::new(AVAILABLE, true, reason::RESOURCE_AVAILABLE, remarks.message())
         }
         Ok(Ok(Sighting::Absent(_))) => {
             Condition::new(AVAILABLE, false, reason::RESOURCE_NOT_AVAILABLE, "it does not exist")

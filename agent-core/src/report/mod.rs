@@ -2,6 +2,7 @@
 
 mod manifest;
 mod ready;
+mod retention;
 mod throttle;
 
 #[cfg(test)]
@@ -41,16 +42,22 @@ pub fn status(
     let mut fresh = vec![ready::condition(seen, work, plan)];
     if work.is_deleting() {
         fresh.push(deleting(plan));
+        fresh.extend(retention::retained(seen, work));
     } else if !seen.listed.is_empty() || (plan.pause.is_none() && plan.remaining.is_empty()) {
         status.resource_status.manifests = manifest::all(settings, seen, work, plan);
         let manifests = &status.resource_status.manifests;
         fresh.splice(0..0, [applied(seen, plan), available(manifests)]);
         fresh.extend(aggregates(seen, work, plan, manifests));
         fresh.extend((work.options.drift == Drift::Report).then(|| drifted(seen, plan)));
+        // A rule of the user's may have one of these types.
+        let mut about_objects = retention::conditions(seen, work, plan);
+        about_objects.retain(|ours| conditions::find(&fresh, &ours.type_).is_none());
+        fresh.extend(about_objects);
         // What others have put on the work stays.
         status.conditions.retain(|old| {
-            let is_ours =
-                OWN.contains(&old.type_.as_str()) || old.reason == reason::RULES_AGGREGATED;
+            let is_ours = OWN.contains(&old.type_.as_str())
+                || old.reason == reason::RULES_AGGREGATED
+                || retention::REASONS.contains(&old.reason.as_str());
             !is_ours
                 || old.type_ == OPTIONS_OBSERVED
                 || conditions::find(&fresh, &old.type_).is_some()

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use kubework_api::conditions::OPTIONS_OBSERVED;
+use kubework_api::conditions::{DELETION_DEFERRED, OPTIONS_OBSERVED, reason};
 use kubework_api::{Condition, FeedbackScrapeType, ManifestWorkStatus};
 
 use crate::backoff::later;
@@ -52,11 +52,17 @@ impl Throttle {
     }
 }
 
+/// The hub's previews rest on these messages.
+fn is_read_by_programs(condition: &Condition) -> bool {
+    [OPTIONS_OBSERVED, DELETION_DEFERRED].contains(&condition.type_.as_str())
+        || condition.reason == reason::RESOURCE_AVAILABLE
+}
+
 fn has_same_verdicts(old: &ManifestWorkStatus, new: &ManifestWorkStatus) -> bool {
     let is_same = |old: &Condition, new: &Condition| {
         (&old.type_, old.status, &old.reason, old.observed_generation)
             == (&new.type_, new.status, &new.reason, new.observed_generation)
-            && (old.type_ != OPTIONS_OBSERVED || old.message == new.message)
+            && (old.message == new.message || !is_read_by_programs(old))
     };
     let are_same = |old: &[Condition], new: &[Condition]| {
         old.len() == new.len() && old.iter().all(|old| new.iter().any(|new| is_same(old, new)))

@@ -4,6 +4,7 @@ mod blueprint;
 mod configs;
 mod edit;
 mod json;
+mod moves;
 mod options;
 mod submit;
 #[cfg(test)]

@@ -1,14 +1,17 @@
 //! Sends a draft's works to the hub, or only shows them.
 
-use anyhow::{Result, bail};
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::{Context, Result, bail};
 use serde_json::Value;
 
-use super::{Draft, IfExists, Target};
+use super::{Draft, IfExists, Target, moves};
 use crate::follow::WaitArgs;
 use crate::hub::{self, ConnectionArgs, Hub, HubError, TargetArgs, Work};
 use crate::render::data::{self, Format};
 use crate::render::terminal;
 use crate::state::changes;
+use crate::state::order::Rounds;
 
 /// The flags that say how to send.
 #[derive(clap::Args, Debug)]
@@ -67,12 +70,10 @@ impl SubmitArgs {
                 Ok(Plan { work: draft.check(target, built?, old.as_ref())?, target, old })
             })
             .collect::<Result<Vec<_>>>()?;
-        let send =
-            async |plan: &Plan<'_>| Ok((plan.to_string(), self.send(&hub, draft, plan).await?));
-        // In the targets' order, whichever answered first.
         let mut stored = Vec::new();
-        for (target, (work, verb)) in hub::for_each(&plans, send).await {
-            self.report(&target, verb);
+        // In the targets' order, whichever answered first.
+        for (at, (work, verb)) in self.send_all(&hub, draft, &targets, &plans).await {
+            self.report(&plans[at], verb);
             stored.push(work);
         }
         self.print(stored.iter().map(data::without_managed_fields).collect())?;
@@ -81,6 +82,56 @@ impl SubmitArgs {
             self.wait.run(&hub, &stored, tell).await;
         }
         Ok(())
+    }
+
+    /// Sends a cluster's gains before its losses, and no loss whose gain has not arrived.
+    async fn send_all(
+        &self,
+        hub: &Hub,
+        draft: &Draft,
+        targets: &[Target<'_>],
+        plans: &[Plan<'_>],
+    ) -> BTreeMap<usize, (Work, &'static str)> {
+        let needs =
+            moves::needs(&Vec::from_iter(plans.iter().map(|it| (it.old.as_ref(), &it.work))));
+        let Rounds { ordered, tangled } = Rounds::of(&needs);
+        let planned = BTreeSet::from_iter(plans.iter().map(|plan| &plan.target.id));
+        let refused = Vec::from_iter(targets.iter().filter(|target| !planned.contains(&target.id)));
+        let (mut stored, mut gained) = (BTreeMap::new(), BTreeSet::new());
+        let numbered =
+            |round: &[usize]| Vec::from_iter(round.iter().map(|at| Numbered(*at, &plans[*at])));
+        for (round, is_swap) in ordered.iter().map(|round| (round, false)).chain([(&tangled, true)])
+        {
+            if is_swap {
+                let gain = async |Numbered(at, plan): &Numbered<'_>| {
+                    draft
+                        .store_gains(hub, plan.target, self.dry_run == DryRun::Server)
+                        .await
+                        .map(|()| *at)
+                };
+                gained.extend(hub::for_each(&numbered(round), gain).await);
+            }
+            let mut round = numbered(round);
+            round.retain(|Numbered(at, _)| !is_swap || gained.contains(at));
+            let send = async |Numbered(at, plan): &Numbered<'_>| {
+                let missing =
+                    needs[*at].difference(&gained).next().map(|other| plans[*other].target);
+                // There is no telling what a work that could not be read or built would have gained.
+                let unknown = refused
+                    .iter()
+                    .copied()
+                    .find(|other| other.id.cluster == plan.target.id.cluster);
+                if let Some(other) = missing.or(unknown.filter(|_| plan.loses_objects())) {
+                    bail!(
+                        "it was not sent, since it would drop objects that {other} may have been meant to take over"
+                    );
+                }
+                Ok((*at, self.send(hub, draft, plan).await?))
+            };
+            stored.extend(hub::for_each(&round, send).await);
+            gained.extend(stored.keys());
+        }
+        stored
     }
 
     async fn send(
@@ -129,6 +180,21 @@ struct Plan<'a> {
     work: Work,
 }
 
+impl Plan<'_> {
+    fn loses_objects(&self) -> bool {
+        self.old.as_ref().is_some_and(|old| !moves::losses(old, &self.work).is_empty())
+    }
+}
+
+/// A plan and its position.
+struct Numbered<'a>(usize, &'a Plan<'a>);
+
+impl std::fmt::Display for Numbered<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.1.fmt(f)
+    }
+}
+
 impl std::fmt::Display for Plan<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         self.target.fmt(f)
@@ -151,6 +217,19 @@ impl Draft {
             }
             _ => Ok(old),
         }
+    }
+
+    /// Stores the work with all that it is to gain, and still with what it is to lose.
+    async fn store_gains(&self, hub: &Hub, target: &Target<'_>, dry_run: bool) -> Result<()> {
+        let store = async || {
+            let old = self.existing(hub, target).await?;
+            let new = self.build(target, old.as_ref())?;
+            let both = old.map(|old| moves::with_gains_only(&old, &new)).unwrap_or(new);
+            Ok(hub.store(&both, dry_run).await.map(drop)?)
+        };
+        let what =
+            "cannot store the work with both the objects that it gains and those that it loses";
+        hub::retry_on_conflict(store).await.context(what)
     }
 
     /// Reads the hub's work, lays the draft over it and stores the result, until nobody else has

@@ -1,18 +1,22 @@
 //! `kubectl work delete`.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use anyhow::Result;
 use kube::api::ListParams;
 use kubework_api::PropagationPolicy;
+use kubework_rules::retention::Reason;
+use kubework_rules::retention::preview::Edit;
 use serde_json::json;
 
 use super::Globals;
 use crate::follow::{TimeoutArgs, follow};
 use crate::hub::{self, Hub, Work, WorkId, names};
 use crate::render::terminal;
-use crate::state::fate::{self, Fate, Neighbours};
+use crate::state::fate::Neighbours;
 use crate::state::goal::Goal;
+use crate::state::order::{self, Rounds};
+use crate::state::outlook::Outlook;
 use crate::state::{diagnosis, objects};
 
 /// Delete works and their objects, and wait until they are gone
@@ -75,24 +79,30 @@ impl Args {
         if self.dry_run {
             return Ok(());
         }
-        let deleted = hub::for_each(&works, async |work| {
-            if self.force {
-                hub.force_delete(work).await?;
-                tell_what_is_left(work);
-            } else if self.orphan {
-                hub.delete_orphaning(work).await?;
-            } else {
-                hub.delete(work).await?;
-            }
-            Ok(work)
-        })
-        .await;
+        let Rounds { ordered, tangled } = Rounds::of(&order::deletion_needs(&works));
+        let mut deleted = Vec::new();
+        for round in ordered.iter().chain([&tangled]) {
+            let round = Vec::from_iter(round.iter().map(|at| &works[*at]));
+            deleted.extend(hub::for_each(&round, async |work| self.delete(&hub, work).await).await);
+        }
         if self.wait {
             follow(&hub, deleted, &Goal::Deleted, self.timeout, terminal::println).await;
         } else {
             deleted.iter().for_each(|work| terminal::println(&format!("{work} deleting")));
         }
         Ok(())
+    }
+
+    async fn delete<'w>(&self, hub: &Hub, work: &'w Work) -> Result<&'w Work> {
+        if self.force {
+            hub.force_delete(work).await?;
+            tell_what_is_left(work);
+        } else if self.orphan {
+            hub.delete_orphaning(work).await?;
+        } else {
+            hub.delete(work).await?;
+        }
+        Ok(work)
     }
 
     async fn find(&self, hub: &Hub, clusters: &[String]) -> Vec<Work> {
@@ -126,23 +136,25 @@ impl Args {
         let looked_up = hub::for_each(&clusters, async |cluster| {
             Ok((*cluster, hub.neighbours(cluster, &leaving).await?))
         });
-        let neighbours = BTreeMap::from_iter(looked_up.await);
-        for work in works {
-            let Some(neighbours) = neighbours.get(&work.id().cluster) else { continue };
-            warn_if_undecodable(work);
-            let objects = objects::of(work);
-            for object in &objects {
-                match fate::of(object, &objects, work, neighbours) {
-                    fate if self.dry_run => {
-                        terminal::println(&format!("{work}: {object} would be {fate}"))
-                    }
-                    Fate::Kept(why) => terminal::note(&format!("{work}: {object} stays ({why})")),
-                    fate @ Fate::DeletedWith(_) => {
-                        terminal::warn(&format!("{work}: {object} is {fate}"))
-                    }
-                    Fate::Deleted | Fate::DeletedUnlessAdopted => {}
-                }
+        for (cluster, neighbours) in looked_up.await {
+            let works = Vec::from_iter(works.iter().filter(|work| work.id().cluster == *cluster));
+            let edits = Vec::from_iter(works.iter().map(|work| Edit::Delete(work)));
+            for (work, outlooks) in works.iter().zip(Outlook::of(&edits, &neighbours)) {
+                warn_if_undecodable(work);
+                outlooks.iter().for_each(|outlook| self.tell(work, outlook));
             }
+        }
+    }
+
+    fn tell(&self, work: &Work, outlook: &Outlook) {
+        let object = outlook.name();
+        if self.dry_run {
+            terminal::println(&format!("{work}: {object} would be {outlook}"));
+        } else if let Some(why) = outlook.remark().filter(|_| outlook.stays()) {
+            terminal::note(&format!("{work}: {object} stays ({why})"));
+        }
+        if let Some(warning) = outlook.warning() {
+            terminal::warn(&format!("{work}: {warning}"));
         }
     }
 
@@ -199,10 +211,13 @@ pub(super) fn tell_what_is_left(work: &Work) {
          and delete the objects that were not orphaned",
     );
     // An eviction has no spec to go by, only the owners that the agent last set.
-    let is_meant_to_stay = |object: &&objects::Object<'_>| {
-        fate::of(object, &objects, work, &Neighbours::default()) != Fate::Deleted
+    let outlooks = Outlook::of(&[Edit::Delete(work)], &Neighbours::default()).into_iter().flatten();
+    let is_meant_to_stay = |outlook: &Outlook| {
+        outlook.stays()
+            || outlook.prediction.taken_by.is_some()
+            || outlook.prediction.verdict.reasons().contains(&Reason::FoundFirst)
     };
-    let at_risk = Vec::from_iter(objects.iter().filter(is_meant_to_stay));
+    let at_risk = Vec::from_iter(outlooks.filter(is_meant_to_stay).map(|outlook| outlook.name()));
     if !at_risk.is_empty() && !diagnosis::is_in_effect(work) {
         terminal::warn(&format!(
             "the agent has not confirmed the work as it now is, so it may delete these too: {}. To keep them, \

@@ -1,5 +1,6 @@
 //! `kubectl work diff`.
 
+use std::collections::BTreeMap;
 use std::io;
 use std::process::ExitCode;
 
@@ -30,18 +31,28 @@ impl Args {
         let hub = globals.connection.connect().await?;
         let targets = draft.targets(&globals.targets, Some(&hub)).await?;
         let colour = terminal::has_colour(&io::stdout());
-        let diffs = hub::for_each(&targets, async |target| {
+        let previews = hub::for_each(&targets, async |target| {
             let (old, new) = preview(&hub, &draft, target).await?;
             if let Some(fault) = old.iter().chain([&new]).find_map(Work::fault) {
                 bail!(
                     "the work cannot be decoded, so there is no telling what would change: {fault}"
                 );
             }
-            let neighbours = hub.neighbours(&target.id.cluster, &[new.id()]).await?;
-            let changes = changes::between(old.as_ref(), &new, &neighbours);
+            Ok((&target.id, (old, new)))
+        });
+        let previews = BTreeMap::from_iter(previews.await);
+        let ids =
+            Vec::from_iter(targets.iter().map(|it| &it.id).filter(|id| previews.contains_key(id)));
+        let diffs = hub::for_each(&ids, async |id| {
+            let mut neighbours = hub.neighbours(&id.cluster, &[(*id).clone()]).await?;
+            let others =
+                previews.iter().filter(|(other, _)| other.cluster == id.cluster && *other != id);
+            others.for_each(|(_, (_, new))| neighbours.expect(new));
+            let (old, new) = &previews[id];
+            let changes = changes::between(old.as_ref(), new, &neighbours);
             changes
                 .iter()
-                .map(|change| diff::render(&target.id, change, colour))
+                .map(|change| diff::render(id, change, colour))
                 .collect::<Result<String>>()
         });
         let text = diffs.await.concat();

@@ -7,14 +7,16 @@ use kubework_api::conditions::{
     self, APPLIED, AVAILABLE, FEEDBACK_SYNCED, OPTIONS_OBSERVED, reason,
 };
 use kubework_api::{Condition, options};
+use kubework_rules::retention::preview::Edit;
 
 use super::listing;
 use super::table::{self, Table};
 use super::terminal::one_line;
 use crate::hub::Work;
 use crate::state::diagnosis;
-use crate::state::fate::{self, Neighbours};
+use crate::state::fate::Neighbours;
 use crate::state::objects::{self, Object};
+use crate::state::outlook::Outlook;
 
 /// The work's summary, its conditions, a tree of its objects, and the diagnosis.
 pub fn describe(work: &Work, neighbours: &Neighbours, now: Timestamp) -> String {
@@ -86,9 +88,11 @@ fn object_nodes(work: &Work, neighbours: &Neighbours) -> Vec<Node> {
     for object in &objects {
         phases.entry(object.options().phase).or_default().push(object);
     }
+    let outlooks = Outlook::of(&[Edit::Delete(work)], neighbours).into_iter().flatten();
+    let outlooks = BTreeMap::from_iter(outlooks.map(|it| (it.prediction.object.clone(), it)));
     let node = |object: &&Object<'_>| {
         let mut details = details(work, object);
-        details.push(format!("On delete: {}", fate::of(object, &objects, work, neighbours)));
+        details.extend(outlooks.get(&object.id).map(|outlook| format!("On delete: {outlook}")));
         Node { title: object.to_string(), details, children: Vec::new() }
     };
     if phases.len() < 2 {

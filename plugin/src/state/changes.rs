@@ -1,11 +1,13 @@
 //! What an update of a work would do, object by object.
 
-use kubework_api::UpdateStrategyType;
+use kubework_rules::retention::is_holder;
+use kubework_rules::retention::preview::{Edit, Prediction};
 use serde_json::{Value, json};
 
-use super::fate::{self, Fate, Neighbours};
+use super::fate::Neighbours;
 use super::masking::mask_secrets;
 use super::objects::{self, Object};
+use super::outlook::Outlook;
 use crate::hub::Work;
 
 /// One object, or the work's own settings, before and after. Secret values are masked.
@@ -36,27 +38,28 @@ pub fn between(old: Option<&Work>, new: &Work, neighbours: &Neighbours) -> Vec<C
             Some(old) => changes.push(change(format!("change {object}"), Some(old), Some(object))),
         }
     }
-    let removed = old_objects.iter().filter(|old| new_objects.iter().all(|new| new.id != old.id));
-    let siblings = [old_objects.as_slice(), &new_objects].concat();
-    for object in removed {
-        let title = match fate::of_removed(object, &siblings, &new_objects, new, neighbours) {
-            Fate::Kept(why) => format!("release {object} ({why})"),
-            _ if old
-                .is_some_and(|old| object.strategy(&old.spec) == UpdateStrategyType::ReadOnly) =>
-            {
-                format!("release {object} (read-only)")
-            }
-            Fate::Deleted => format!("delete {object}"),
-            Fate::DeletedWith(inner) => {
-                format!("delete {object} (Open Cluster Management's agent takes {inner} along)")
-            }
-            Fate::DeletedUnlessAdopted => {
-                format!("delete {object} (unless it was there before the work)")
-            }
-        };
-        changes.push(change(title, Some(object), None));
+    let outlooks = old.map(|old| Outlook::of(&[Edit::Update { old, new }], neighbours));
+    for outlook in outlooks.into_iter().flatten().flatten() {
+        let object = old_objects.iter().find(|old| old.id == outlook.prediction.object);
+        changes.push(change(title_of_removal(&outlook), object, None));
     }
     changes
+}
+
+fn title_of_removal(outlook: &Outlook) -> String {
+    if let (Some(why), Some(taker)) = (outlook.likely_stays(), outlook.taker()) {
+        return format!("release {} ({why}; it may go {taker})", outlook.name());
+    }
+    let verb = if outlook.stays() { "release" } else { "delete" };
+    let along = |inner| format!("Open Cluster Management's agent takes {inner} along");
+    let Prediction { object, was_found, .. } = &outlook.prediction;
+    let found = (*was_found && is_holder(object) && !outlook.stays())
+        .then(|| "it was there before the work, and goes with all that is in it".to_owned());
+    let remarks = [outlook.taker(), found, outlook.remark(), outlook.overlooked().map(along)];
+    match Vec::from_iter(remarks.into_iter().flatten()).join("; ") {
+        remarks if remarks.is_empty() => format!("{verb} {}", outlook.name()),
+        remarks => format!("{verb} {} ({remarks})", outlook.name()),
+    }
 }
 
 /// What authors decide about a work, its manifests aside.

@@ -2,14 +2,16 @@
 
 use std::fmt;
 
-use kubework_api::conditions::{self, APPLIED, READY, Stage};
-use kubework_api::options::{Adopt, WorkOptions};
-use kubework_api::{Condition, ManifestWork, ResourceIdentifier, UpdateStrategyType};
+use kubework_api::{ManifestWork, Workload};
+use kubework_rules::retention::preview::Edit;
+use kubework_rules::retention::{Reason, Verdict};
 
-use super::objects::{self, Object};
+use super::objects::Object;
+use super::outlook::Outlook;
 use crate::hub::{Work, WorkId};
 
-/// Whether an object goes or stays.
+/// Whether an object goes or stays, in short. [`retention`](kubework_rules::retention) has every
+/// condition that a deletion depends on.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Fate {
     /// It is deleted.
@@ -35,36 +37,33 @@ impl fmt::Display for Fate {
     }
 }
 
-/// The objects that the other works of a cluster list.
+/// The other works of a cluster.
 #[derive(Default)]
-pub struct Neighbours(Vec<Listed>);
-
-struct Listed {
-    object: ResourceIdentifier,
-    work: String,
-    is_read_only: bool,
-    is_applied: bool,
-    has_executor: bool,
+pub struct Neighbours {
+    unchanged: Vec<ManifestWork>,
+    /// Before and after.
+    updated: Vec<(ManifestWork, ManifestWork)>,
 }
 
 impl Neighbours {
-    /// The objects of those `works` that are neither among `leaving` nor already on their way out.
+    /// Those `works` that are not among `leaving`.
     pub fn among(works: &[Work], leaving: &[WorkId]) -> Self {
-        let others =
-            works.iter().filter(|other| !leaving.contains(&other.id()) && !other.is_deleting());
-        let listed = others.flat_map(|other| {
-            objects::of(other).into_iter().map(|object| Listed {
-                is_read_only: object.strategy(&other.spec) == UpdateStrategyType::ReadOnly,
-                is_applied: object
-                    .status
-                    .and_then(|status| conditions::find(&status.conditions, APPLIED))
-                    .is_some_and(Condition::is_true),
-                has_executor: other.spec.executor.is_some(),
-                work: other.id().name,
-                object: object.id,
-            })
-        });
-        Self(listed.collect())
+        let others = works.iter().filter(|other| !leaving.contains(&other.id()));
+        Self { unchanged: others.map(|other| (**other).clone()).collect(), updated: Vec::new() }
+    }
+
+    /// Takes in that the same command creates or updates another work.
+    pub(crate) fn expect(&mut self, new: &Work) {
+        let place = self.unchanged.iter().position(|old| old.metadata.name == new.metadata.name);
+        match place.map(|place| self.unchanged.remove(place)) {
+            Some(old) => self.updated.push((old, (**new).clone())),
+            None => self.unchanged.push((**new).clone()),
+        }
+    }
+
+    pub(super) fn edits(&self) -> impl Iterator<Item = Edit<'_>> {
+        let updates = self.updated.iter().map(|(old, new)| Edit::Update { old, new });
+        self.unchanged.iter().map(Edit::None).chain(updates)
     }
 }
 
@@ -86,63 +85,36 @@ pub fn of_removed(
     work: &ManifestWork,
     neighbours: &Neighbours,
 ) -> Fate {
-    let spec = &work.spec;
-    if object.strategy(spec) == UpdateStrategyType::ReadOnly {
-        return Fate::Kept("read-only".to_owned());
-    }
-    if spec.orphans(&object.id) {
-        return Fate::Kept("orphaned".to_owned());
-    }
-    // Our agent is known by its stages.
-    let is_other_agent =
-        work.condition(APPLIED).is_some() && work.condition(READY).and_then(Stage::of).is_none();
-    // Ours alone spares what another work has yet to apply, and not if that work's executor may not.
-    let counting = || {
-        neighbours
-            .0
-            .iter()
-            .filter(|other| other.is_applied || !(is_other_agent || other.has_executor))
+    let listing = |objects: &mut dyn Iterator<Item = &Object<'_>>| {
+        let mut work = work.clone();
+        work.spec.workload =
+            Workload { manifests: objects.map(|it| it.manifest.clone()).collect() };
+        work
     };
-    if let Some(other) = counting().find(|other| other.object == object.id && !other.is_read_only) {
-        return Fate::Kept(format!("the work {} also lists it", other.work));
-    }
-    let is_held = |inner: &ResourceIdentifier| holds(&object.id, inner);
-    let orphan = siblings.iter().find(|inner| is_held(&inner.id) && spec.orphans(&inner.id));
-    let held = (orphan.map(|inner| format!("the orphaned {inner}")))
-        .or_else(|| {
-            let other = counting().find(|other| is_held(&other.object))?;
-            Some(format!("an object of the work {}", other.work))
-        })
-        .or_else(|| staying.iter().find(|inner| is_held(&inner.id)).map(Object::to_string));
-
-    match held {
-        Some(held) if is_other_agent => return Fate::DeletedWith(held),
-        Some(held) => return Fate::Kept(format!("it holds {held}")),
-        None if is_other_agent => return Fate::Deleted,
-        None => {}
-    }
-    let of_work = || WorkOptions::parse(work.annotation_pairs()).unwrap_or_default().adopt;
-    match object.options().adopt.unwrap_or_else(of_work) {
-        Adopt::Always => Fate::Deleted,
-        Adopt::Keep | Adopt::Never => Fate::DeletedUnlessAdopted,
-    }
+    let old = listing(&mut siblings.iter().chain([object]));
+    let new = listing(&mut staying.iter().filter(|other| other.id != object.id));
+    let edit =
+        if staying.is_empty() { Edit::Delete(&old) } else { Edit::Update { old: &old, new: &new } };
+    let mut outlooks = Outlook::of(&[edit], neighbours).into_iter().flatten();
+    outlooks.find(|it| it.prediction.object == object.id).map_or(Fate::Deleted, |it| Fate::of(&it))
 }
 
-/// Whether deleting `outer` would take `inner` along.
-fn holds(outer: &ResourceIdentifier, inner: &ResourceIdentifier) -> bool {
-    match (outer.group.as_str(), outer.resource.as_str()) {
-        ("", "namespaces") => inner.namespace == outer.name,
-        ("apiextensions.k8s.io", "customresourcedefinitions") => {
-            outer.name.split_once('.') == Some((&inner.resource, &inner.group))
+impl Fate {
+    fn of(outlook: &Outlook) -> Self {
+        match (&outlook.prediction.verdict, outlook.overlooked()) {
+            (Verdict::Keep(_), _) => Self::Kept(outlook.remark().unwrap_or_default()),
+            _ if let Some(why) = outlook.likely_stays() => Self::Kept(why),
+            (_, Some(inner)) => Self::DeletedWith(inner),
+            (open, _) if open.reasons().contains(&Reason::FoundFirst) => Self::DeletedUnlessAdopted,
+            _ => Self::Deleted,
         }
-        _ => false,
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::state::work;
+    use crate::state::{objects, work};
 
     #[test]
     fn each_reason_to_stay_is_told() {
@@ -186,13 +158,13 @@ spec:
             .collect();
         let expected = [
             "kept (it holds the orphaned a/secret/orphan)",
-            "kept (it holds an object of the work other)",
+            "kept (it holds an object of the work other, and is deleted once no work uses it)",
             "deleted",
             "kept (orphaned)",
             "kept (the work other also lists it)",
             "kept (read-only)",
             "deleted, unless it was there before the work",
-            "kept (it holds an object of the work other)",
+            "kept (it holds an object of the work other, and is deleted once no work uses it)",
         ];
         assert_eq!(fates, expected);
     }

@@ -6,6 +6,8 @@ pub mod fate;
 pub mod goal;
 mod masking;
 pub mod objects;
+pub(crate) mod order;
+pub(crate) mod outlook;
 pub mod selector;
 
 /// Works for tests, from YAML.

@@ -9,6 +9,8 @@ use kubework_api::{
 };
 use kubework_rules::configs;
 use kubework_rules::kinds::{Catalog, Kind};
+use kubework_rules::retention::manifest_options;
+use kubework_rules::retention::preview::{self, Listed};
 
 const MAX_LISTED: usize = 30;
 
@@ -30,36 +32,12 @@ pub struct Object<'a> {
 
 /// The work's objects, in the spec's order.
 pub fn of(work: &ManifestWork) -> Vec<Object<'_>> {
-    let manifests = &work.spec.workload.manifests;
-    let catalog = Catalog::of(manifests);
-    let object = |(ordinal, manifest)| {
-        let mut id = catalog.identify(manifest).identifier;
+    let catalog = Catalog::of(&work.spec.workload.manifests);
+    let object = |(ordinal, Listed { manifest, id, is_guessed, status, .. })| {
         let kind = catalog.find(manifest.group(), manifest.kind()).cloned();
-        let status = status_of(work, manifest);
-        let told =
-            status.map(|status| &status.resource_meta).filter(|meta| !meta.resource.is_empty());
-        if let (None, Some(meta)) = (&kind, told) {
-            id = meta.identifier();
-        }
-        Object { manifest, ordinal, id, is_guessed: kind.is_none() && told.is_none(), status, kind }
+        Object { manifest, ordinal, id, is_guessed, status, kind }
     };
-    manifests.iter().enumerate().map(object).collect()
-}
-
-/// Found by identity, since the ordinals of a stale status may point at other manifests.
-fn status_of<'a>(work: &'a ManifestWork, manifest: &Manifest) -> Option<&'a ManifestStatus> {
-    let (group, kind, name) = (manifest.group(), manifest.kind(), manifest.name());
-    let entries = &work.status.as_ref()?.resource_status.manifests;
-    let in_namespace = |namespace: &str| {
-        entries.iter().find(|ManifestStatus { resource_meta: meta, .. }| {
-            meta.name == name
-                && meta.kind == kind
-                && meta.group == group
-                && meta.namespace == namespace
-        })
-    };
-    let fallback = if manifest.namespace().is_empty() { "default" } else { "" };
-    in_namespace(manifest.namespace()).or_else(|| in_namespace(fallback))
+    preview::listed(work, &catalog).into_iter().enumerate().map(object).collect()
 }
 
 /// The objects' names on one line, of bounded length.
@@ -88,9 +66,9 @@ impl<'a> Object<'a> {
         self.id.clone().in_each_scope(self.is_guessed)
     }
 
-    /// Its `kubework.dev/` options; the defaults, if one is invalid.
+    /// Its `kubework.dev/` options; if one is invalid, those that the agent then goes by.
     pub fn options(&self) -> ManifestOptions {
-        ManifestOptions::parse(self.manifest.annotations()).unwrap_or_default()
+        manifest_options(self.manifest.annotations()).0
     }
 
     /// How this spec has it written.

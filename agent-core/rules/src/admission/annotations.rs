@@ -26,6 +26,13 @@ impl<'de> Deserialize<'de> for Annotations {
     }
 }
 
+impl Annotations {
+    /// Those whose values are strings.
+    pub(super) fn pairs(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().filter_map(|(key, value)| Some((key.as_str(), value.as_deref()?)))
+    }
+}
+
 fn is_meant_for_us(key: &str) -> bool {
     let Some((domain, _)) = key.split_once('/') else { return false };
     let product = domain.split('.').next().unwrap_or_default();

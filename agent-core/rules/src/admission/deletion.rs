@@ -1,16 +1,20 @@
 //! The rules for delete options, where a slip deletes what it was meant to keep.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use kubework_api::conditions::COMPLETE;
-use kubework_api::{DeleteOption, PropagationPolicy, ResourceIdentifier, UpdateStrategyType};
+use kubework_api::options::Adopt;
+use kubework_api::{DeleteOption, PropagationPolicy, ResourceIdentifier};
 
 use super::inventory::Object;
 use super::spec::Spec;
 use super::spelling::near_miss;
 use super::{Code, Finding, Path};
-use crate::configs;
 use crate::kinds::{CRD_GROUP, CRD_KIND};
+use crate::retention::{
+    Content, Facts, Policy, Reason, Truth, Verdict, holders_of, manifest_options, verdict,
+    verdict_of_ocm,
+};
 
 pub(super) fn check(spec: &Spec, old: Option<&Spec>, findings: &mut Vec<Finding>) {
     if let Some(old) = old {
@@ -148,8 +152,8 @@ fn named_by<'a>(rule: &ResourceIdentifier, spec: &'a Spec) -> Option<&'a Object>
     })
 }
 
-fn is_read_only(id: &ResourceIdentifier, spec: &Spec) -> bool {
-    configs::effective(&spec.configs, id).strategy_type() == UpdateStrategyType::ReadOnly
+fn policy(id: &ResourceIdentifier, spec: &Spec, adopt: Adopt) -> Policy {
+    Policy::of_parts(id, spec.delete_option.as_ref(), &spec.configs, adopt)
 }
 
 /// Deleting a Namespace or a CRD takes everything in it along.
@@ -164,15 +168,10 @@ fn check_holders(
         if named_by(rule, spec).is_none() {
             continue;
         }
-        let crd_name = format!("{}.{}", rule.resource, rule.group);
-        let holders = [
-            ResourceIdentifier::new("", "namespaces", "", &rule.namespace),
-            ResourceIdentifier::new(CRD_GROUP, "customresourcedefinitions", "", &crd_name),
-        ];
-        for holder in holders {
+        for holder in holders_of(rule) {
             if settled.insert(holder.clone())
                 && named_by(&holder, spec).is_some()
-                && !is_read_only(&holder, spec)
+                && !policy(&holder, spec, Adopt::Always).keeps(Truth::No).is_yes()
             {
                 let message = format!(
                     "{rule} is kept, but not {holder}, and Open Cluster Management's agent would \
@@ -186,44 +185,52 @@ fn check_holders(
     }
 }
 
+/// Warns of the data that an update's removed manifests take along.
 fn check_removals(spec: &Spec, old: &Spec, findings: &mut Vec<Finding>) {
-    let policy = spec.delete_option.as_ref().map(|option| option.propagation_policy);
-    let kept: HashSet<_> = match policy.unwrap_or_default() {
-        PropagationPolicy::Orphan => return,
-        PropagationPolicy::Foreground => HashSet::new(),
-        PropagationPolicy::SelectivelyOrphan => orphaning_rules(spec).iter().collect(),
-    };
-    let listed = || spec.inventory.objects.iter().map(|object| &object.id);
-    let namespaces: HashSet<_> = listed().map(|id| &id.namespace).collect();
-    let kinds: HashSet<_> = listed().map(|id| (&*id.resource, &*id.group)).collect();
+    let rules = spec.delete_option.iter().flat_map(DeleteOption::rules_in_force);
+    let listed = spec.inventory.objects.iter().map(|object| (&object.id, Reason::Listed));
+    let mut contents = HashMap::new();
+    let mut staying = listed.chain(rules.map(|rule| (rule, Reason::Orphaned)));
     for object in &old.inventory.objects {
-        let name = &object.id.name;
-        let (loss, is_in_use) = if object.is("", "Namespace") {
-            ("everything in it", namespaces.contains(name))
-        } else if object.is(CRD_GROUP, CRD_KIND) {
-            ("every object of its kind", name.split_once('.').is_some_and(|it| kinds.contains(&it)))
-        } else if object.is("", "PersistentVolumeClaim") {
-            ("its data, unless the volume is retained", false)
-        } else {
-            continue;
+        let loss = match (object.id.group.as_str(), object.kind.as_str()) {
+            ("", "Namespace") => "everything in it",
+            (CRD_GROUP, CRD_KIND) => "every object of its kind",
+            ("", "PersistentVolumeClaim") => "its data, unless the volume is retained",
+            _ => continue,
         };
         let id = &object.id;
-        if object.is_complete()
-            && named_by(id, spec).is_none()
-            && !(kept.contains(id) || is_read_only(id, spec) || is_read_only(id, old))
-        {
-            let message = if is_in_use {
-                format!(
-                    "Open Cluster Management's agent would delete {id}, with {loss}; kubework's \
-                     keeps it for the work's objects"
-                )
-            } else {
-                format!("this update deletes {id} from the cluster, with {loss}")
-            };
-            findings.push(
-                Finding::new(Code::UpdateDeletesData, spec.manifests_path(), message)
-                    .advise("an orphaning rule in the same update keeps it"),
-            );
+        if !object.is_complete() || named_by(id, spec).is_some() {
+            continue;
         }
+        // Gathered at the first removal, which most updates do not have.
+        for (inner, why) in staying.by_ref() {
+            for holder in holders_of(inner) {
+                contents
+                    .entry(holder)
+                    .or_insert_with(|| Content::named(inner.clone(), why.clone()));
+            }
+        }
+        let adopted = manifest_options(object.annotations.pairs()).0.adopt.unwrap_or(old.adopt);
+        let mut facts = Facts::new(id, policy(id, spec, spec.adopt));
+        facts.earlier = Some((policy(id, old, adopted), Truth::Unknown));
+        facts.contents.extend(contents.get(id).cloned());
+        let message = match (verdict(&facts), verdict_of_ocm(&facts)) {
+            (Verdict::Keep(_), Verdict::Keep(_)) => continue,
+            (Verdict::Keep(why), _) => format!(
+                "Open Cluster Management's agent would delete {id}, with {loss}; kubework's keeps \
+                 it for {}",
+                why.contents(&ToString::to_string)
+            ),
+            // A warning has no room for each condition; `kubectl work diff` names them.
+            (open, _) => {
+                let is_adopted = open.reasons().contains(&Reason::FoundFirst);
+                let unless = if is_adopted { "it was there first" } else { "it is in use" };
+                format!("this update deletes {id}, with {loss}, unless {unless} or not the work's")
+            }
+        };
+        findings.push(
+            Finding::new(Code::UpdateDeletesData, spec.manifests_path(), message)
+                .advise("an orphaning rule in the same update keeps it"),
+        );
     }
 }

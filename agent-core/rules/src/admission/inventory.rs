@@ -63,10 +63,6 @@ impl Object {
         !(self.api_version.is_empty() || self.kind.is_empty() || self.id.name.is_empty())
     }
 
-    pub fn is(&self, group: &str, kind: &str) -> bool {
-        self.kind == kind && self.id.group == group
-    }
-
     /// Whether this could be the kind's plural. For an unknown kind that is any word which starts
     /// like it (`redis`, `prometheuses`, `indices`), short of an obvious singular.
     pub fn may_be_resource(&self, resource: &str) -> bool {

@@ -1,13 +1,15 @@
 //! Reading a spec without building its manifests' trees.
 
+use kubework_api::options::Adopt;
 use kubework_api::{DeleteOption, Executor, ManifestConfig};
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::value::RawValue;
 
-use super::Path;
 use super::inventory::Inventory;
 use super::text::grouped;
+use super::{Path, Work};
+use crate::retention::work_options;
 
 /// Three bytes of JSON can become hundreds in memory. No work whose status fits in etcd comes near.
 const MAX_ENTRIES: usize = 60_000;
@@ -69,10 +71,13 @@ pub(super) struct Spec {
     pub configs: Vec<ManifestConfig>,
     pub delete_option: Option<DeleteOption>,
     pub executor: Option<Executor>,
+    /// The work's own policy.
+    pub adopt: Adopt,
 }
 
 impl Spec {
-    pub fn read(text: &str, root: Path) -> Result<Self, String> {
+    pub fn read(work: &Work<'_>) -> Result<Self, String> {
+        let (text, root) = (work.spec, work.carrier.spec_path());
         let sections = Sections::read(text)?;
         Ok(Self {
             root,
@@ -81,6 +86,7 @@ impl Spec {
             configs: sections.manifest_configs.unwrap_or_default(),
             delete_option: sections.delete_option,
             executor: sections.executor,
+            adopt: work_options(work.annotations.pairs()).0.adopt,
         })
     }
 

@@ -4,17 +4,16 @@ mod absent;
 mod present;
 
 use kubework_api::ResourceIdentifier;
-use kubework_api::names::{FIELD_MANAGER, SERVER_METADATA};
+use kubework_api::names::FIELD_MANAGER;
 use kubework_api::options::Adopt;
 use kubework_rules::health::Health;
+use kubework_rules::retention::status::Remarks;
 
-use super::{
-    Action, Again, Application, ObjectStep, Outcome, Repair, Request, Verb, Verdict, readiness,
-};
+use super::{Action, Again, Application, ObjectStep, Outcome, Repair, Request, Verdict, readiness};
 use crate::cache::Sighting;
 use crate::digest::Digest;
 use crate::fields;
-use crate::inventory::Entry;
+use crate::inventory::{Due, Entry};
 use crate::memory::{History, Stamp};
 use crate::object::{Object, Owner};
 use crate::observation::{Access, Fault, Listed, Observation, Target, Wish, Work};
@@ -35,6 +34,8 @@ pub struct Context<'a> {
     pub work: &'a Work,
     /// Blank until the record exists, and until then no object is written.
     pub owner: Owner,
+    /// Until when no object is replaced, because the spec may have come from a backup.
+    pub spared_until: Option<jiff::Timestamp>,
 }
 
 pub struct Decision {
@@ -51,6 +52,7 @@ pub fn decide(context: &Context<'_>, listed: &Listed, hold: Option<&Hold>) -> De
         health: Health::Progressing("it does not exist".to_owned()),
         complete: readiness::completion(context.seen, context.work, listed).unwrap_or(false),
         drift: None,
+        remarks: Remarks::default(),
     };
     let mut decision = Decision { outcome, entry: None, step: None, again: Again::default() };
     let target = match &listed.target {
@@ -64,7 +66,7 @@ pub fn decide(context: &Context<'_>, listed: &Listed, hold: Option<&Hold>) -> De
         }
     };
     let recorded = context.seen.inventory.entries.get(&target.address.id);
-    let mut case = Case { context, listed, target, hold, recorded, decision };
+    let mut case = Case { context, listed, target, hold, recorded, due: None, decision };
     let (uid, mut note) = match &target.live {
         Ok(Sighting::Present(live)) => (Some(live.uid().to_owned()), case.present(live)),
         Ok(Sighting::Absent(last)) => case.absent(last.as_ref()),
@@ -76,7 +78,8 @@ pub fn decide(context: &Context<'_>, listed: &Listed, hold: Option<&Hold>) -> De
     };
     note.phase = listed.options.phase;
     note.complete = case.decision.outcome.complete;
-    let entry = Entry { version: target.address.version.clone(), uid, note: Some(note) };
+    let entry =
+        Entry { version: target.address.version.clone(), uid, note: Some(note), due: case.due };
     Decision { entry: Some((target.address.id.clone(), entry)), ..case.decision }
 }
 
@@ -106,23 +109,29 @@ pub fn came_first(seen: &Observation, entry: Option<&Entry>, live: &Object) -> b
     }
 }
 
+/// Why a step has to wait.
+pub struct Restraint {
+    pub message: String,
+    pub is_error: bool,
+    pub again: Again,
+}
+
 /// Holds a step back while its last try, or a fight over its object, is still fresh.
-pub fn restraint(
-    history: &History,
-    step: &ObjectStep,
-    now: jiff::Timestamp,
-) -> Option<(String, Again)> {
+pub fn restraint(history: &History, step: &ObjectStep, now: jiff::Timestamp) -> Option<Restraint> {
     let setback =
         history.setback_of(&step.action).filter(|setback| setback.attempt == step.attempt);
     if let Some(setback) = setback.filter(|setback| now < setback.retry_at) {
-        return Some((setback.message.clone(), Again::at(setback.retry_at)));
+        let message = match setback.is_conflict {
+            true => "others keep writing it first, so it is tried again".to_owned(),
+            false => setback.message.clone(),
+        };
+        let again = Again::at(setback.retry_at);
+        return Some(Restraint { message, is_error: !setback.is_conflict, again });
     }
     let fight = history.fight.filter(|fight| fight.is_open() && now < fight.rest_until)?;
     let what = step.repair.as_ref()?.description();
-    Some((
-        format!("it {what} again and again, so repairs are spaced out"),
-        Again::at(fight.rest_until),
-    ))
+    let message = format!("it {what} again and again, so repairs are spaced out");
+    Some(Restraint { message, is_error: true, again: Again::at(fight.rest_until) })
 }
 
 /// One manifest under consideration, with the decision so far.
@@ -132,6 +141,7 @@ struct Case<'a> {
     target: &'a Target,
     hold: Option<&'a Hold>,
     recorded: Option<&'a Entry>,
+    due: Option<Due>,
     decision: Decision,
 }
 
@@ -146,30 +156,22 @@ impl<'a> Case<'a> {
         for request in [&mut request].into_iter().chain(&mut fallback) {
             self.context.owner.set_on(&mut request.body, owns);
         }
-        // An access review cannot tell whether a role or binding grants more than its author has.
-        // What counts is the whole object as it would be stored, with what the manifest leaves open.
-        let whole = || {
-            let is_partial = matches!(request.verb, Verb::Apply { .. });
-            let mut body =
-                fallback.as_ref().filter(|_| is_partial).unwrap_or(&request).body.clone();
-            if let Some(metadata) = body["metadata"].as_object_mut() {
-                metadata.retain(|key, _| !SERVER_METADATA.contains(&key.as_str()));
-            }
-            body
-        };
-        let executor =
-            self.context.work.resource.spec.executor.as_ref().and_then(|e| e.service_account());
-        let vetting = executor
-            .filter(|_| self.target.address.id.group == "rbac.authorization.k8s.io")
-            .map(|account| (account.username(), whole()));
-        Box::new(Application {
+        let mut application = Application {
             request,
             fallback,
             existing: None,
             replacement: None,
-            vetting,
+            vetting: None,
             stamp,
-        })
+        };
+        // An access review cannot tell whether a role or binding grants more than its author has.
+        // What counts is the whole object, with what the manifest leaves open.
+        let executor =
+            self.context.work.resource.spec.executor.as_ref().and_then(|e| e.service_account());
+        application.vetting = executor
+            .filter(|_| self.target.address.id.group == "rbac.authorization.k8s.io")
+            .map(|account| (account.username(), application.whole_body()));
+        Box::new(application)
     }
 
     fn wish(&self) -> Result<&'a Wish, Fault> {
@@ -187,10 +189,8 @@ impl<'a> Case<'a> {
 
     /// Whether the object should carry this work's owner reference, and so go with it.
     fn owns(&self, found: bool) -> bool {
-        let (work, id) = (self.context.work, &self.target.address.id);
-        !work.resource.spec.orphans(id)
-            && !work.only_reads(id)
-            && (!found || self.adopt() == Adopt::Always)
+        let policy = self.context.work.policy(&self.target.address.id, Some(self.listed.options));
+        !policy.keeps(found.into()).is_yes()
     }
 
     fn is_reported_applied(&self) -> bool {
@@ -198,11 +198,15 @@ impl<'a> Case<'a> {
     }
 
     fn take(&mut self, action: Action, attempt: Digest, repair: Option<Repair>) {
-        let step = ObjectStep { address: self.target.address.clone(), action, attempt, repair };
+        let address = self.target.address.clone();
+        let step = ObjectStep { address, action, attempt, repair, departure: None };
         match restraint(&self.target.history, &step, self.context.seen.now) {
-            Some((message, again)) => {
+            Some(Restraint { message, is_error, again }) => {
                 self.decision.again.include(again);
-                self.conclude(Verdict::Failed(message.into()));
+                self.conclude(match is_error {
+                    true => Verdict::Failed(message.into()),
+                    false => Verdict::Pending(message),
+                });
             }
             None => {
                 self.decision.step = Some(step);

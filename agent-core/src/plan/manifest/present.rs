@@ -4,17 +4,19 @@ use kubework_api::Condition;
 use kubework_api::conditions::COMPLETE;
 use kubework_api::options::{Adopt, Drift};
 use kubework_rules::health;
+use kubework_rules::retention::is_holder;
 use serde_json::Value;
 
 use super::{Case, Hold, came_first};
-use crate::address::{is_container, is_secret};
+use crate::address::is_secret;
+use crate::deferral;
 use crate::digest::Digest;
-use crate::inventory::Note;
+use crate::inventory::{Due, Note};
 use crate::memory::Stamp;
 use crate::object::Object;
 use crate::observation::{Access, Fault, Strategy, Wish};
 use crate::plan::content::{self, Change};
-use crate::plan::{Action, Repair, Verdict, Version, readiness};
+use crate::plan::{Action, Again, Repair, Verdict, Version, readiness};
 
 impl Case<'_> {
     pub(super) fn present(&mut self, live: &Object) -> Note {
@@ -23,7 +25,6 @@ impl Case<'_> {
             self.wish().map(|wish| (wish, content::stamp(self.context.work, self.target, wish)));
         let mut note = self.note_on(live, stamped.as_ref().ok().copied());
         let owns = self.owns(note.found);
-        let is_owned = live.is_owned_by(&self.context.owner);
         let mut may_own = false;
         match stamped {
             Err(fault) => self.fail(fault),
@@ -55,19 +56,39 @@ impl Case<'_> {
                 may_own = note.stated.is_some() && matches!(self.hold, None | Some(Hold::Complete));
             }
         }
+        self.keep_owners(live, owns, may_own);
+        let id = &self.target.address.id;
+        let only_reads = self.context.work.policy(id, None).only_reads;
+        let remarks = &mut self.decision.outcome.remarks;
+        remarks.was_found = note.found && !only_reads;
+        remarks.is_unowned = owns && !live.is_owned_by(&self.context.owner);
+        remarks.is_shared = live.owners().iter().any(|other| *other != self.context.owner);
+        remarks.has_controller = live.has_controller();
+        note
+    }
+
+    /// Gives the object this work as an owner, or takes that away. A work that lists a Namespace or
+    /// CRD also ends its deferred deletion.
+    fn keep_owners(&mut self, live: &Object, owns: bool, may_own: bool) {
+        let is_owned = live.is_owned_by(&self.context.owner);
+        let is_marked = is_holder(&self.target.address.id) && deferral::is_marked(live);
+        let was_deferred = is_marked && self.recorded.is_some_and(|entry| entry.due.is_some());
+        let must_let_go = !owns && (is_owned || was_deferred);
+        // On record first: the manifest may be dropped before the work is allowed to write.
+        self.due = must_let_go.then_some(Due::Release);
         let is_frozen = matches!(self.hold, Some(Hold::Frozen(_)));
+        let is_due = (must_let_go && !is_frozen) || (may_own && (is_marked || (owns && !is_owned)));
         // A write of the content sets the owners too; whatever it misses, the next plan finds.
-        let is_due = if is_owned { !owns && !is_frozen } else { owns && may_own };
         if is_due && self.decision.step.is_none() {
             let mut body = live.draft();
             self.context.owner.set_on(&mut body, owns);
+            deferral::unmark(&mut body);
             let verdict = self.decision.outcome.verdict.clone();
             self.take(Action::Adjust(body), Digest::of(&(live.uid(), owns)), Some(Repair::Marks));
             if verdict != Verdict::Applied {
                 self.conclude(verdict);
             }
         }
-        note
     }
 
     /// Writes the manifest, unless the object is as stated or must be left as it is.
@@ -142,7 +163,7 @@ impl Case<'_> {
     ) {
         let fingerprints: Vec<_> =
             change.differences.iter().map(|found| found.fingerprint).collect();
-        let attempt = Digest::of(&(stamp, live.uid(), fingerprints));
+        let attempt = Digest::of(&(stamp, live.uid(), fingerprints, self.context.spared_until));
         if let Some(body) = change.preparation {
             return self.take(
                 Action::Adjust(body),
@@ -155,11 +176,21 @@ impl Case<'_> {
         let id = &self.target.address.id;
         let secret_type = |secret: &Value| secret["type"].as_str().unwrap_or("Opaque").to_owned();
         let is_retyped = is_secret(id) && secret_type(&wish.statement.body) != secret_type(live);
-        let may_delete = self.target.access == Access::Granted && !is_container(id);
-        if may_delete && (self.listed.options.recreate || is_retyped) {
+        let may_delete = self.target.access == Access::Granted && !is_holder(id);
+        let replaces = may_delete && (self.listed.options.recreate || is_retyped);
+        let spared_until = self.context.spared_until.filter(|_| replaces);
+        if replaces && spared_until.is_none() {
             application.replacement = Some(wish.statement.body.clone());
         }
         self.take(Action::Apply(application), attempt, drift.map(Repair::Drift));
+        if let (Some(until), Verdict::Failed(fault)) =
+            (spared_until, &mut self.decision.outcome.verdict)
+        {
+            let why = "the work's generation went back, so until its next edit or the end of the grace \
+                       period the object is not replaced";
+            fault.message = format!("{why}: {}", fault.message);
+            self.decision.again.include(Again::at(until));
+        }
     }
 
     /// What is known of this incarnation of the object, with what the last write showed.

@@ -1,23 +1,29 @@
 //! What becomes of the objects that a work no longer wants. Nothing else in a plan deletes.
 
-mod containers;
+mod fate;
+mod holders;
+mod together;
+mod turns;
 
 use std::cmp::Reverse;
 
-use jiff::Timestamp;
 use kubework_api::ResourceIdentifier;
-use kubework_api::options::Adopt;
+use kubework_rules::retention::{Reason, Verdict, holds, is_holder};
+use serde_json::Value;
 
-use super::manifest::{came_first, restraint};
+use self::fate::{Case, Fate, Judge};
+use self::turns::Turn;
+use super::manifest::restraint;
 use super::order::{Rank, waves};
-use super::{Action, Again, ObjectStep, Remainder, Version};
-use crate::address::{Address, contains, is_container};
-use crate::cache::Sighting;
+use super::rewind::Grace;
+use super::{Action, Again, Departure, ObjectStep, RecordStep, Remainder, Version};
+use crate::address::Address;
+use crate::deferral;
 use crate::digest::Digest;
-use crate::inventory::Inventory;
+use crate::inventory::{Due, Inventory};
 use crate::memory::History;
-use crate::object::{Object, Owner, text};
-use crate::observation::{Claim, Leaving, Observation};
+use crate::neighbours::Presence;
+use crate::observation::Observation;
 
 /// How far removal may go now.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -30,196 +36,267 @@ pub enum Licence {
 #[derive(Default)]
 pub struct Removal {
     pub waves: Vec<Vec<ObjectStep>>,
+    /// A write to another work's record, for when there is none to make to this one's.
+    pub handover: Option<RecordStep>,
     pub remaining: Vec<Remainder>,
+    /// See [`Plan::deferred`](super::Plan::deferred).
+    pub deferred: Vec<ResourceIdentifier>,
+    /// A grace period has run out, and the hub has not been listed since.
+    pub needs_fresh_list: bool,
     pub again: Again,
 }
 
-#[derive(Clone, Debug)]
-enum Fate<'a> {
-    Gone,
-    /// It is not this work's, and `kept` if it is no other's either.
-    Stays {
-        kept: bool,
-    },
-    /// It loses this owner and gains the heir, if there is one; `kept` if the spec says so.
-    Release {
-        live: &'a Object,
-        heir: Option<&'a Owner>,
-        kept: bool,
-    },
-    Delete(&'a Object),
-    /// It has been deleted, and finalizers hold it.
-    Going(&'a Object),
-    /// There is no telling yet.
-    Open {
-        why: String,
-        is_error: bool,
-    },
+/// Plans the leaving objects' way out, and drops from `inventory` those that are out.
+pub fn plan(
+    seen: &Observation,
+    licence: Licence,
+    grace: Option<Grace>,
+    inventory: &mut Inventory,
+) -> Removal {
+    let owner = seen.owner().unwrap_or_default();
+    let judge = Judge { seen, owner: &owner };
+    let grace = grace.filter(|grace| !grace.is_over);
+    let cases = cases(&judge, |id| {
+        grace.is_some() && inventory.entries.get(id).is_some_and(|it| it.due == Some(Due::Evict))
+    });
+    let mut planner = Planner {
+        judge: &judge,
+        cases: &cases,
+        licence,
+        grace,
+        turn: turns::first(&cases),
+        steps: Vec::new(),
+        removal: Removal::default(),
+    };
+    planner.wait_for_dependents();
+
+    // Until a holder has been told or released, the record is the only evidence of what stays in it.
+    let mut untold = planner.mark_holders();
+    let releases =
+        cases.iter().filter(|case| is_holder(case.id()) && case.verdict != Verdict::Delete);
+    let releases =
+        releases.filter(|case| matches!(case.fate, Fate::Release { .. } | Fate::Open { .. }));
+    untold.extend(releases.map(Case::id));
+    untold.extend(
+        cases.iter().filter(|it| is_holder(it.id()) && it.leaving.live.is_err()).map(Case::id),
+    );
+    for case in &cases {
+        let is_evidence = untold.iter().any(|holder| holds(holder, case.id()))
+            && judge.content(case, true).is_some();
+        if planner.see_to(case, is_evidence) {
+            inventory.entries.remove(case.id());
+        } else if licence == Licence::Nothing && is_kept_by_spec(case) {
+            // The spec may say otherwise again by the time that the work is resumed.
+            inventory.entries.entry(case.id().clone()).and_modify(|it| it.due = Some(Due::Release));
+        }
+    }
+    Removal { waves: waves(planner.steps), ..planner.removal }
 }
 
-impl Removal {
-    /// Gives the step back unless it is restrained, and notes that its object remains either way.
+fn is_kept_by_spec(case: &Case<'_>) -> bool {
+    matches!(case.fate, Fate::Release { .. })
+        && matches!(
+            case.verdict,
+            Verdict::Keep(Reason::Orphaned | Reason::ReadOnly | Reason::FoundFirst)
+        )
+}
+
+/// Namespaces and CRDs come last, since their fate depends on the others'.
+fn cases<'a>(judge: &Judge<'a>, is_spared: impl Fn(&ResourceIdentifier) -> bool) -> Vec<Case<'a>> {
+    let spare = |mut case: Case<'a>| {
+        if matches!(case.fate, Fate::Delete | Fate::Defer(_)) && is_spared(case.id()) {
+            case.fate = Fate::Spared;
+        }
+        case
+    };
+    let (holders, others): (Vec<_>, Vec<_>) =
+        judge.seen.leaving.iter().partition(|leaving| is_holder(&leaving.address.id));
+    let mut cases = Vec::from_iter(others.into_iter().map(|it| spare(judge.case(it, |_| {}))));
+    let holders =
+        Vec::from_iter(holders.into_iter().map(|it| spare(holders::case(judge, it, &cases))));
+    cases.extend(holders);
+    cases
+}
+
+struct Planner<'a> {
+    judge: &'a Judge<'a>,
+    cases: &'a [Case<'a>],
+    licence: Licence,
+    grace: Option<Grace>,
+    turn: Option<Turn>,
+    /// Releases come first, and then deletions in the reverse order of their kinds.
+    steps: Vec<(Option<Reverse<Rank>>, ObjectStep)>,
+    removal: Removal,
+}
+
+impl<'a> Planner<'a> {
+    /// Works that are deleted together go against the order of `depends-on`.
+    fn wait_for_dependents(&mut self) {
+        let dependents = &self.judge.seen.dependents;
+        let description = match (dependents.deleting.first(), together::may_follow(self.judge.seen))
+        {
+            (Some(work), _) => format!("the work {work}, which depends on this one"),
+            (None, Some(until)) if dependents.any_live => {
+                self.removal.again.include(Again::at(until));
+                "the works that depend on this one, in case they are deleted too".to_owned()
+            }
+            _ => return,
+        };
+        self.licence = self.licence.min(Licence::Release);
+        self.removal.remaining.push(Remainder { description, is_error: false });
+    }
+
+    /// Has other works' holders told what stays in them, and gives those that do not know yet.
+    fn mark_holders(&mut self) -> Vec<&'a ResourceIdentifier> {
+        let marks = holders::marks(self.judge, self.cases);
+        let may_write = self.licence >= Licence::Release;
+        for (holder, body) in marks.iter().filter(|_| may_write) {
+            let step = step(&holder.address, Action::Mark(body.clone()), Departure::Noted);
+            self.attempt(None, step, &holder.history, "being told what stays in it");
+        }
+        marks.into_iter().map(|(holder, _)| &holder.address.id).collect()
+    }
+
+    /// Plans the next step for one object, and tells whether the record can forget it.
+    fn see_to(&mut self, case: &Case<'a>, is_evidence: bool) -> bool {
+        let (id, leaving) = (case.id(), case.leaving);
+        let live = match (&case.fate, leaving.present()) {
+            (Fate::Open { why, is_error }, _) => {
+                self.removal
+                    .remaining
+                    .insert(0, Remainder { is_error: *is_error, ..waiting(id, why) });
+                self.removal.again.soon = true;
+                return false;
+            }
+            (_, Some(live)) => live,
+            (_, None) => return true,
+        };
+        let may_release = self.licence >= Licence::Release;
+        match &case.fate {
+            Fate::Out => return !is_evidence && !self.waits_for_owners(case),
+            Fate::InUse => self.removal.deferred.push(id.clone()),
+            // Once it is released, nothing would tell it from a stranger: its holder goes first.
+            Fate::Release { owners, heir }
+                if may_release && !(is_evidence && case.is_copy(live)) =>
+            {
+                let marked = is_holder(id).then(|| holders::marked(self.judge, case, self.cases));
+                let (is_marked, mut body) =
+                    marked.flatten().map_or_else(|| (false, live.draft()), |it| (true, it));
+                owners.iter().for_each(|owner| owner.set_on(&mut body, false));
+                heir.inspect(|heir| heir.set_on(&mut body, true));
+                deferral::unmark(&mut body);
+                self.release(case, body, is_marked);
+            }
+            Fate::Defer(_) if may_release && live.is_owned_by(self.judge.owner) => {
+                let mut body = live.draft();
+                self.judge.owner.set_on(&mut body, false);
+                let record = self.judge.seen.record.iter();
+                record.for_each(|it| deferral::mark(&mut body, &it.spec.manifest_work_name));
+                self.release(case, body, true);
+            }
+            Fate::Defer(tenant) if holders::has_deferred(tenant, leaving) => return true,
+            Fate::Defer(tenant) if may_release => {
+                self.removal.handover = holders::handover(tenant, leaving);
+                self.removal
+                    .remaining
+                    .push(waiting(id, &format!("passing to the work {}", tenant.work)));
+            }
+            Fate::Delete
+                if self.licence == Licence::Delete && Some(Turn::of(case)) <= self.turn =>
+            {
+                let step =
+                    step(&leaving.address, Action::Delete(Version::of(live)), Departure::Deleted);
+                self.attempt(
+                    Some(Reverse(turns::rank(case))),
+                    step,
+                    &leaving.history,
+                    "being removed",
+                );
+            }
+            Fate::Going => self.removal.remaining.insert(0, waiting(id, &live.why_still_there())),
+            Fate::Spared => self.spare(id),
+            _ => self.removal.remaining.push(waiting(id, "waiting for its turn")),
+        }
+        if !matches!(case.fate, Fate::InUse) && case.entry.is_some_and(|entry| entry.is_deferred())
+        {
+            self.removal.deferred.push(id.clone());
+        }
+        false
+    }
+
+    /// A work that insists on an object takes it from the owners that are deleted with it, and so
+    /// gives those a moment to follow.
+    fn waits_for_owners(&mut self, case: &Case<'_>) -> bool {
+        let insists = matches!(case.verdict, Verdict::Keep(Reason::Orphaned | Reason::FoundFirst));
+        let mut owners = case.leaving.neighbours.co_owners.iter();
+        let is_deleting = self.judge.seen.work.as_ref().is_some_and(|work| work.is_deleting());
+        let until = together::may_follow(self.judge.seen)
+            .filter(|_| insists && is_deleting && owners.any(|it| it.presence == Presence::Live));
+        let Some(until) = until else { return false };
+        self.removal.remaining.push(waiting(case.id(), "its other works may be deleted too"));
+        self.removal.again.include(Again::at(until));
+        true
+    }
+
+    fn spare(&mut self, id: &ResourceIdentifier) {
+        let Some(Grace { until, .. }) = self.grace else { return };
+        let why = "the work's generation went back, so it has the grace period of an eviction";
+        self.removal.remaining.insert(0, waiting(id, why));
+        let is_due = until <= self.judge.seen.now;
+        self.removal.needs_fresh_list |= is_due && self.judge.seen.hub_current_since.is_some();
+        self.removal.again.include(if is_due { Again::SOON } else { Again::at(until) });
+    }
+
+    fn release(&mut self, case: &Case<'_>, body: Value, is_marked: bool) {
+        let departure = match &case.verdict {
+            Verdict::Keep(Reason::InUse(work)) if !matches!(case.fate, Fate::Defer(_)) => {
+                Departure::Retained(format!("it holds an object of the work {work}"))
+            }
+            Verdict::Keep(why @ (Reason::Holds { .. } | Reason::LeftBehind | Reason::InUse(_))) => {
+                Departure::Retained(why.to_string())
+            }
+            _ => Departure::Released,
+        };
+        let action = if is_marked { Action::Mark(body) } else { Action::Adjust(body) };
+        let step = step(&case.leaving.address, action, departure);
+        self.attempt(None, step, &case.leaving.history, "being removed");
+    }
+
+    /// Takes the step unless it is restrained, and notes that its object remains either way.
     fn attempt(
         &mut self,
+        order: Option<Reverse<Rank>>,
         step: ObjectStep,
         history: &History,
         doing: &str,
-        now: Timestamp,
-    ) -> Option<ObjectStep> {
+    ) {
         let id = &step.address.id;
-        let Some((message, again)) = restraint(history, &step, now) else {
-            self.remaining.push(waiting(id, doing));
-            return Some(step);
-        };
-        self.remaining.insert(0, Remainder { is_error: true, ..waiting(id, &message) });
-        self.again.include(again);
-        None
+        match restraint(history, &step, self.judge.seen.now) {
+            Some(held) => {
+                let remainder = Remainder { is_error: held.is_error, ..waiting(id, &held.message) };
+                self.removal.remaining.insert(0, remainder);
+                self.removal.again.include(held.again);
+            }
+            None => {
+                self.removal.remaining.push(waiting(id, doing));
+                self.steps.push((order, step));
+            }
+        }
     }
 }
 
 /// Steps of one kind for one object share a back-off.
-fn step_for(address: Address, action: Action) -> ObjectStep {
+fn step(address: &Address, action: Action, departure: Departure) -> ObjectStep {
     let attempt = Digest::of(&("leave", matches!(action, Action::Delete(_))));
-    ObjectStep { address, action, attempt, repair: None }
+    ObjectStep {
+        address: address.clone(),
+        action,
+        attempt,
+        repair: None,
+        departure: Some(departure),
+    }
 }
 
 fn waiting(id: &ResourceIdentifier, why: &str) -> Remainder {
     Remainder { description: format!("{id} ({why})"), is_error: false }
-}
-
-impl Fate<'_> {
-    fn is_kept(&self) -> bool {
-        matches!(self, Self::Stays { kept: true } | Self::Release { kept: true, .. })
-    }
-}
-
-/// Plans the leaving objects' way out, and drops from `inventory` those that are out.
-pub fn plan(seen: &Observation, licence: Licence, inventory: &mut Inventory) -> Removal {
-    let owner = seen.owner().unwrap_or_default();
-    let alone: Vec<_> =
-        seen.leaving.iter().map(|leaving| (leaving, fate(seen, &owner, leaving))).collect();
-    let fates: Vec<_> = (alone.iter())
-        .map(|(leaving, fate)| match fate {
-            Fate::Delete(live) if is_container(&leaving.address.id) => {
-                (*leaving, containers::fate(seen, leaving, live, &alone))
-            }
-            _ => (*leaving, fate.clone()),
-        })
-        .collect();
-
-    let is_unsettled = |fate: &Fate<'_>| !matches!(fate, Fate::Gone | Fate::Stays { .. });
-    // Until a container is settled, the record is the only evidence of what was kept inside it.
-    let keeps_evidence =
-        fates.iter().any(|(leaving, fate)| is_container(&leaving.address.id) && is_unsettled(fate));
-    let to_delete = fates
-        .iter()
-        .filter(|(_, fate)| is_unsettled(fate) && !matches!(fate, Fate::Release { .. }));
-    let last_phase = to_delete.map(|(leaving, _)| phase(seen, leaving)).max();
-
-    let mut removal = Removal::default();
-    let mut steps = Vec::new();
-    let marks = containers::marks(seen, &owner);
-    for (container, body) in marks.iter().filter(|_| licence >= Licence::Release) {
-        let (address, action) = (container.address.clone(), Action::Mark(body.clone()));
-        let step = step_for(address, action);
-        let step =
-            removal.attempt(step, &container.history, "being told what stays in it", seen.now);
-        steps.extend(step.map(|step| (None, step)));
-    }
-    let is_unmarked = |id| marks.iter().any(|(container, _)| contains(&container.address.id, id));
-    for (leaving, fate) in fates {
-        let id = &leaving.address.id;
-        let waits = |why: &str| waiting(id, why);
-        let (order, action) = match fate {
-            Fate::Stays { kept: true } if keeps_evidence || is_unmarked(id) => continue,
-            Fate::Gone | Fate::Stays { .. } => {
-                inventory.entries.remove(id);
-                continue;
-            }
-            Fate::Release { live, heir, kept } if licence >= Licence::Release => {
-                let marked = containers::marked(seen, leaving, live, &alone);
-                let action = if marked.is_some() { Action::Mark } else { Action::Adjust };
-                let mut body = marked.unwrap_or_else(|| live.draft());
-                owner.set_on(&mut body, false);
-                // Or their eviction would delete it after all.
-                for bygone in leaving.bygone_owners.iter().filter(|_| kept) {
-                    bygone.set_on(&mut body, false);
-                }
-                heir.inspect(|heir| heir.set_on(&mut body, true));
-                (None, action(body))
-            }
-            Fate::Delete(live)
-                if licence == Licence::Delete && Some(phase(seen, leaving)) == last_phase =>
-            {
-                (Some(Reverse(Rank::of(text(&live["kind"])))), Action::Delete(Version::of(live)))
-            }
-            Fate::Release { .. } | Fate::Delete(_) => {
-                removal.remaining.push(waits("waiting for its turn"));
-                continue;
-            }
-            Fate::Going(live) => {
-                removal.remaining.insert(0, waits(&live.why_still_there()));
-                continue;
-            }
-            Fate::Open { why, is_error } => {
-                removal.remaining.insert(0, Remainder { is_error, ..waits(&why) });
-                removal.again.soon = true;
-                continue;
-            }
-        };
-        let step = step_for(leaving.address.clone(), action);
-        let step = removal.attempt(step, &leaving.history, "being removed", seen.now);
-        steps.extend(step.map(|step| (order, step)));
-    }
-    removal.waves = waves(steps);
-    removal
-}
-
-fn phase(seen: &Observation, leaving: &Leaving) -> i32 {
-    let noted = || Some(seen.inventory.entries.get(&leaving.address.id)?.note.as_ref()?.phase);
-    leaving.options.map(|options| options.phase).or_else(noted).unwrap_or_default()
-}
-
-fn fate<'a>(seen: &Observation, owner: &Owner, leaving: &'a Leaving) -> Fate<'a> {
-    let live = match &leaving.live {
-        Ok(Sighting::Present(live)) => live,
-        Ok(Sighting::Absent(_)) => return Fate::Gone,
-        Err(cause) => return Fate::Open { why: cause.clone(), is_error: true },
-    };
-    if !leaving.bygone_owners.is_empty() && is_kept_by_spec(seen, leaving, live) {
-        return Fate::Release { live, heir: None, kept: true };
-    }
-    if !live.is_owned_by(owner) {
-        return Fate::Stays { kept: live.owners().is_empty() };
-    }
-    let recorded_uid =
-        seen.inventory.entries.get(&leaving.address.id).and_then(|entry| entry.uid.as_deref());
-    // A copy, restored from a backup perhaps. With the reference, the garbage collector would take it.
-    let is_another = recorded_uid.is_some_and(|uid| uid != live.uid());
-    if is_another || is_kept_by_spec(seen, leaving, live) {
-        return Fate::Release { live, heir: None, kept: true };
-    }
-    match &leaving.claim {
-        Some(Claim::Owner | Claim::Keeper) => Fate::Release { live, heir: None, kept: false },
-        Some(Claim::Heir { record: Some(heir), .. }) => {
-            Fate::Release { live, heir: Some(heir), kept: false }
-        }
-        Some(Claim::Heir { work, record: None }) => Fate::Open {
-            why: format!("waiting for the work {work} to take it over"),
-            is_error: false,
-        },
-        None if live.is_terminating() => Fate::Going(live),
-        None => Fate::Delete(live),
-    }
-}
-
-/// The newest spec decides, whatever was applied before.
-fn is_kept_by_spec(seen: &Observation, leaving: &Leaving, live: &Object) -> bool {
-    let Some(work) = &seen.work else { return false };
-    let id = &leaving.address.id;
-    let adopt = work.adopt(leaving.options);
-    seen.still_wants(leaving)
-        || work.resource.spec.orphans(id)
-        || work.only_reads(id)
-        || (adopt != Adopt::Always && came_first(seen, seen.inventory.entries.get(id), live))
 }

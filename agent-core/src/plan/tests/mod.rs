@@ -1,7 +1,12 @@
-//! The planner, on a spoke that is only a map. Each test plans until there is nothing left to do.
+//! The planner, on clusters that are only maps.
 
-mod properties;
+mod model;
+mod observing;
+mod oracle;
+mod released;
+mod removal;
 mod rollout;
+mod spoke;
 mod world;
 
 pub use world::*;

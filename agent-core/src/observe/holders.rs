@@ -1,0 +1,123 @@
+//! Who and what is in a Namespace or CRD, and which of those are around an object.
+
+use std::collections::BTreeMap;
+
+use kubework_api::ResourceIdentifier;
+use kubework_rules::retention::holds;
+
+use super::{Looker, dependencies, listed, others};
+use crate::address::{Address, holders_of, is_crd};
+use crate::cache::Listing;
+use crate::client::ApiError;
+use crate::left_behind;
+use crate::neighbours::{Holder, Presence, Tenant};
+use crate::object::{Object, text};
+use crate::observation::{Observation, Work};
+
+pub async fn around(
+    looker: &Looker<'_>,
+    object: &ResourceIdentifier,
+) -> Result<Vec<Holder>, ApiError> {
+    let mut holders = Vec::new();
+    for address in holders_of(object) {
+        if let Some(live) = looker.holder(&address).await? {
+            holders.push(Holder { history: looker.history(&address.id), address, live });
+        }
+    }
+    Ok(holders)
+}
+
+/// The other works and records that have something in a holder, by their records' names.
+///
+/// An object passes from a spec to a record to its holder's own list, and is in the next before it
+/// leaves the last. So they are read in that order; the list counts as read when the holder is
+/// deleted, since that names its version.
+pub async fn tenants(
+    looker: &Looker<'_>,
+    seen: &Observation,
+    holder: &ResourceIdentifier,
+    live: &Object,
+) -> Result<Vec<Tenant>, ApiError> {
+    let agent = looker.agent;
+    let listings = match is_crd(holder) {
+        true => (agent.works.lock().index)
+            .listings_of_kind(text(&live["spec"]["group"]), text(&live["spec"]["names"]["kind"])),
+        false => agent.works.lock().index.listings_in(&holder.name),
+    };
+    let mut by_work = BTreeMap::<_, Vec<_>>::new();
+    for listing in listings.iter().filter(|listing| !looker.is_own(&listing.work)) {
+        by_work.entry(&listing.work).or_default().push(listing);
+    }
+    let mut by_record = BTreeMap::new();
+    for (name, listings) in by_work {
+        let Some(work) = looker.other_work(name).filter(|work| !work.is_deleting()) else {
+            continue;
+        };
+        if lists_inside(looker, seen, holder, &work, &listings).await? {
+            by_record.insert(looker.record_name_of(name), Some(work));
+        }
+    }
+    for name in agent.records.lock().index.tenants_of(&holder.name) {
+        by_record.entry(name.to_owned()).or_default();
+    }
+    by_record.remove(&agent.record_name(looker.key));
+
+    let needed = seen.work.as_ref().map(|work| dependencies::all_of(&agent.works.lock(), work));
+    let tenant = |(name, lister): (String, Option<Work>)| {
+        let stored = agent.records.get(&name);
+        let presence = stored.as_ref().map_or(Presence::Live, |it| looker.presence(&name, it));
+        let record = stored.and_then(|stored| stored.decode().ok());
+        let work = record.as_ref().map(|record| record.spec.manifest_work_name.clone());
+        let work = work.or_else(|| Some(lister.as_ref()?.name().to_owned()))?;
+        Some(Tenant {
+            lists_inside: lister.is_some(),
+            is_undecodable: lister.is_some_and(|work| work.undecodable.is_some()),
+            is_dependency: needed.as_ref().is_some_and(|needed| needed.contains(&work)),
+            ..Tenant::new(&work, presence, record)
+        })
+    };
+    Ok(by_record.into_iter().filter_map(tenant).collect())
+}
+
+/// Where there is no telling, a manifest is taken to count.
+async fn lists_inside(
+    looker: &Looker<'_>,
+    seen: &Observation,
+    holder: &ResourceIdentifier,
+    work: &Work,
+    listings: &[&Listing],
+) -> Result<bool, ApiError> {
+    for listing in listings {
+        let Some(manifest) = work.resource.spec.workload.manifests.get(listing.ordinal) else {
+            return Ok(true);
+        };
+        let Ok(address) = listed::resolve(looker, seen, manifest).await else { return Ok(true) };
+        // The manifest of a cluster-scoped object may have a namespace too.
+        if holds(holder, &address.id) && others::has_standing(looker, work, &address).await? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// The objects on a holder's list of what was left behind, unless they have gone or are going.
+pub async fn left_in(
+    looker: &Looker<'_>,
+    holder: &ResourceIdentifier,
+    live: &Object,
+) -> Vec<Result<Option<Object>, String>> {
+    let Some(addresses) = left_behind::objects_in(live) else {
+        return vec![Err("the list names no objects".to_owned())];
+    };
+    let mut objects = Vec::new();
+    for address in addresses.into_iter().filter(|address| holds(holder, &address.id)) {
+        objects.push(lasting(looker, address).await.map_err(|error| error.message));
+    }
+    objects
+}
+
+async fn lasting(looker: &Looker<'_>, mut address: Address) -> Result<Option<Object>, ApiError> {
+    let Some(served) = looker.served(&address, None).await? else { return Ok(None) };
+    address.version = served.version;
+    Ok(looker.look(&address).await?.lasting())
+}

@@ -1,0 +1,79 @@
+//! A work whose generation has gone back, as when the hub is restored from a backup.
+//!
+//! Nobody asked for the deletion of the objects that were added since. So they get the grace period
+//! that the objects of a vanished work get, and no object is replaced meanwhile.
+
+use jiff::Timestamp;
+
+use crate::Settings;
+use crate::backoff::later;
+use crate::inventory::{Due, Inventory, Rewind};
+use crate::observation::{Observation, Work};
+
+const FIRST_GENERATION: i64 = 1;
+
+/// The grace period of a work's last rewind.
+#[derive(Clone, Copy, Debug)]
+pub struct Grace {
+    pub until: Timestamp,
+    /// The hub has been listed since then, and so cannot be hiding the objects' return.
+    pub is_over: bool,
+}
+
+fn generation(work: &Work) -> i64 {
+    work.generation().unwrap_or(FIRST_GENERATION)
+}
+
+/// Notes a rewind in `inventory`, if there has been one, and gives its grace period.
+pub fn notice(
+    settings: &Settings,
+    seen: &Observation,
+    work: &Work,
+    inventory: &mut Inventory,
+) -> Option<Grace> {
+    let (generation, known) = (generation(work), inventory.generation.unwrap_or(FIRST_GENERATION));
+    let mut has_gone_back = generation < known;
+    // The same generation cannot both list an object and not: the work has been made again.
+    for leaving in seen.leaving.iter().filter(|_| generation <= known) {
+        if let Some(entry) = inventory.entries.get_mut(&leaving.address.id)
+            && entry.due.is_none()
+            && (leaving.live.is_err() || leaving.present().is_some())
+        {
+            (entry.due, has_gone_back) = (Some(Due::Evict), true);
+        }
+    }
+    if has_gone_back {
+        inventory.rewind = Some(Rewind { generation, at: seen.now });
+    }
+    let until = match settings.evicts() {
+        true => later(inventory.rewind?.at, settings.eviction_grace_period),
+        false => inventory.rewind.map(|_| Timestamp::MAX)?,
+    };
+    Some(Grace { until, is_over: seen.hub_current_since.is_some_and(|listed| until <= listed) })
+}
+
+/// Until when no object may be replaced. An edit since the rewind is a decision again.
+pub fn spared_until(
+    seen: &Observation,
+    work: &Work,
+    grace: Option<Grace>,
+    inventory: &Inventory,
+) -> Option<Timestamp> {
+    let is_unedited = inventory.rewind?.generation == generation(work);
+    grace.map(|grace| grace.until).filter(|until| is_unedited && seen.now < *until)
+}
+
+/// Brings the generation on record up to date, but only along with a write that is due anyway.
+pub fn advance(seen: &Observation, work: &Work, inventory: &mut Inventory) {
+    let is_awaited = inventory.entries.values().any(|entry| entry.due == Some(Due::Evict));
+    inventory.rewind.take_if(|rewind| !is_awaited && rewind.generation != generation(work));
+    if *inventory == seen.inventory || inventory.notes() == seen.inventory.notes() {
+        return;
+    }
+    inventory.generation = Some(generation(work)).filter(|it| *it != FIRST_GENERATION);
+    for leaving in &seen.leaving {
+        if let Some(entry) = inventory.entries.get_mut(&leaving.address.id) {
+            entry.due.get_or_insert(Due::Prune);
+        }
+    }
+}
