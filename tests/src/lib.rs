@@ -2,12 +2,12 @@
 //! each for a hub and a spoke, and the product's own programs, all on loopback.
 //!
 //! A suite starts one [`ControlPlane`] and shares it through a [`Shared`] static; each test works
-//! in namespaces of its own.
+//! in namespaces of its own, as this body of a `#[tokio::test]` does.
 //!
-//! ```ignore
+//! ```no_run
+//! # use kubework_tests::*;
 //! static PLANE: Shared<ControlPlane> = Shared::new();
 //!
-//! #[tokio::test]
 //! async fn a_work_arrives() -> anyhow::Result<()> {
 //!     let plane = PLANE.get(ControlPlane::start(Options::default())).await?;
 //!     let cluster = plane.hub.namespace("cluster").await?;

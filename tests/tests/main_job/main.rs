@@ -77,7 +77,7 @@ const WHOLE_DEMO: Duration = DEADLINE.saturating_mul(5);
 
 /// Runs the demo with the developer's own environment, from which it finds cargo and its cache.
 fn demo(sandbox: &Sandbox, args: &[&str]) -> Result<Process> {
-    let mut command = sandbox.command(env!("CARGO_BIN_EXE_kubework-demo"));
+    let mut command = sandbox.command(kubework_tests::example("demo")?);
     command.args(args).envs(std::env::vars_os()).env("TMPDIR", sandbox.folder("temporary files")?);
     Process::spawn(sandbox, "the demo", command)
 }
