@@ -121,6 +121,11 @@ impl Webhook {
         self.probes.address()
     }
 
+    /// Where it serves its metrics.
+    pub fn metrics_address(&self) -> SocketAddr {
+        self.metrics.address()
+    }
+
     /// The folder of its `tls.crt` and `tls.key`.
     pub fn certdir(&self) -> &Path {
         &self.certdir
@@ -144,7 +149,7 @@ impl Webhook {
 
     /// The text of `/metrics`.
     pub async fn metrics(&self) -> Result<String> {
-        Ok(http_get(self.metrics.address(), "/metrics").await?.1)
+        Ok(http_get(self.metrics_address(), "/metrics").await?.1)
     }
 
     /// Registers both routes, and waits until the API server calls them.

@@ -1,0 +1,8 @@
+//! What the release offered still works. The files in `data` list it: add to them at a release, and
+//! never take away.
+#![cfg(test)]
+
+mod charts;
+mod flags;
+mod routes;
+mod upgrade;
