@@ -13,23 +13,24 @@ defaults:
     shell: bash
 
 env:
-  RUSTUP_TOOLCHAIN: "1.95"
   VERSION: ${{ github.ref_name }}
 
 jobs:
   check:
+    uses: ./.github/workflows/check.yaml
+
+  version:
     runs-on: ubuntu-24.04
     steps:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
-      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
+      - run: rustup toolchain install
       - name: Check that the tag is the workspace's version
         run: test "v$(cargo pkgid kubework-agent | sed 's/.*[@#]//')" = "$VERSION"
-      - run: cargo test --workspace --locked
 
   image:
-    needs: check
+    needs: [check, version]
     strategy:
       matrix:
         include:
@@ -59,7 +60,7 @@ jobs:
           docker push "$image"
 
   plugin:
-    needs: check
+    needs: [check, version]
     strategy:
       matrix:
         include:
@@ -76,7 +77,7 @@ jobs:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
-      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --target "$TARGET"
+      - run: rustup toolchain install && rustup target add "$TARGET"
       - if: runner.os == 'Linux'
         run: |
           sudo apt-get update
