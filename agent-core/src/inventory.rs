@@ -37,6 +37,9 @@ pub struct Note {
     /// The object was there before the work.
     #[serde(skip_serializing_if = "is_default")]
     pub found: bool,
+    /// No write is noted yet, but one is under way, or another work may hand it over at any time.
+    #[serde(skip_serializing_if = "is_default")]
+    pub claimed: bool,
     /// Its Complete rule held when it was last seen.
     #[serde(skip_serializing_if = "is_default")]
     pub complete: bool,
@@ -80,9 +83,14 @@ impl Entry {
         self.uid.as_deref() == Some(live.uid())
     }
 
-    /// Whether the work has written the object, and not only read it or been refused.
+    /// Whether the work has written or claimed the object, and not only read it or been refused.
     pub fn was_written(&self) -> bool {
-        self.note.as_ref().is_none_or(|note| note.stated.is_some())
+        self.note.as_ref().is_none_or(|note| note.stated.is_some() || note.claimed)
+    }
+
+    /// Whether the object has been seen to exist, by this work or by one that passed it on.
+    pub fn is_known(&self) -> bool {
+        self.uid.is_some() || self.due.is_some()
     }
 
     pub fn is_deferred(&self) -> bool {

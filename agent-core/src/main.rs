@@ -15,7 +15,7 @@ async fn main() -> ExitCode {
     match Command::parse().run().await {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("work-agent: {error:#}");
+            tracing::error!("{error:#}");
             ExitCode::FAILURE
         }
     }

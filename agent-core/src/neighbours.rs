@@ -5,7 +5,7 @@ use kubework_api::{AppliedManifestWork, ResourceIdentifier};
 use kubework_rules::retention::{self, Truth, holds};
 
 use crate::address::Address;
-use crate::inventory::Inventory;
+use crate::inventory::{Entry, Inventory};
 use crate::memory::History;
 use crate::object::{Object, Owner};
 use crate::observation::{Work, owner_of};
@@ -80,8 +80,8 @@ impl Lister {
         let note = entry.as_ref().and_then(|entry| entry.note.as_ref());
         interest.found = Truth::from(note.is_some_and(|note| note.found));
         interest.has_standing = has_standing.into();
-        let record =
-            record.filter(|it| it.metadata.deletion_timestamp.is_none() && entry.is_some());
+        let is_ready = entry.as_ref().is_some_and(Entry::was_written);
+        let record = record.filter(|it| it.metadata.deletion_timestamp.is_none() && is_ready);
         Self { work: work.name().to_owned(), interest, record: record.and_then(owner_of) }
     }
 }

@@ -12,6 +12,7 @@ use super::{CONCURRENT_READS, Looker, others};
 use crate::address::Address;
 use crate::cache::Sighting;
 use crate::client::ResourceType;
+use crate::inventory::Entry;
 use crate::observation::{Access, Listed, Observation, Strategy, Target, Wish, Work};
 
 /// How long into a reconcile a kind is waited for after its CRD was written, and how often it is
@@ -63,8 +64,7 @@ async fn one(
     }
     let sharing = others::sharing(looker, work, &meta, &address).await;
     let is_shared = sharing.as_ref().is_ok_and(|sharing| sharing.is_shared);
-    let is_recorded =
-        seen.inventory.entries.get(&address.id).is_some_and(|entry| entry.uid.is_some());
+    let is_recorded = seen.inventory.entries.get(&address.id).is_some_and(Entry::is_known);
     let is_created_plainly =
         matches!(&wish, Ok(Wish { strategy: Strategy::Update | Strategy::CreateOnly, .. }));
     // A wrong guess stays on record, where it looks like a creation that was interrupted.

@@ -72,7 +72,9 @@ pub fn maintain(settings: &Settings, seen: &Observation, work: &Work) -> Plan {
         _ => Licence::Release,
     };
     let removal = removal::plan(seen, licence, grace, &mut inventory);
-    (plan.remaining, plan.deferred) = (removal.remaining, removal.deferred);
+    plan.remaining = removal.remaining;
+    let deferred = inventory.entries.iter().filter(|(_, entry)| entry.is_deferred());
+    plan.deferred = deferred.map(|(id, _)| id.clone()).collect();
     plan.again.include(removal.again);
     rewind::advance(seen, work, &mut inventory);
 

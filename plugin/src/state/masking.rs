@@ -12,7 +12,7 @@ const MASK: &str = "***";
 /// differs from the `other` side's gets the `label`.
 pub(super) fn mask_secrets(value: &mut Value, other: &Value, label: &str) {
     let is_secret = value["kind"].as_str().is_some_and(|kind| {
-        ["Secret", "SecretList"].iter().any(|secret| kind.eq_ignore_ascii_case(secret))
+        ["Secret", "SecretList"].iter().any(|secret| kind.trim().eq_ignore_ascii_case(secret))
     });
     match value {
         _ if is_secret => mask(value, other, &[], label),

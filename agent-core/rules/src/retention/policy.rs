@@ -66,6 +66,13 @@ impl Policy {
         }
     }
 
+    /// The policy for a Namespace or CRD whose deletion another work has passed on. Reading it would
+    /// not have kept that work from deleting it.
+    #[must_use]
+    pub fn for_deferred(self) -> Self {
+        Self { only_reads: false, ..self }
+    }
+
     /// Whether the object stays by this policy alone, and so must not carry the work as an owner.
     pub fn keeps(self, found: Truth) -> Truth {
         self.reasons(found).into_iter().fold(Truth::No, |any, (_, holds)| any | holds)

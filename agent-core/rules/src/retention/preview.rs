@@ -92,6 +92,8 @@ struct Party<'a> {
     old: Listing<'a>,
     new: Option<Listing<'a>>,
     is_deleting: bool,
+    /// The Namespaces and CRDs whose deletion has passed to it.
+    deferred: Vec<ResourceIdentifier>,
     leaving: Vec<ResourceIdentifier>,
 }
 
@@ -103,12 +105,12 @@ impl<'a> Party<'a> {
             Edit::Delete(work) => (work, None, true),
         };
         let name = old.metadata.name.as_deref().unwrap_or_default();
-        let old = Listing::of(old, catalog);
-        let mut party = Self { name, old, new, is_deleting, leaving: Vec::new() };
-        let listed = party.old.objects.iter().map(|listed| listed.id.clone());
-        let mut deferred = status::deferred_to(party.old.work);
-        deferred.retain(|holder| party.old.find(holder).is_none() && !party.uses(holder));
-        party.leaving = listed.chain(deferred).filter(|id| !party.goes_on_listing(id)).collect();
+        let (deferred, old) = (status::deferred_to(old), Listing::of(old, catalog));
+        let mut party = Self { name, old, new, is_deleting, deferred, leaving: Vec::new() };
+        let listed = party.old.objects.iter().map(|listed| &listed.id);
+        let is_due = |it: &&ResourceIdentifier| party.old.find(it).is_none() && !party.uses(it);
+        let all = listed.chain(party.deferred.iter().filter(is_due));
+        party.leaving = all.filter(|id| !party.goes_on_listing(id)).cloned().collect();
         party
     }
 
@@ -142,15 +144,20 @@ impl<'a> Party<'a> {
         let (report, policy) = (self.old.report(object), self.newest().policy(object));
         let mut lister = Lister::new(policy, self.is_deleting);
         lister.found = report.found;
-        lister.has_standing = self.has_standing(object, under_ocm);
+        // One that is going has a say only over what it has written.
+        let has_say = Truth::Unknown | (report.is_applied || !self.is_deleting);
+        lister.has_standing = self.has_standing(object, under_ocm) & has_say;
         if under_ocm {
             return lister.takes_over();
         }
         // It may still own what its spec keeps, and would then be the last to decide.
         let is_in_effect = report.was_seen.is_yes() && !self.old.options.suspend;
         let was_kept = self.old.policy(object).keeps(report.found);
-        let may_own = self.old.find(object).is_some() && !(is_in_effect && was_kept.is_yes());
+        let may_own = !(is_in_effect && was_kept.is_yes());
         let keeps_as_owner = (policy.keeps(report.found) | was_kept) & may_own & Truth::Unknown;
+        if self.old.find(object).or(self.newest().find(object)).is_none() {
+            return Truth::Unknown;
+        }
         if self.newest().find(object).is_none() {
             return keeps_as_owner | (policy.insists(report.found) & Truth::Unknown);
         }
@@ -160,7 +167,7 @@ impl<'a> Party<'a> {
 
 struct Cluster<'a> {
     parties: Vec<Party<'a>>,
-    /// The works that list each object, before or after.
+    /// The works that list each object, before or after, or did when their agent last reported.
     listers: HashMap<ResourceIdentifier, Vec<usize>>,
 }
 
@@ -168,8 +175,9 @@ impl<'a> Cluster<'a> {
     fn of(parties: Vec<Party<'a>>) -> Self {
         let mut listers = HashMap::<_, Vec<_>>::new();
         for (at, party) in parties.iter().enumerate() {
-            for listed in [&party.old].into_iter().chain(&party.new).flat_map(|it| &it.objects) {
-                let known = listers.entry(listed.id.clone()).or_default();
+            let listed = [&party.old].into_iter().chain(&party.new).flat_map(|it| &it.objects);
+            for object in listed.map(|listed| listed.id.clone()).chain(party.old.last_reported()) {
+                let known = listers.entry(object).or_default();
                 known.extend((known.last() != Some(&at)).then_some(at));
             }
         }
@@ -185,12 +193,16 @@ impl<'a> Cluster<'a> {
     ) -> Prediction {
         let party = &self.parties[at];
         let (report, under_ocm) = (party.old.report(object), party.old.has_ocm_agent());
-        let was_deferred = party.old.find(object).is_none();
+        let was_deferred = party.deferred.contains(object);
         let mut facts = Facts::new(object, party.newest().policy(object));
-        (facts.found, facts.owned) = (report.found, report.owned | was_deferred);
+        (facts.found, facts.owned) = (report.found, report.owned);
         if was_deferred {
-            facts.found = Truth::No;
-        } else if party.new.is_some() {
+            facts.policy = facts.policy.for_deferred();
+            let is_current = party.old.is_reported();
+            (facts.found, facts.owned) = (Truth::No, Truth::Unknown | is_current);
+            facts.tenants.push((party.name.to_owned(), party.uses(object).into()));
+        }
+        if party.new.is_some() && !was_deferred {
             facts.earlier = Some((party.old.policy(object), report.was_seen));
         }
 
@@ -222,7 +234,7 @@ impl<'a> Cluster<'a> {
         facts: &mut Facts,
     ) {
         let owner = &self.parties[at];
-        let is_own = owner.old.find(holder).is_some();
+        let is_own = !owner.deferred.contains(holder);
         if is_own {
             let rules = owner.newest().work.spec.delete_option.iter();
             let rules = rules.flat_map(|option| option.rules_in_force());

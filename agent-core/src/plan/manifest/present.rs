@@ -57,11 +57,17 @@ impl Case<'_> {
             }
         }
         self.keep_owners(live, owns, may_own);
+        let may_inherit =
+            owns && !live.owners().is_empty() && self.target.access == Access::Granted;
+        let has_failed = matches!(self.decision.outcome.verdict, Verdict::Failed(_));
+        let stays_claimed = note.claimed && (!has_failed || live.is_owned_by(&self.context.owner));
+        note.claimed =
+            note.stated.is_none() && (self.decision.step.is_some() || may_inherit || stays_claimed);
         let id = &self.target.address.id;
         let only_reads = self.context.work.policy(id, None).only_reads;
         let remarks = &mut self.decision.outcome.remarks;
         remarks.was_found = note.found && !only_reads;
-        remarks.is_unowned = owns && !live.is_owned_by(&self.context.owner);
+        remarks.is_unowned = owns && self.due.is_none() && !live.is_owned_by(&self.context.owner);
         remarks.is_shared = live.owners().iter().any(|other| *other != self.context.owner);
         remarks.has_controller = live.has_controller();
         note
@@ -72,10 +78,15 @@ impl Case<'_> {
     fn keep_owners(&mut self, live: &Object, owns: bool, may_own: bool) {
         let is_owned = live.is_owned_by(&self.context.owner);
         let is_marked = is_holder(&self.target.address.id) && deferral::is_marked(live);
-        let was_deferred = is_marked && self.recorded.is_some_and(|entry| entry.due.is_some());
-        let must_let_go = !owns && (is_owned || was_deferred);
+        let policy = self.context.work.policy(&self.target.address.id, Some(self.listed.options));
+        let ends_deferral = match self.recorded.and_then(|entry| entry.due.as_ref()) {
+            Some(Due::Deferred(_)) => policy.orphans || !policy.only_reads,
+            due => due.is_some(),
+        };
+        let must_let_go = !owns && (is_owned || (is_marked && ends_deferral));
         // On record first: the manifest may be dropped before the work is allowed to write.
-        self.due = must_let_go.then_some(Due::Release);
+        let deferred = self.recorded.filter(|entry| is_marked && entry.is_deferred());
+        self.due = must_let_go.then_some(Due::Release).or_else(|| deferred?.due.clone());
         let is_frozen = matches!(self.hold, Some(Hold::Frozen(_)));
         let is_due = (must_let_go && !is_frozen) || (may_own && (is_marked || (owns && !is_owned)));
         // A write of the content sets the owners too; whatever it misses, the next plan finds.

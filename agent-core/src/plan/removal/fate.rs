@@ -84,6 +84,9 @@ impl<'a> Judge<'a> {
             None => Policy::without_spec(id),
         };
         let mut facts = Facts::new(id, policy);
+        if case.entry.is_some_and(Entry::is_deferred) {
+            facts.policy = policy.for_deferred();
+        }
         let is_on_record = case.entry.is_some_and(|entry| !entry.is_deferred());
         facts.found = (is_on_record && came_first(self.seen, case.entry, live)).into();
         let is_released = case.entry.is_some_and(|entry| entry.due == Some(Due::Release));
@@ -101,14 +104,14 @@ impl<'a> Judge<'a> {
 
     /// Whether the object says that it is this work's to delete.
     fn has(&self, case: &Case<'_>, live: &Object) -> bool {
-        let is_deferred_to_it = |entry: &Entry| match &entry.due {
+        let was_passed_on = |entry: &Entry| match &entry.due {
             Some(Due::Deferred(uid)) => uid == live.uid(),
-            due => entry.is_of(live) && (entry.was_written() || *due == Some(Due::Release)),
+            due => *due == Some(Due::Release),
         };
+        let name = self.seen.record.as_ref().map(|record| record.spec.manifest_work_name.as_str());
+        let marker = deferral::marker(live).filter(|_| retention::is_holder(case.id()));
         live.is_owned_by(self.owner)
-            || (retention::is_holder(case.id())
-                && deferral::is_marked(live)
-                && case.entry.is_some_and(is_deferred_to_it))
+            || (marker.is_some() && (marker == name || case.entry.is_some_and(was_passed_on)))
     }
 
     /// Whether only the record is going, deleted by hand. The next one takes the object over.

@@ -4,9 +4,10 @@
 //! use is released too, but its deletion passes to one of them, and on from there, until the last
 //! deletes it. So the outcome is the same in whichever order, and however far apart, works go.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use kubework_api::ResourceIdentifier;
+use kubework_api::{ResourceIdentifier, ResourceMeta};
 use kubework_rules::retention::{Content, Facts, Reason, Truth, Verdict, holds};
 use serde_json::Value;
 
@@ -16,7 +17,7 @@ use crate::address::is_crd;
 use crate::inventory::{Due, Entry};
 use crate::neighbours::{Holder, Presence, Tenant};
 use crate::object::Object;
-use crate::observation::Leaving;
+use crate::observation::{Leaving, Listed};
 use crate::plan::{RecordStep, record};
 use crate::{deferral, left_behind};
 
@@ -59,7 +60,9 @@ fn look_inside(judge: &Judge<'_>, leaving: &Leaving, inside: &[&Case<'_>], facts
     let Some(live) = leaving.present().filter(|live| !live.is_terminating()) else { return };
     let is_own = live.is_owned_by(judge.owner);
     let listed = listed_inside(judge, leaving);
-    if is_own {
+    // A record that is deleted by hand cannot pass a deferred deletion on to the next.
+    let is_lasting = seen.record.iter().all(|record| record.metadata.deletion_timestamp.is_none());
+    if is_own || (listed.is_some() && !is_lasting) {
         let option = seen.work.iter().flat_map(|work| &work.resource.spec.delete_option);
         let rule = option.flat_map(|option| option.rules_in_force()).find(|rule| holds(id, rule));
         facts.contents.extend(rule.map(|rule| Content::named(rule.clone(), Reason::Orphaned)));
@@ -80,13 +83,20 @@ fn look_inside(judge: &Judge<'_>, leaving: &Leaving, inside: &[&Case<'_>], facts
     facts.tenants.extend(tenants.map(|tenant| (tenant.work.clone(), tenant.uses(id).into())));
 }
 
+/// An object in the holder that the work goes on listing.
 fn listed_inside(judge: &Judge<'_>, holder: &Leaving) -> Option<ResourceIdentifier> {
-    let live = holder.present()?;
-    let mut listed = judge.seen.listed.iter().map(|listed| &listed.meta);
-    let is_inside = |meta: &&kubework_api::ResourceMeta| {
+    let (live, seen) = (holder.present()?, judge.seen);
+    let is_inside = |meta: &ResourceMeta| {
         holds(&holder.address.id, &meta.identifier()) || live.defines(&meta.group, &meta.kind)
     };
-    listed.find(is_inside).map(|meta| meta.identifier())
+    let work = seen.work.as_ref().filter(|work| !work.is_deleting())?;
+    // No manifest is resolved while only the record is being taken down.
+    let manifests = work.resource.spec.workload.manifests.iter().enumerate();
+    let mut metas = manifests.map(|(ordinal, manifest)| match seen.listed.get(ordinal) {
+        Some(listed) => Cow::Borrowed(&listed.meta),
+        None => Cow::Owned(Listed::meta_of(manifest, ordinal)),
+    });
+    metas.find(|meta| is_inside(meta)).map(|meta| meta.identifier())
 }
 
 /// Who gets the deletion of a holder that other works use. `None` if one of them could never take it.

@@ -39,8 +39,6 @@ pub struct Removal {
     /// A write to another work's record, for when there is none to make to this one's.
     pub handover: Option<RecordStep>,
     pub remaining: Vec<Remainder>,
-    /// See [`Plan::deferred`](super::Plan::deferred).
-    pub deferred: Vec<ResourceIdentifier>,
     /// A grace period has run out, and the hub has not been listed since.
     pub needs_fresh_list: bool,
     pub again: Again,
@@ -174,7 +172,7 @@ impl<'a> Planner<'a> {
         let may_release = self.licence >= Licence::Release;
         match &case.fate {
             Fate::Out => return !is_evidence && !self.waits_for_owners(case),
-            Fate::InUse => self.removal.deferred.push(id.clone()),
+            Fate::InUse => {}
             // Once it is released, nothing would tell it from a stranger: its holder goes first.
             Fate::Release { owners, heir }
                 if may_release && !(is_evidence && case.is_copy(live)) =>
@@ -216,10 +214,6 @@ impl<'a> Planner<'a> {
             Fate::Going => self.removal.remaining.insert(0, waiting(id, &live.why_still_there())),
             Fate::Spared => self.spare(id),
             _ => self.removal.remaining.push(waiting(id, "waiting for its turn")),
-        }
-        if !matches!(case.fate, Fate::InUse) && case.entry.is_some_and(|entry| entry.is_deferred())
-        {
-            self.removal.deferred.push(id.clone());
         }
         false
     }

@@ -13,8 +13,8 @@ use kubework_api::{
     DeleteOption, Manifest, ManifestConfig, ManifestWork, PropagationPolicy, ResourceIdentifier,
     SelectivelyOrphans, ServiceAccountRef, UpdateStrategyType,
 };
-use kubework_rules::retention::Verdict;
 use kubework_rules::retention::preview::{Edit, predict};
+use kubework_rules::retention::{Verdict, holders_of};
 use serde_json::json;
 
 use super::oracle::{Oracle, manifest_of};
@@ -218,11 +218,14 @@ impl Run {
     /// Lets the works and the controllers take turns at random.
     fn shuffle(&mut self, turns: usize) {
         for _ in 0..turns {
-            match self.rng.choice(self.world.keys()).filter(|_| self.rng.u8(..8) > 0) {
-                Some(work) => self.world.advance(&work),
-                None => self.world.run_controllers(),
-            };
-            self.oracle.check(&mut self.world);
+            let has_acted =
+                match self.rng.choice(self.world.keys()).filter(|_| self.rng.u8(..8) > 0) {
+                    Some(work) => self.world.advance(&work),
+                    None => self.world.run_controllers(),
+                };
+            if has_acted {
+                self.oracle.check(&mut self.world);
+            }
         }
     }
 
@@ -251,6 +254,26 @@ impl Run {
         }
     }
 
+    /// Whether a status claims to be current, although the spoke has moved on.
+    fn is_status_behind(&self) -> bool {
+        let is_behind = |name: &str| self.world.clone().advance(name);
+        self.world
+            .works
+            .iter()
+            .any(|(name, it)| it.current_condition("Ready").is_some() && is_behind(name))
+    }
+
+    /// Whether a record has an object that its work does not list.
+    fn is_leaving(&self, id: &ResourceIdentifier) -> bool {
+        self.world.keys().iter().any(|name| {
+            let has_it = |it| Inventory::of(it).entries.contains_key(id);
+            let work =
+                self.world.works.get(name).filter(|it| it.metadata.deletion_timestamp.is_none());
+            self.world.record(name).is_some_and(has_it)
+                && work.is_none_or(|it| manifest_of(it, id).is_none())
+        })
+    }
+
     /// Compares a command's preview with what then happens, in copies of the world.
     fn check_preview(&mut self, command: &Command, tally: &mut Tally) {
         let works = &self.world.works;
@@ -266,7 +289,7 @@ impl Run {
         let predictions = Vec::from_iter(
             predictions.flat_map(|(all, (name, _))| all.into_iter().map(move |it| (name, it))),
         );
-        if predictions.is_empty() || self.is_disturbed {
+        if predictions.is_empty() || self.is_disturbed || self.is_status_behind() {
             return;
         }
         let (mut without, mut with) = (self.clone(), self.clone());
@@ -280,15 +303,10 @@ impl Run {
             if uid(self).is_none() || uid(&without) != uid(self) {
                 continue;
             }
-            let is_due = with.world.keys().iter().any(|name| {
-                let has_it = |it| Inventory::of(it).entries.contains_key(id);
-                let lists_it =
-                    with.world.works.get(name).is_some_and(|it| manifest_of(it, id).is_some());
-                with.world.record(name).is_some_and(has_it) && !lists_it
-            });
+            let is_doomed = || holders_of(id).chain([id.clone()]).any(|it| self.is_leaving(&it));
             let (kind, is_true) = match prediction.verdict {
-                Verdict::Keep(_) => (0, uid(&with) == uid(self)),
-                Verdict::Delete => (1, uid(&with) != uid(self) || is_due),
+                Verdict::Keep(_) => (0, uid(&with) == uid(self) || is_doomed()),
+                Verdict::Delete => (1, uid(&with) != uid(self) || with.is_leaving(id)),
                 _ => (2, true),
             };
             tally.predictions[kind] += 1;

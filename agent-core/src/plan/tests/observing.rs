@@ -129,7 +129,7 @@ impl View<'_> {
                 theirs != manifest && !other.is_deleting() && self.has_standing(other, &id);
             rival(work, other, &listing, &meta).filter(|_| counts)
         };
-        let is_recorded = seen.inventory.entries.get(&id).is_some_and(|entry| entry.uid.is_some());
+        let is_recorded = seen.inventory.entries.get(&id).is_some_and(|entry| entry.is_known());
         let is_guess = self.world.minds.get(self.name).is_none_or(|mind| !mind.has_looked)
             && work.adopt(Some(options)) == Adopt::Always
             && work.config(&id).update_strategy.is_none()

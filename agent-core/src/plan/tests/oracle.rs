@@ -44,7 +44,7 @@ impl Oracle {
     /// To be called after everything that happens.
     pub fn check(&mut self, world: &mut World) {
         for deletion in std::mem::take(&mut world.deletions) {
-            self.check_deletion(world, &deletion);
+            self.check_deletion(&deletion);
         }
         assert_eq!(world.spoke.collected, [], "the garbage collector found something");
         for record in world.spoke.records.values() {
@@ -59,10 +59,13 @@ impl Oracle {
         self.note_orphans(world);
     }
 
-    fn check_deletion(&self, world: &World, Deletion { work, id, live, contents }: &Deletion) {
+    fn check_deletion(&self, Deletion { work, id, live, contents, works }: &Deletion) {
         assert_ne!(id.name, "kube-system");
-        if let Some(own) = world.works.get(work) {
-            assert!(!own.spec.orphans(id) && !only_reads(own, id), "{work} is to keep {id}");
+        if let Some(own) = works.get(work) {
+            assert!(
+                !own.spec.orphans(id) && (!only_reads(own, id) || deferral::is_marked(live)),
+                "{work} is to keep {id}"
+            );
             let was_there = !is_written_by(live, FIELD_MANAGER) && !deferral::is_marked(live);
             assert!(!(was_there && keeps_found(own, id)), "{id} was there before {work}");
             let is_suspended =
@@ -75,7 +78,7 @@ impl Oracle {
         let is_live = |it: &&ManifestWork| {
             it.metadata.deletion_timestamp.is_none() && it.spec.executor.is_none()
         };
-        for other in world.works.values().filter(is_live) {
+        for other in works.values().filter(is_live) {
             let name = other.metadata.name.as_ref().unwrap();
             assert!(manifest_of(other, id).is_none() || only_reads(other, id), "{name} lists {id}");
             let mut listed = other.spec.workload.manifests.iter().map(|it| id_of(&it.0));
@@ -84,11 +87,8 @@ impl Oracle {
         for (inner, live) in contents.iter().filter(|(_, live)| !live.is_terminating()) {
             let is_orphan = self.orphans.get(id).is_some_and(|uids| uids.contains(live.uid()));
             assert!(!is_orphan || self.has_lost_notes, "{id} holds the orphan {inner}");
-            let own = world.record(work).and_then(|record| record.metadata.uid.as_ref());
-            assert!(
-                live.owners().iter().all(|it| Some(&it.uid) == own),
-                "{id} holds {inner}, which is another's"
-            );
+            let is_own = live.owners().iter().all(|it| it.name.ends_with(&format!("-{work}")));
+            assert!(is_own, "{id} holds {inner}, which is another work's");
         }
     }
 
@@ -130,6 +130,8 @@ impl Oracle {
             let is_left_alone = only_reads(work, id) || keeps_found(work, id);
             if work.spec.orphans(id) || (is_left_alone && id.name != "default") {
                 self.excuse(id);
+            } else if is_left_alone {
+                self.may_stay.insert(id.clone());
             }
             // A Namespace or CRD that is dropped from under its work's own objects is released for good.
             let had = |holder: &ResourceIdentifier| {

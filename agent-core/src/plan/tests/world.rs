@@ -78,6 +78,8 @@ pub struct Deletion {
     pub live: Object,
     /// What it held at that moment.
     pub contents: Vec<(ResourceIdentifier, Object)>,
+    /// The hub at that moment.
+    pub works: BTreeMap<String, ManifestWork>,
 }
 
 #[derive(Clone)]
@@ -275,7 +277,8 @@ impl World {
                 self.spoke.delete(&id, &version).map(|()| {
                     let (live, work) = (objects[&id].clone(), work.to_owned());
                     let contents = objects.into_iter().filter(|(it, _)| holds(&id, it)).collect();
-                    self.deletions.push(Deletion { work, id: id.clone(), live, contents });
+                    let works = self.works.clone();
+                    self.deletions.push(Deletion { work, id: id.clone(), live, contents, works });
                 })
             }
             Action::Adjust(body) | Action::Mark(body) => self.spoke.update(&id, body).map(drop),

@@ -76,10 +76,21 @@ impl<'a> Listing<'a> {
         Policy::of(object, &self.work.spec, own.unwrap_or(self.options.adopt))
     }
 
+    /// The objects in a stale status, which the work may have dropped and not yet let go of.
+    pub fn last_reported(&self) -> impl Iterator<Item = ResourceIdentifier> {
+        let status = self.work.status.iter().filter(|_| !self.is_reported());
+        status.flat_map(|it| &it.resource_status.manifests).map(|it| it.resource_meta.identifier())
+    }
+
     /// Our agent is known by its stages.
     pub fn has_ocm_agent(&self) -> bool {
         self.work.condition(APPLIED).is_some()
             && self.work.condition(READY).and_then(Stage::of).is_none()
+    }
+
+    /// Whether status speaks of this form of the work.
+    pub fn is_reported(&self) -> bool {
+        self.work.current_condition(if self.has_ocm_agent() { APPLIED } else { READY }).is_some()
     }
 
     /// What status says of an object.
@@ -89,7 +100,7 @@ impl<'a> Listing<'a> {
         let is_applied = condition(APPLIED).is_some_and(Condition::is_true);
         let is_current = condition(APPLIED)
             .is_some_and(|applied| applied.observed_generation == self.work.metadata.generation)
-            && (self.has_ocm_agent() || self.work.current_condition(READY).is_some());
+            && self.is_reported();
         let exists = match condition(AVAILABLE).filter(|_| is_current).map(|it| it.status) {
             Some(ConditionStatus::True) => Truth::Yes,
             Some(ConditionStatus::False) => Truth::No,
