@@ -1,5 +1,6 @@
 //! Short hashes that stay the same between releases, since records store them.
 
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 
@@ -15,6 +16,13 @@ impl Digest {
 
     pub fn of_bytes(bytes: &[u8]) -> Self {
         Self(Sha256::digest(bytes).iter().take(6).fold(0, |sum, byte| sum << 8 | u64::from(*byte)))
+    }
+
+    /// Its first characters in base64url, of which there are eight.
+    pub fn text(self, length: usize) -> String {
+        let mut text = BASE64_URL_SAFE_NO_PAD.encode(&self.0.to_be_bytes()[2..]);
+        text.truncate(length);
+        text
     }
 }
 

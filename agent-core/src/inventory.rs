@@ -12,11 +12,17 @@ use kubework_rules::retention::holds;
 use serde::{Deserialize, Serialize};
 
 use crate::digest::Digest;
+use crate::fields::Shape;
 use crate::object::Object;
+use crate::words::clipped;
 
 /// The record's annotation that holds the notes.
 pub const NOTES_ANNOTATION: &str = "kubework.dev/inventory";
 const FORMAT: u32 = 1;
+/// An object's annotations hold 256 KiB, and this much of that may go to `fields` and `warnings`.
+/// What is left holds the rest of the notes on some 1,500 objects.
+const ROOM_FOR_DETAIL: usize = 96 * 1024;
+const SHORTEST_WARNING: usize = 40;
 
 /// What the agent must remember of an object across restarts.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -28,10 +34,29 @@ pub struct Note {
     /// Of the field manager and the other works' manifests that the write took into account.
     #[serde(skip_serializing_if = "is_default")]
     pub setting: Option<Digest>,
+    /// The fields of that statement. `None` on a record of the first release, or one that is full.
+    #[serde(skip_serializing_if = "is_default")]
+    pub fields: Option<Shape>,
     /// Differences that were still there in the answer to that write, such as an unknown field
-    /// that the server dropped or an image that a webhook rewrote. Writing again would not help.
+    /// that the server dropped or an image that a webhook rewrote. Writing again would not help, until
+    /// the kind's schema or the cluster's admission changes.
     #[serde(skip_serializing_if = "is_default")]
     pub tolerated: Vec<Digest>,
+    /// The version of its CRD under which those were tolerated.
+    #[serde(skip_serializing_if = "is_default")]
+    pub schema: Option<Digest>,
+    /// What the server warned of in that answer.
+    #[serde(skip_serializing_if = "is_default")]
+    pub warnings: Vec<String>,
+    /// The places where a controller put its addition back after a repair.
+    #[serde(rename = "putBack", skip_serializing_if = "is_default")]
+    pub put_back: Vec<Digest>,
+    /// Of an adopted object: which of its former owners' fields are more than defaults.
+    #[serde(skip_serializing_if = "is_default")]
+    pub probed: Option<Probed>,
+    /// Its manifest leaves its replicas to an autoscaler.
+    #[serde(skip_serializing_if = "is_default")]
+    pub autoscaled: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub phase: i32,
     /// The object was there before the work.
@@ -46,6 +71,15 @@ pub struct Note {
     /// It is a Job that failed.
     #[serde(skip_serializing_if = "is_default")]
     pub failed: bool,
+}
+
+/// What a dry run without others' additions showed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Probed {
+    /// Of the statement and the additions that were asked about.
+    pub of: Digest,
+    /// The places of those that did not come back as defaults.
+    pub real: Vec<Digest>,
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -202,6 +236,29 @@ impl Inventory {
         resources
     }
 
+    /// Makes room, first by cutting warnings short and then by doing without the largest `fields`.
+    pub fn fit(&mut self) {
+        let size = |note: &Note| {
+            note.fields.as_ref().map_or(0, Shape::size)
+                + note.warnings.iter().map(String::len).sum::<usize>()
+        };
+        let mut notes =
+            Vec::from_iter(self.entries.values_mut().filter_map(|entry| entry.note.as_mut()));
+        if notes.iter().map(|note| size(note)).sum::<usize>() <= ROOM_FOR_DETAIL {
+            return;
+        }
+        for note in &mut notes {
+            note.warnings =
+                note.warnings.drain(..).take(1).map(|it| clipped(it, SHORTEST_WARNING)).collect();
+        }
+        notes.sort_by_key(|note| size(note));
+        let mut used = 0;
+        for note in notes {
+            used += size(note);
+            note.fields.take_if(|_| used > ROOM_FOR_DETAIL);
+        }
+    }
+
     /// The value of the annotation.
     pub fn notes(&self) -> String {
         let mut notes = Notes {
@@ -241,7 +298,7 @@ pub fn resources_of(record: &AppliedManifestWork) -> &[AppliedResource] {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
+    use serde_json::{Value, json};
 
     use super::*;
 
@@ -278,6 +335,29 @@ mod tests {
             inventory.entries[&ResourceIdentifier::new("", "namespaces", "", "a")].is_deferred()
         );
         assert_eq!(inventory.notes(), notes);
+    }
+
+    #[test]
+    fn a_full_record_does_without_its_largest_details() {
+        let mut inventory = Inventory::default();
+        for number in 0..1500 {
+            let data = Value::from_iter((0..number / 10).map(|key| (key.to_string(), "")));
+            let (fields, warnings) =
+                (Some(Shape::of(&json!({"data": data}))), vec!["w".repeat(250); 3]);
+            let note =
+                Note { stated: Some(Digest::of(&number)), fields, warnings, ..Note::default() };
+            let id =
+                ResourceIdentifier::new("", "configmaps", "shop", &format!("settings-{number:04}"));
+            inventory.entries.insert(id, Entry { note: Some(note), ..Entry::default() });
+        }
+        inventory.fit();
+        let notes = Vec::from_iter(inventory.entries.values().flat_map(|entry| &entry.note));
+        assert!(
+            notes[0].fields.is_some()
+                && notes[1499].fields.is_none()
+                && !notes[1499].warnings.is_empty()
+        );
+        assert!(inventory.notes().len() < 256 * 1024, "{}", inventory.notes().len());
     }
 
     #[test]

@@ -10,8 +10,10 @@ use crate::address::Address;
 use crate::backoff::Backoff;
 use crate::cache::Subscription;
 use crate::digest::Digest;
+use crate::fields::Shape;
+use crate::inventory::Note;
 use crate::object::Object;
-use crate::plan::Action;
+use crate::plan::{Action, Application, Plan};
 use crate::report::Throttle;
 
 /// This many repairs in quick succession are still taken for separate accidents.
@@ -45,7 +47,7 @@ impl Memory {
             self.retained.clear();
             for history in self.objects.values_mut() {
                 history.forget_setbacks();
-                history.fight = None;
+                (history.fight, history.ahead_of_schema) = (None, 0);
             }
         }
         if std::mem::replace(&mut self.permissions, permissions) != permissions {
@@ -53,13 +55,36 @@ impl Memory {
         }
     }
 
+    /// Takes in what a plan that found no more to do wants kept in mind.
+    pub fn keep(&mut self, plan: &mut Plan) {
+        for (id, history) in &mut self.objects {
+            history.is_to_be_asked = false;
+            // An edit that has to wait its turn still needs the last manifest's fields.
+            history.unsaved.take_if(|_| history.receipt.is_some());
+            history.ahead_of_schema += u32::from(plan.ahead_of_schema.contains(id));
+        }
+        for (id, note) in plan.unsaved.drain(..) {
+            self.objects.entry(id).or_default().unsaved = Some(note.into());
+        }
+    }
+
+    /// Forgets what the watches have said, and has the server asked again about what it did not store.
+    pub fn resync(&mut self) {
+        for (address, subscription) in &self.subscriptions {
+            subscription.forget();
+            self.objects.entry(address.id.clone()).or_default().is_to_be_asked = true;
+        }
+    }
+
     /// Drops what no longer matters, once the record holds all that the receipts told.
     pub fn settle(&mut self, is_current: impl Fn(&ResourceIdentifier) -> bool) {
         self.objects.retain(|id, history| {
             history.receipt = None;
-            history.outdated = 0;
+            (history.outdated, history.probe) = (0, None);
             let has_setback = history.setback.is_some() || history.mark_setback.is_some();
-            (has_setback || history.fight.is_some()) && is_current(id)
+            let has_more =
+                history.fight.is_some() || history.unsaved.is_some() || history.ahead_of_schema > 0;
+            (has_setback || has_more) && is_current(id)
         });
         self.objects.shrink_to_fit();
     }
@@ -73,6 +98,16 @@ pub struct History {
     /// Apart, since a Namespace or CRD can be due a mark and another write at once.
     pub mark_setback: Option<Setback>,
     pub fight: Option<Fight>,
+    /// The places of the additions that the last repair removed, and when that was.
+    pub undone: Option<(Vec<Digest>, Timestamp)>,
+    /// The answer to a dry run without others' additions, and what that asked; `None` for a refusal.
+    pub probe: Option<(Digest, Option<Object>)>,
+    /// A note from before `fields` existed, completed. It is not worth a write of its own.
+    pub unsaved: Option<Box<Note>>,
+    /// Writes under this spec whose answer lacked a field that the object's CRD has.
+    pub ahead_of_schema: u32,
+    /// What the server did not store is due to be offered again.
+    pub is_to_be_asked: bool,
     /// Writes in this reconcile that were refused because the object had changed.
     pub outdated: u32,
 }
@@ -80,6 +115,29 @@ pub struct History {
 impl History {
     fn forget_setbacks(&mut self) {
         (self.setback, self.mark_setback) = (None, None);
+    }
+
+    pub fn take_receipt(
+        &mut self,
+        application: &Application,
+        object: Object,
+        warnings: Vec<String>,
+        now: Timestamp,
+    ) {
+        let Application { stamp, fields, schema, undoes, existing, .. } = application;
+        let is_own = |earlier: &Receipt| earlier.created && earlier.object.uid() == object.uid();
+        let created = existing.is_none() || self.receipt.as_ref().is_some_and(is_own);
+        self.receipt = Some(Receipt {
+            stamp: *stamp,
+            fields: fields.clone(),
+            schema: *schema,
+            object,
+            warnings,
+            created,
+        });
+        if !undoes.is_empty() {
+            self.undone = Some((undoes.clone(), now));
+        }
     }
 
     pub fn setback_of(&self, action: &Action) -> Option<&Setback> {
@@ -98,7 +156,10 @@ impl History {
 #[derive(Clone, Debug)]
 pub struct Receipt {
     pub stamp: Stamp,
+    pub fields: Shape,
+    pub schema: Option<Digest>,
     pub object: Object,
+    pub warnings: Vec<String>,
     pub created: bool,
 }
 

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kubework_api::conditions;
 use kubework_api::names::WORK_FINALIZER;
-use kubework_api::options::{self, Adopt, ManifestOptions, WorkOptions};
+use kubework_api::options::{self, Adopt, ManifestOptions, WorkOptions, WriteOptions};
 use kubework_api::{
     AppliedManifestWork, Condition, Manifest, ManifestStatus, ManifestWork, ResourceIdentifier,
     ResourceMeta, UpdateStrategyType,
@@ -77,6 +77,7 @@ pub fn spec_digest(work: &ManifestWork) -> Digest {
 pub struct Work {
     pub resource: ManifestWork,
     pub options: WorkOptions,
+    pub writing: WriteOptions,
     /// Why the spec cannot be decoded. It is then empty, and must not be acted on.
     pub undecodable: Option<String>,
     /// Why the options cannot be read. They are then the most cautious ones.
@@ -86,7 +87,14 @@ pub struct Work {
 impl Work {
     pub fn new(resource: ManifestWork, undecodable: Option<String>) -> Self {
         let (options, error) = retention::work_options(resource.annotation_pairs());
-        Self { resource, options, undecodable, bad_option: error.map(|error| error.to_string()) }
+        let writing = WriteOptions::parse(resource.annotation_pairs()).unwrap_or_default();
+        Self {
+            resource,
+            options,
+            writing,
+            undecodable,
+            bad_option: error.map(|error| error.to_string()),
+        }
     }
 
     pub fn name(&self) -> &str {
@@ -185,8 +193,22 @@ pub struct Target {
     pub history: History,
     /// Another record that owns it says that it was there before any work.
     pub was_found: bool,
-    /// It is a claim whose storage class waits for a first consumer.
-    pub binds_late: bool,
+    pub binding: Binding,
+    /// Its CRD, if the server has left out or changed something that was stated.
+    pub definition: Option<Object>,
+    /// A changed manifest does not state its replicas, and an autoscaler is there to.
+    pub has_autoscaler: bool,
+}
+
+/// When a claim that no pod has asked for gets its volume.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Binding {
+    /// At once, or the object is no such claim.
+    #[default]
+    Immediate,
+    WaitForFirstConsumer,
+    /// Its StorageClass cannot be read, for this reason.
+    Unknown(String),
 }
 
 impl Target {
@@ -215,6 +237,11 @@ impl Wish {
         let statement = Statement::new(manifest, !id.namespace.is_empty())?;
         let salt = work.resource.metadata.uid.clone().filter(|_| is_secret(id));
         Ok(Self { statement, salt, strategy: Strategy::of(work, manifest, id)? })
+    }
+
+    /// Of the statement, as records store it.
+    pub fn digest(&self) -> Digest {
+        Digest::of(&(&self.statement.body, &self.statement.removals, &self.salt))
     }
 }
 
@@ -325,9 +352,6 @@ pub struct Leaving {
 
 impl Leaving {
     pub fn present(&self) -> Option<&Object> {
-        match &self.live {
-            Ok(Sighting::Present(live)) => Some(live),
-            _ => None,
-        }
+        self.live.as_ref().ok()?.present()
     }
 }

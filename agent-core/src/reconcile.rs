@@ -42,12 +42,13 @@ pub async fn reconcile(agent: &Shared, key: &Key, memory: &mut Memory) -> Option
         return Some(later(now, jittered(TURN_WAIT)));
     };
     if memory.resync_at.is_none_or(|at| at <= now) {
-        memory.subscriptions.values().for_each(|subscription| subscription.forget());
+        memory.resync();
         memory.resync_at = Some(later(now, jittered(RESYNC)));
     }
     let mut again = match settle(agent, key, memory, now).await {
         Ok((seen, _)) if Purpose::of(&agent.settings, &seen) == Purpose::Ignore => return None,
-        Ok((seen, plan)) => {
+        Ok((seen, mut plan)) => {
+            memory.keep(&mut plan);
             let holders = || seen.leaving.iter().flat_map(|leaving| &leaving.neighbours.holders);
             memory.settle(|id| {
                 seen.inventory.entries.contains_key(id) || holders().any(|it| it.address.id == *id)
@@ -184,7 +185,10 @@ async fn publish(agent: &Shared, seen: Observation, plan: Plan, memory: &mut Mem
     });
     let path = format!("{}/status", agent.works.collection().path_of(work.name()));
     match agent.works.write(work.name(), Call::merge(path, &body)).await {
-        Ok(()) => Again::default(),
+        Ok(()) => {
+            agent.tell.status(&seen, &status);
+            Again::default()
+        }
         Err(error) => {
             log_hub_error(agent, memory, &error);
             Again::SOON

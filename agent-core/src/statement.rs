@@ -61,26 +61,6 @@ impl Statement {
         Ok(Self { body, removals })
     }
 
-    /// The statement without the `false`, `0` and `""` inside its body, where Go would omit them.
-    pub fn without_zeros(&self) -> Self {
-        fn visit(value: &mut Value) {
-            match value {
-                Value::Object(fields) => {
-                    fields.retain(|_, value| *value != false && *value != 0 && *value != "");
-                    fields.values_mut().for_each(visit);
-                }
-                Value::Array(items) => items.iter_mut().for_each(visit),
-                _ => {}
-            }
-        }
-        let mut copy = self.clone();
-        let fields = copy.body.as_object_mut().into_iter().flatten();
-        fields
-            .filter(|(key, _)| !matches!(key.as_str(), "data" | "metadata"))
-            .for_each(|(_, value)| visit(value));
-        copy
-    }
-
     /// The body for an existing object: a manifest's finalizers are set at creation only.
     pub fn without_finalizers(&self) -> Cow<'_, Value> {
         let mut body = Cow::Borrowed(&self.body);

@@ -5,7 +5,8 @@ use std::sync::Weak;
 use std::time::Duration;
 
 use kube::Resource;
-use kubework_api::conditions::Stage;
+use kubework_api::ManifestWorkStatus;
+use kubework_api::conditions::{self, APPLIED_WITH_WARNINGS, Stage};
 use kubework_manager::{Metrics, Recorder};
 use prometheus_client::collector::Collector;
 use prometheus_client::encoding::{DescriptorEncoder, EncodeMetric};
@@ -61,6 +62,17 @@ impl Telemetry {
     /// The work may be about to go, and its status with it.
     pub fn retained(&self, seen: &Observation, message: String) {
         self.inform(seen, "Retained", message);
+    }
+
+    /// Announces the warnings that a newly written status has and the one before did not.
+    pub fn status(&self, seen: &Observation, status: &ManifestWorkStatus) {
+        let old =
+            seen.work.as_ref().and_then(|work| work.resource.condition(APPLIED_WITH_WARNINGS));
+        if let Some(new) = conditions::find(&status.conditions, APPLIED_WITH_WARNINGS)
+            && old.is_none_or(|old| old.message != new.message)
+        {
+            self.warn(seen, APPLIED_WITH_WARNINGS, new.message.clone());
+        }
     }
 
     pub fn fight(&self, seen: &Observation, message: String) {

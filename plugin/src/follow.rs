@@ -12,6 +12,7 @@ use tokio::time::{Instant, timeout_at};
 
 use crate::hub::{Change, Hub, Work, WorkId};
 use crate::render::terminal::{self, Progress};
+use crate::state::diagnosis;
 use crate::state::goal::{Goal, Verdict};
 
 /// Each watch is a connection. A work whose turn comes late is still judged once.
@@ -149,7 +150,11 @@ impl<'a> Waiter<'a> {
             let work = work.filter(|work| work.metadata.uid == uid);
             work.iter().filter(|work| work.is_deleting()).for_each(tell_what_stayed);
             let (percent, why) = match self.goal.judge(work.as_ref()) {
-                Verdict::Met => return Ok(()),
+                Verdict::Met => {
+                    let warned = work.as_ref().and_then(diagnosis::warnings);
+                    warned.inspect(|warned| terminal::warn(&format!("{id}: {warned}")));
+                    return Ok(());
+                }
                 Verdict::Failed(why) => bail!("{why}"),
                 Verdict::Waiting { percent, why } => (percent, why),
             };

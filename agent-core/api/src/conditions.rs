@@ -23,6 +23,10 @@ pub const READY: &str = "Ready";
 pub const DRIFTED: &str = "Drifted";
 /// Its message is the [`summary`](crate::options::summary) of the options that status reflects.
 pub const OPTIONS_OBSERVED: &str = "OptionsObserved";
+/// The spoke warned about a manifest, or did not store one of its fields as stated.
+pub const APPLIED_WITH_WARNINGS: &str = "AppliedWithWarnings";
+/// Objects have fields that others added or control, and that are left; the message says whose.
+pub const UNSTATED_FIELDS: &str = "UnstatedFields";
 /// Some of the work's objects were there before it; the message names them.
 pub const ADOPTED: &str = "Adopted";
 /// A Namespace or CRD that left the work was not deleted; the message says what kept it.
@@ -59,6 +63,10 @@ pub mod reason {
     pub const DRIFT_DETECTED: &str = "DriftDetected";
     /// Work, Drifted=False.
     pub const NO_DRIFT: &str = "NoDrift";
+    /// Work, AppliedWithWarnings=True.
+    pub const SERVER_WARNINGS: &str = "ServerWarnings";
+    /// Work, UnstatedFields=True.
+    pub const SET_BY_OTHERS: &str = "FieldsSetByOthers";
     /// Work, Adopted=True.
     pub const ALREADY_EXISTED: &str = "ResourcesAlreadyExisted";
     /// Work, Retained=True.

@@ -18,6 +18,7 @@ mod manifest;
 pub mod names;
 pub mod options;
 mod status;
+pub mod warning;
 mod work;
 
 pub use applied::*;

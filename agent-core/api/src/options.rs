@@ -12,13 +12,19 @@ pub const SUSPEND: &str = "kubework.dev/suspend";
 pub const DRIFT: &str = "kubework.dev/drift";
 /// On a work or a manifest: an [`Adopt`] policy.
 pub const ADOPT: &str = "kubework.dev/adopt";
+/// On a work: an [`Additions`] policy.
+pub const ADDITIONS: &str = "kubework.dev/additions";
+/// On a work: a [`Warnings`] policy.
+pub const WARNINGS: &str = "kubework.dev/warnings";
 /// On a manifest: its phase, a whole number.
 pub const PHASE: &str = "kubework.dev/phase";
 /// On a manifest: `true` lets a change of an immutable field replace the object.
 pub const RECREATE: &str = "kubework.dev/recreate";
 
-/// The keys that mean something on a work.
+/// The keys of [`WorkOptions`].
 pub const WORK_KEYS: [&str; 4] = [ADOPT, DEPENDS_ON, DRIFT, SUSPEND];
+/// The keys that mean something on a work: those of [`WorkOptions`] and of [`WriteOptions`].
+pub const ALL_WORK_KEYS: &[&str] = &[ADDITIONS, ADOPT, DEPENDS_ON, DRIFT, SUSPEND, WARNINGS];
 /// The keys that mean something on a manifest.
 pub const MANIFEST_KEYS: [&str; 3] = [ADOPT, PHASE, RECREATE];
 
@@ -89,6 +95,59 @@ impl WorkOptions {
     }
 }
 
+/// What to do about fields that tools other than kubectl add to an object's body.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Additions {
+    /// Leave them, and name them in the `UnstatedFields` condition.
+    #[default]
+    Keep,
+    /// Remove them, unless a controller puts them back.
+    Remove,
+}
+
+/// What to do when the spoke warns about a manifest, or does not store one of its fields.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Warnings {
+    /// Say so in the `AppliedWithWarnings` condition.
+    #[default]
+    Report,
+    /// Fail the manifest.
+    Error,
+}
+
+/// The options of a work that concern how its objects are written.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct WriteOptions {
+    /// See [`ADDITIONS`].
+    pub additions: Additions,
+    /// See [`WARNINGS`].
+    pub warnings: Warnings,
+}
+
+impl WriteOptions {
+    /// Reads the options among these annotations, and passes over other keys.
+    pub fn parse<'a>(
+        annotations: impl IntoIterator<Item = (&'a str, &'a str)>,
+    ) -> Result<Self, OptionError> {
+        let mut options = Self::default();
+        for (key, value) in annotations {
+            match (key, value) {
+                (ADDITIONS, "keep") => options.additions = Additions::Keep,
+                (ADDITIONS, "remove") => options.additions = Additions::Remove,
+                (ADDITIONS, _) => return Err(OptionError::new(key, value, "keep or remove")),
+                (WARNINGS, "report") => options.warnings = Warnings::Report,
+                (WARNINGS, "error") => options.warnings = Warnings::Error,
+                (WARNINGS, _) => return Err(OptionError::new(key, value, "report or error")),
+                _ => {}
+            }
+        }
+        Ok(options)
+    }
+}
+
 /// The options of a manifest.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct ManifestOptions {
@@ -124,7 +183,7 @@ impl ManifestOptions {
 pub fn summary<'a>(annotations: impl IntoIterator<Item = (&'a str, &'a str)>) -> Option<String> {
     let mut pairs: Vec<String> = annotations
         .into_iter()
-        .filter(|(key, _)| WORK_KEYS.contains(key))
+        .filter(|(key, _)| ALL_WORK_KEYS.contains(key))
         .map(|(key, value)| format!("{}={value}", key.trim_start_matches(PREFIX)))
         .collect();
     pairs.sort();

@@ -19,6 +19,13 @@ pub enum Sighting {
 }
 
 impl Sighting {
+    pub fn present(&self) -> Option<&Object> {
+        match self {
+            Self::Present(live) => Some(live),
+            Self::Absent(_) => None,
+        }
+    }
+
     /// The object, unless it has gone or is going.
     pub fn lasting(self) -> Option<Object> {
         match self {

@@ -113,6 +113,10 @@ impl Discovery {
         Ok(resources
             .into_iter()
             .filter(|resource| !resource.name.contains('/'))
+            // OpenShift serves its Templates a second time, only to process them.
+            .filter(|resource| {
+                resource.verbs.is_empty() || resource.verbs.iter().any(|it| it == "get")
+            })
             .map(|resource| ResourceType {
                 version: version.to_owned(),
                 resource: resource.name,

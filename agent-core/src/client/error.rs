@@ -5,6 +5,11 @@ use std::fmt;
 use http::StatusCode;
 use serde::Deserialize;
 
+use crate::words::{clipped, some_of};
+
+const LONGEST_CAUSE: usize = 300;
+const LONGEST_MESSAGE: usize = 800;
+
 /// The most of an answer that is no Status that goes into a message.
 const MAX_QUOTED_BYTES: usize = 200;
 
@@ -48,6 +53,25 @@ struct Cause {
     reason: String,
     message: String,
     field: String,
+}
+
+impl Cause {
+    /// Its words without the field's value, which comes first and is the user's text.
+    fn rule(&self) -> &str {
+        match self.reason.as_str() {
+            "FieldValueInvalid" => {
+                let ends = ["}: ", "\": ", "]: "].iter().filter_map(|end| self.message.rfind(end));
+                ends.max().map_or(&self.message, |at| &self.message[at + 3..])
+            }
+            // A diff may follow.
+            _ => self.message.lines().next().unwrap_or_default(),
+        }
+    }
+
+    fn gist(&self) -> String {
+        let is_short = self.message.len() <= LONGEST_CAUSE;
+        clipped(if is_short { &self.message } else { self.rule() }.to_owned(), LONGEST_CAUSE)
+    }
 }
 
 impl ApiError {
@@ -124,13 +148,28 @@ impl ApiError {
     }
 
     pub fn names_immutable_field(&self) -> bool {
-        let says_so = |cause: &Cause| {
-            // The field's value comes first, and is the user's text.
-            let words = cause.message.rsplit(['"', '}']).next().unwrap_or_default();
-            let words = if cause.reason == "FieldValueForbidden" { &cause.message } else { words };
-            IMMUTABLE.iter().any(|phrase| words.contains(phrase))
-        };
+        let says_so = |cause: &Cause| IMMUTABLE.iter().any(|phrase| cause.rule().contains(phrase));
         self.details.causes.iter().any(says_so)
+    }
+
+    /// An apply could not be converted to the version of one of the object's managers.
+    pub fn is_version_mismatch(&self) -> bool {
+        self.code == 500 && self.message.contains("field not declared in schema")
+    }
+
+    /// The same error with long values cut out, so that its causes fit in a status.
+    pub fn shortened(mut self) -> Self {
+        if self.is_validation_failure() && self.message.len() > LONGEST_CAUSE {
+            let cause = |it: &Cause| format!("{}: {}", it.field, it.gist());
+            let causes = Vec::from_iter(self.details.causes.iter().map(cause));
+            self.message = format!("it is invalid: {}", some_of(&causes, 4, "; "));
+        } else if self.message.len() > LONGEST_MESSAGE {
+            // Who refused comes first, and why comes last.
+            let head = self.message.floor_char_boundary(LONGEST_MESSAGE / 2);
+            let tail = self.message.ceil_char_boundary(self.message.len() - LONGEST_MESSAGE / 2);
+            self.message.replace_range(head..tail, " ... ");
+        }
+        self
     }
 
     /// The webhook or policy that denied the request.
@@ -197,6 +236,24 @@ mod tests {
         assert!(unserved.is_not_found() && !unserved.says_absent());
         let body = json!({"message": "gone", "details": {"name": "a"}}).to_string();
         assert!(ApiError::from_response(StatusCode::NOT_FOUND, body.as_bytes()).says_absent());
+    }
+
+    #[test]
+    fn a_long_refusal_keeps_its_field_and_its_cause() {
+        let refusal = |value: &str, rule: &str| {
+            let words = format!("Invalid value: {{\"a\":\"{}\"}}: {rule}", value.repeat(300));
+            let causes = [
+                json!({"reason": "FieldValueInvalid", "field": "spec.template", "message": words}),
+            ];
+            let body = json!({"message": words, "details": {"causes": causes}}).to_string();
+            ApiError::from_response(StatusCode::UNPROCESSABLE_ENTITY, body.as_bytes())
+        };
+        let error = refusal("x", "field is immutable");
+        assert!(
+            error.names_immutable_field()
+                && !refusal("immutable", "too odd").names_immutable_field()
+        );
+        assert_eq!(error.shortened().message, "it is invalid: spec.template: field is immutable");
     }
 
     #[test]

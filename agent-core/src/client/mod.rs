@@ -8,10 +8,11 @@ mod error;
 mod watch;
 
 use bytes::Bytes;
-use http::header::{ACCEPT, CONTENT_TYPE};
+use http::header::{ACCEPT, CONTENT_TYPE, WARNING};
 use http::{Method, Request, Response};
 use http_body_util::BodyExt;
 use kube::client::Body;
+use kubework_api::warning;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -59,8 +60,13 @@ impl<'a> Call<'a> {
     }
 
     pub fn apply(path: String, object: &impl Serialize) -> Self {
-        let call = Self::with_body(Method::PATCH, path, object);
-        Self { content_type: "application/apply-patch+yaml", ..call }
+        let body = as_yaml(&serde_json::to_string(object).unwrap_or_default());
+        Self {
+            method: Method::PATCH,
+            content_type: "application/apply-patch+yaml",
+            body,
+            ..Self::get(path)
+        }
     }
 
     /// Deletes the object only as it was seen, and leaves its dependents to the garbage collector.
@@ -90,6 +96,31 @@ impl<'a> Call<'a> {
     }
 }
 
+/// JSON is YAML, but for the characters that YAML takes for line breaks or does not allow unescaped.
+fn as_yaml(json: &str) -> Vec<u8> {
+    let is_special = |c| {
+        matches!(
+            c,
+            '\u{7f}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}'
+        )
+    };
+    let mut yaml = String::with_capacity(json.len());
+    for character in json.chars() {
+        match is_special(character) {
+            true => yaml += &format!("\\u{:04x}", u32::from(character)),
+            false => yaml.push(character),
+        }
+    }
+    yaml.into_bytes()
+}
+
+/// A successful answer.
+pub struct Answer {
+    pub body: Bytes,
+    /// The texts of its Warning headers.
+    pub warnings: Vec<String>,
+}
+
 /// One cluster's API server.
 #[derive(Clone)]
 pub struct Client(kube::Client);
@@ -102,6 +133,14 @@ impl Client {
     /// The body of a successful answer.
     pub async fn send(&self, call: Call<'_>) -> Result<Bytes, ApiError> {
         read(self.start(call).await?).await
+    }
+
+    /// A successful answer, with what the server had to say.
+    pub async fn write(&self, call: Call<'_>) -> Result<Answer, ApiError> {
+        let response = self.start(call).await?;
+        let headers = response.headers().get_all(WARNING).iter();
+        let warnings = headers.filter_map(|it| warning::text(it.as_bytes())).collect();
+        Ok(Answer { warnings, body: read(response).await? })
     }
 
     /// The decoded body of a successful answer.

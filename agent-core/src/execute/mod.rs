@@ -1,6 +1,7 @@
 //! Carrying out a plan. Nothing else writes to the spoke.
 
 mod object;
+mod requests;
 
 use futures::{StreamExt, stream};
 use kubework_api::names::WORK_FINALIZER;

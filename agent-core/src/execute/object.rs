@@ -1,26 +1,33 @@
 //! One write to one object, and what to make of its result.
 
-use bytes::Bytes;
 use jiff::Timestamp;
+use kubework_api::options::RECREATE;
+use kubework_rules::retention::is_holder;
 use serde_json::Value;
 
+use super::requests::{Outcome, Sender, apply};
 use crate::address::{Address, is_secret};
 use crate::agent::Shared;
 use crate::backoff::Backoff;
 use crate::cache::Subscription;
-use crate::client::{ApiError, Call, Client};
+use crate::client::{Answer, ApiError};
 use crate::left_behind;
-use crate::memory::{Fight, History, Receipt, Setback};
+use crate::memory::{Fight, History, Setback};
 use crate::object::Object;
 use crate::observation::Observation;
-use crate::plan::{Action, Application, Departure, ObjectStep, Repair, Request, Verb, Version};
+use crate::plan::{Action, Departure, ObjectStep, Repair, Request, Verb};
+use crate::words::clipped;
 
+const MOST_WARNINGS: usize = 8;
+const WARNING_BYTES: usize = 300;
 /// How often in one reconcile a write is made anew because the object changed under it.
 const MOST_OUTDATED: u32 = 5;
 
 /// What a write did.
 pub enum Effect {
-    Written(Object),
+    Written(Object, Vec<String>),
+    /// The answer to a dry run, unless that was refused.
+    Probed(Option<Object>),
     /// The object has gone, or is going.
     Deleted,
 }
@@ -32,26 +39,29 @@ pub async fn write(
 ) -> Result<Effect, ApiError> {
     let (spoke, address) = (&agent.spoke, &step.address);
     let asked = subscription.epoch();
-    let answer = match &step.action {
-        Action::Apply(application) => apply(spoke, address, application).await,
-        Action::Adjust(body) => send(spoke, address, &Request::new(Verb::Update, body.clone()))
-            .await
-            .map(Answer::Written),
-        Action::Mark(body) => {
-            let request = Request::new(Verb::Update, body.clone()).by(left_behind::MANAGER);
-            send(spoke, address, &request).await.map(Answer::Written)
-        }
-        Action::Delete(version) => delete(spoke, address, version).await,
-    };
     let decode = |json: &[u8]| {
         serde_json::from_slice::<Value>(json).map(Object::from).map_err(ApiError::unanswered)
     };
-    let effect = answer.and_then(|answer| match answer {
-        Answer::Written(json) => {
-            subscription.learn(asked, Some(&json));
-            decode(&json).map(Effect::Written)
+    let update = |body: &Value| Request::new(Verb::Update, body.clone());
+    let sender = Sender { spoke, address, is_strict: false };
+    let outcome = match &step.action {
+        Action::Apply(application) => apply(spoke, address, application).await,
+        Action::Adjust(body) => sender.send(&update(body)).await.map(Outcome::Written),
+        Action::Mark(body) => {
+            sender.send(&update(body).by(left_behind::MANAGER)).await.map(Outcome::Written)
         }
-        Answer::Deleted(json) => {
+        Action::Delete(version) => sender.delete(version).await,
+        Action::Probe(body) => match sender.dry_run(&update(body)).await {
+            Err(error) if error.is_outdated() => Err(error),
+            answer => return Ok(Effect::Probed(answer.and_then(|json| decode(&json)).ok())),
+        },
+    };
+    let effect = outcome.and_then(|outcome| match outcome {
+        Outcome::Written(Answer { body, warnings }) => {
+            subscription.learn(asked, Some(&body));
+            Ok(Effect::Written(decode(&body)?, fit_for_status(warnings, address)))
+        }
+        Outcome::Deleted(json) => {
             let lingers = decode(&json)?.is_terminating();
             subscription.learn(asked, lingers.then_some(&json));
             Ok(Effect::Deleted)
@@ -65,75 +75,32 @@ pub async fn write(
         if error.is_not_found() && !error.says_absent() {
             agent.discovery.forget(address);
         }
-        if is_secret(&address.id) { error.without_values() } else { error }
+        let is_curable = error.is_validation_failure()
+            && error.names_immutable_field()
+            && !is_holder(&address.id);
+        let mut error =
+            if is_secret(&address.id) { error.without_values() } else { error.shortened() };
+        if is_curable && matches!(&step.action, Action::Apply(it) if it.replacement.is_none()) {
+            error.message +=
+                &format!("; with {RECREATE}=true on its manifest, the object is replaced");
+        }
+        error
     })
 }
 
-enum Answer {
-    Written(Bytes),
-    Deleted(Bytes),
-}
-
-async fn apply(
-    spoke: &Client,
-    address: &Address,
-    application: &Application,
-) -> Result<Answer, ApiError> {
-    let Application { request, fallback, existing, replacement, vetting, .. } = application;
-    if let Some((user, body)) = vetting {
-        could_create(spoke, address, body, Some(user)).await?;
+/// A few short warnings, none of which quotes a Secret.
+fn fit_for_status(mut warnings: Vec<String>, address: &Address) -> Vec<String> {
+    if is_secret(&address.id) {
+        let may_quote = warnings.iter_mut().filter(|it| !it.starts_with("unknown field"));
+        may_quote.for_each(|it| {
+            *it = "the server sent a warning, which may quote the Secret and is withheld".into()
+        });
+        warnings.dedup();
     }
-    let mut result = send(spoke, address, request).await;
-    if let (Err(error), Some(fallback)) = (&result, fallback) {
-        let is_apply = matches!(request.verb, Verb::Apply { .. });
-        if (is_apply && error.is_forbidden()) || (!is_apply && error.is_invalid()) {
-            result = send(spoke, address, fallback).await;
-        }
+    if let Some(more) = warnings.len().checked_sub(MOST_WARNINGS + 1) {
+        warnings.splice(MOST_WARNINGS.., [format!("{} more", more + 1)]);
     }
-    match (result, replacement, existing) {
-        // The body is fine in itself, so it is the change that cannot be made.
-        (Err(error), Some(body), Some(existing)) if error.is_validation_failure() => {
-            could_create(spoke, address, body, None).await?;
-            // A CRD words its own rules. If the very body that was refused could be created,
-            // though, the rule is about change.
-            let is_immutable = error.names_immutable_field()
-                || could_create(spoke, address, &application.whole_body(), None).await.is_ok();
-            if !is_immutable {
-                return Err(error);
-            }
-            delete(spoke, address, existing).await
-        }
-        (result, ..) => result.map(Answer::Written),
-    }
-}
-
-/// The server checks a body, and its sender's rights, before it looks whether the name is taken.
-async fn could_create(
-    spoke: &Client,
-    address: &Address,
-    body: &Value,
-    user: Option<&str>,
-) -> Result<(), ApiError> {
-    match spoke.send(Call::create(address.collection().path(), body).dry_run(user)).await {
-        Err(error) if !error.is_outdated() => Err(error),
-        _ => Ok(()),
-    }
-}
-
-async fn send(spoke: &Client, address: &Address, request: &Request) -> Result<Bytes, ApiError> {
-    let call = match request.verb {
-        Verb::Create => Call::create(address.collection().path(), &request.body),
-        Verb::Update => Call::update(address.path(), &request.body),
-        Verb::Apply { force } => {
-            Call::apply(address.path(), &request.body).with("force", &force.to_string())
-        }
-    };
-    spoke.send(call.with("fieldManager", &request.manager)).await
-}
-
-async fn delete(spoke: &Client, address: &Address, version: &Version) -> Result<Answer, ApiError> {
-    let call = Call::delete(address.path(), &version.uid, &version.resource_version);
-    spoke.send(call).await.map(Answer::Deleted)
+    warnings.into_iter().map(|warning| clipped(warning, WARNING_BYTES)).collect()
 }
 
 /// Puts a write's result into its object's history, and tells people what they should know.
@@ -165,16 +132,12 @@ pub fn remember(
     };
     history.set_setback(&step.action, None);
     match (effect, &step.action) {
-        (Effect::Written(object), Action::Apply(application)) => {
+        (Effect::Probed(answer), _) => history.probe = Some((step.attempt, answer)),
+        (Effect::Written(object, warnings), Action::Apply(application)) => {
             tracing::debug!(object = %id, "applied");
-            let created = application.existing.is_none()
-                || history
-                    .receipt
-                    .as_ref()
-                    .is_some_and(|r| r.created && r.object.uid() == object.uid());
-            history.receipt = Some(Receipt { stamp: application.stamp, object, created });
+            history.take_receipt(application, object, warnings, Timestamp::now());
         }
-        (Effect::Written(_), _) => match &step.departure {
+        (Effect::Written(..), _) => match &step.departure {
             Some(Departure::Released) => tracing::info!(object = %id, "released"),
             Some(Departure::Retained(why)) => {
                 agent.tell.retained(seen, format!("{id} stays: {why}"))

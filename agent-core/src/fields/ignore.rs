@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::ownership::Owners;
 use super::spec_hash::spec_hash;
+use super::trail::{Place, Trail};
 use crate::statement::without_noise;
 
 /// A manifest's ignored fields.
@@ -37,6 +38,27 @@ impl Ignored {
             return Err("they cover the object's apiVersion, kind, name or namespace".to_owned());
         }
         Ok(Some(Self { always, until_changed, hash: spec_hash(stated, rules)? }))
+    }
+
+    /// Where the object has ignored fields.
+    pub(super) fn places_in(&self, live: &Value) -> Vec<Place> {
+        fn place(path: &[Step], live: &Value, owners: &Owners<'_>, trail: &mut Trail) -> Place {
+            match (path.split_first(), owners.merged_list()) {
+                (Some((Step::Key(key), rest)), _) => {
+                    trail.in_field(key, |trail| place(rest, &live[key], &owners.field(key), trail))
+                }
+                (Some((Step::Index(at), rest)), Some(list)) => {
+                    let item = &live[at];
+                    trail.in_item(*at, &list.selector(item), |trail| {
+                        place(rest, item, &list.owners_of(item), trail)
+                    })
+                }
+                _ => trail.place().clone(),
+            }
+        }
+        let selectors = self.always.iter().chain(&self.until_changed);
+        let paths = selectors.flat_map(|selector| selector.locate(live).unwrap_or_default());
+        paths.map(|path| place(&path, live, &Owners::of(live), &mut Trail::default())).collect()
     }
 
     /// Gives the ignored fields of `body` the values that they have in `live`.

@@ -1,12 +1,21 @@
 //! Comparing a manifest with a live object, field by field. Everything here is pure.
 //!
-//! The agent has no schemas. What it needs of one, namely which lists merge by key and who set
-//! each field, it reads from the object's own `managedFields`.
+//! Three sources say what to write. The manifest says what must be there. The agent's own
+//! [record](Shape) of the last manifest says what was dropped. The object's `managedFields` say
+//! which lists merge by key, and who added the rest. What is equivalent is never guessed: only the
+//! server's answer to a write says that a difference is none.
 
+mod additions;
 mod apply;
+mod concede;
+mod dropped;
 mod ignore;
+mod managers;
+mod mismatch;
 mod overlay;
 mod ownership;
+mod schema;
+mod shape;
 mod spec_hash;
 mod strip;
 mod trail;
@@ -15,12 +24,19 @@ mod update;
 #[cfg(test)]
 mod tests;
 
-pub use apply::{handover, server_side, server_side_creation};
+pub use additions::{additions, without_additions};
+pub use apply::{server_side, server_side_creation};
+pub use concede::{Conceded, concede};
 pub use ignore::Ignored;
+pub use managers::{handover, migration};
+pub use mismatch::{Mismatch, Stored};
 pub use overlay::disagreement;
-pub use ownership::{is_written_by, last_other_writer};
-pub use trail::Difference;
-pub use update::{Cleanup, update};
+pub use ownership::{is_scaled, is_written_by, last_other_writer};
+pub use schema::declares;
+pub use shape::Shape;
+pub use strip::Whose;
+pub use trail::{Difference, Place};
+pub use update::{Merge, update};
 
 use serde_json::Value;
 

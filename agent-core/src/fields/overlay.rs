@@ -1,14 +1,10 @@
 //! Making every stated field hold, and leaving all others alone.
 
-use kubework_rules::quantity;
 use serde_json::Value;
 
-use super::ownership::{MergedList, Owners};
+use super::mismatch::{self, Stored, holds};
+use super::ownership::{Manager, MergedList, Owners};
 use super::trail::Trail;
-
-/// Fields that hold quantities, which the server rewrites: `0.5` comes back as `"500m"`.
-const QUANTITY_FIELDS: [&str; 6] =
-    [".limits", ".requests", ".hard", ".capacity", ".overhead", ".sizeLimit"];
 
 /// Sets in `live` whatever `stated` says.
 pub fn overlay(live: &mut Value, stated: &Value, owners: &Owners<'_>, trail: &mut Trail) {
@@ -18,9 +14,8 @@ pub fn overlay(live: &mut Value, stated: &Value, owners: &Owners<'_>, trail: &mu
             for (key, stated) in stated.iter().filter(|(_, stated)| !stated.is_null()) {
                 trail.in_field(key, |trail| match fields.get_mut(key) {
                     Some(live) => overlay(live, stated, &owners.field(key), trail),
-                    None if is_never_stored(trail.field(), stated) => {}
                     None => {
-                        trail.note(&Value::Null, &Owners::default());
+                        note(&Value::Null, stated, &Owners::default(), trail);
                         fields.insert(key.clone(), stated.clone());
                     }
                 });
@@ -30,12 +25,20 @@ pub fn overlay(live: &mut Value, stated: &Value, owners: &Owners<'_>, trail: &mu
             overlay_items(items, stated, &list, trail);
         }
         _ => {
-            if !holds(live, stated, trail) && !is_left_to_the_cluster(stated, trail.field()) {
-                trail.note(live, owners);
+            if !holds(live, stated) && !is_left_to_the_cluster(stated, trail.field()) {
+                note(live, stated, owners, trail);
                 *live = stated.clone();
             }
         }
     }
+}
+
+fn note(live: &Value, stated: &Value, owners: &Owners<'_>, trail: &mut Trail) {
+    let difference = trail.note(live, owners);
+    difference.mismatches = mismatch::all(live, stated, &difference.field);
+    difference.is_addition = owners.managers().any(Manager::is_other)
+        && !owners.managers().any(Manager::is_hand)
+        && mismatch::extra_items(live, stated).is_some();
 }
 
 /// Puts the stated items in the stated order, and keeps the others where they are.
@@ -49,12 +52,14 @@ fn overlay_items(items: &mut Vec<Value>, stated: &[Value], list: &MergedList, tr
     for (index, (stated, place)) in stated.iter().zip(&places).enumerate() {
         merged.push(match place.and_then(|place| Some((place, old[place].take()?))) {
             Some((place, mut item)) => {
-                let owners = list.owners_of(&item);
-                trail.in_item(place, |trail| overlay(&mut item, stated, &owners, trail));
+                let (owners, selector) = (list.owners_of(&item), list.selector(&item));
+                trail.in_item(place, &selector, |trail| overlay(&mut item, stated, &owners, trail));
                 (item, true)
             }
             None => {
-                trail.in_item(index, |trail| trail.note(&Value::Null, &Owners::default()));
+                let missing =
+                    |trail: &mut Trail| note(&Value::Null, stated, &Owners::default(), trail);
+                trail.in_item(index, &list.selector(stated), missing);
                 (stated.clone(), false)
             }
         });
@@ -76,50 +81,6 @@ fn overlay_items(items: &mut Vec<Value>, stated: &[Value], list: &MergedList, tr
     items.extend(merged.map(|(item, _)| item));
 }
 
-/// Whether a value that is replaced as a whole is as stated, but for what the server defaulted.
-pub fn holds(live: &Value, stated: &Value, trail: &mut Trail) -> bool {
-    match (live, stated) {
-        (_, Value::Null) => true,
-        (Value::Null, _) => is_never_stored(trail.field(), stated),
-        (Value::Object(_), Value::Object(fields)) => fields
-            .iter()
-            .all(|(key, stated)| trail.in_field(key, |trail| holds(&live[key], stated, trail))),
-        (Value::Array(items), Value::Array(stated)) => {
-            items.len() == stated.len()
-                && items.iter().zip(stated).all(|(live, stated)| holds(live, stated, trail))
-        }
-        (Value::Number(live), Value::Number(stated)) if live.is_f64() || stated.is_f64() => {
-            live.as_f64() == stated.as_f64()
-        }
-        _ => live == stated || is_same_quantity(live, stated, trail.field()),
-    }
-}
-
-fn is_same_quantity(live: &Value, stated: &Value, field: &str) -> bool {
-    let quantity = |value: &Value| match value {
-        Value::String(text) => quantity::parse(text),
-        _ => quantity::parse(&value.to_string()),
-    };
-    !is_free_text(field)
-        && QUANTITY_FIELDS.iter().any(|name| field.contains(name))
-        && quantity(live).is_some_and(|live| Some(live) == quantity(stated))
-}
-
-/// Whether the field is a key of the user's choosing, whose value the server leaves as it is.
-fn is_free_text(field: &str) -> bool {
-    [".data.", ".binaryData.", ".metadata."].iter().any(|parent| field.starts_with(parent))
-}
-
-/// The server stores no empty list, and no empty map of labels, annotations or data.
-fn is_never_stored(field: &str, stated: &Value) -> bool {
-    let string_maps = [".labels", ".annotations", ".data", ".binaryData", ".nodeSelector"];
-    match stated {
-        Value::Array(items) => items.is_empty(),
-        Value::Object(map) => map.is_empty() && string_maps.iter().any(|end| field.ends_with(end)),
-        _ => false,
-    }
-}
-
 /// Generated manifests spell "you choose" as a zero value, such as `clusterIP: ""`.
 fn is_left_to_the_cluster(stated: &Value, field: &str) -> bool {
     let is_allocated = [".clusterIP", ".nodePort", ".targetPort", ".volumeName"];
@@ -133,5 +94,11 @@ pub fn disagreement(one: &Value, other: &Value, live: Option<&Value>) -> Option<
     let mut trail = Trail::default();
     overlay(&mut one.clone(), other, &live.map(Owners::of).unwrap_or_default(), &mut trail);
     let mut differences = trail.differences.into_iter();
-    differences.find(|found| found.is_set && found.field != ".apiVersion").map(|found| found.field)
+    let is_real = |found: &super::Difference| {
+        let is_spelling =
+            |it: &super::Mismatch| matches!(it.stored, Stored::SameQuantity | Stored::NoEmpty);
+        let is_text = [".data.", ".metadata."].iter().any(|parent| found.field.starts_with(parent));
+        is_text || found.mismatches.is_empty() || !found.mismatches.iter().all(is_spelling)
+    };
+    differences.find(|it| it.is_set && it.field != ".apiVersion" && is_real(it)).map(|it| it.field)
 }

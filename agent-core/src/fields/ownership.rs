@@ -21,6 +21,38 @@ impl<'a> Manager<'a> {
     pub fn is_hand(self) -> bool {
         self.name().starts_with("kubectl") && text(&self.0["subresource"]).is_empty()
     }
+
+    /// Whether it is anyone but this agent, under any of its names.
+    pub fn is_other(self) -> bool {
+        !self.name().starts_with(FIELD_MANAGER) && self.name() != crate::left_behind::MANAGER
+    }
+
+    /// Whether it is a part of Kubernetes, or wrote through a subresource such as `scale`.
+    pub fn is_cluster(self) -> bool {
+        const COMPONENTS: [&str; 5] =
+            ["kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubelet", "k3s"];
+        self.is_subresource() || COMPONENTS.contains(&self.name())
+    }
+
+    pub fn is_subresource(self) -> bool {
+        !text(&self.0["subresource"]).is_empty()
+    }
+
+    /// Whether it keeps stating its fields, by server-side apply.
+    pub fn applies(self) -> bool {
+        self.0["operation"] == "Apply"
+    }
+}
+
+/// Whether someone other than the agent has last set the object's replicas through `scale`.
+pub fn is_scaled(object: &Value) -> bool {
+    Owners::of(object).field("spec").field("replicas").managers().any(Manager::is_subresource)
+}
+
+/// Whether an item's key may have this value because the manifest leaves it out. Only a port's
+/// protocol has a default that tells items apart.
+pub fn may_be_default(key: &str, value: &Value) -> bool {
+    key != "protocol" || value.is_null() || value == "TCP"
 }
 
 /// Whether `manager` owns any field of the object.
@@ -126,16 +158,36 @@ pub struct MergedList<'a> {
 }
 
 impl<'a> MergedList<'a> {
+    /// The fields that tell items apart, unless it is their whole value.
+    pub fn keys(&self) -> Option<&[String]> {
+        self.keys.as_deref()
+    }
+
+    fn identity(&self, item: &Value) -> String {
+        let Some(keys) = &self.keys else { return item.to_string() };
+        let present = keys.iter().filter_map(|key| Some((key.clone(), item.get(key)?.clone())));
+        present.collect::<Value>().to_string()
+    }
+
+    /// The item's name in `managedFields`.
+    pub fn selector(&self, item: &Value) -> String {
+        format!("{}:{}", if self.keys.is_some() { 'k' } else { 'v' }, self.identity(item))
+    }
+
     pub fn owners_of(&self, item: &Value) -> Owners<'a> {
-        let identity = match &self.keys {
-            Some(keys) => {
-                let present =
-                    keys.iter().filter_map(|key| Some((key.clone(), item.get(key)?.clone())));
-                present.collect::<Value>().to_string()
+        let nodes = self.owners.get(&self.identity(item)).cloned().unwrap_or_default();
+        Owners { nodes, inherited: false }
+    }
+
+    /// For each live item, its counterparts in those of the `stated` values that are lists.
+    pub fn stated_for<'s>(&self, items: &[Value], stated: &[&'s Value]) -> Vec<Vec<&'s Value>> {
+        let mut stated_for = vec![Vec::new(); items.len()];
+        for stated in stated.iter().filter_map(|stated| stated.as_array()) {
+            for (item, place) in stated.iter().zip(self.pair(stated, items)) {
+                place.inspect(|place| stated_for[*place].push(item));
             }
-            None => item.to_string(),
-        };
-        Owners { nodes: self.owners.get(&identity).cloned().unwrap_or_default(), inherited: false }
+        }
+        stated_for
     }
 
     /// For each item of `from`, the position of its counterpart in `to`. No two share one.
@@ -150,15 +202,16 @@ impl<'a> MergedList<'a> {
             .collect()
     }
 
-    /// A key that one side leaves out is one that the server defaults. Only a port's protocol has
-    /// a default that tells items apart.
     fn is_same(&self, one: &Value, other: &Value) -> bool {
         let Some(keys) = &self.keys else { return one == other };
         keys.iter().all(|key| match (&one[key], &other[key]) {
-            (Value::Null, value) | (value, Value::Null) => {
-                key != "protocol" || value.is_null() || value == "TCP"
-            }
+            (Value::Null, value) | (value, Value::Null) => may_be_default(key, value),
             (one, other) => one == other,
         })
     }
+}
+
+/// What each of the `stated` maps has under a key.
+pub fn inside<'a>(stated: &[&'a Value], key: &str) -> Vec<&'a Value> {
+    stated.iter().filter_map(|value| value.get(key)).filter(|value| !value.is_null()).collect()
 }

@@ -1,22 +1,33 @@
-//! Removing the fields that nobody states any more, or that were added by hand.
+//! Removing unstated fields by who owns them.
 
 use serde_json::{Map, Value};
 
-use super::overlay::holds;
-use super::ownership::{Manager, MergedList, Owners};
-use super::trail::Trail;
+use super::mismatch::holds;
+use super::ownership::{Manager, MergedList, Owners, inside};
+use super::trail::{Place, Trail};
 use crate::object::Owner;
 
 /// `kubectl rollout restart` sets this on a pod template. Removing it would restart the pods again.
 const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";
 
-/// Whose unstated fields go.
-#[derive(Clone, Copy)]
+/// Whose additions to an object's body go.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Whose {
+    #[default]
+    Nobodys,
+    Kubectls,
+    /// Those of all but Kubernetes' own components.
+    Anybodys,
+}
+
+/// Which unstated fields go.
+#[derive(Clone, Copy, Default)]
 pub struct Strip<'a> {
     /// A field manager's, which include the defaults that the server will set again.
     pub manager: Option<&'a str>,
-    /// Those added with kubectl.
-    pub by_hand: bool,
+    pub additions: Whose,
+    /// Says where nothing goes, whoever owns it.
+    pub spares: Option<&'a dyn Fn(&Place) -> bool>,
 }
 
 impl Strip<'_> {
@@ -30,7 +41,7 @@ impl Strip<'_> {
             let is_stated_form =
                 |key: &str| matches!(key, "labels" | "annotations" | "ownerReferences");
             trail.in_field("metadata", |trail| {
-                Self { by_hand: false, ..self }.fields(
+                Self { additions: Whose::Nobodys, ..self }.fields(
                     metadata,
                     &stated,
                     &owners,
@@ -46,7 +57,21 @@ impl Strip<'_> {
     }
 
     fn takes_from(self, manager: Manager<'_>) -> bool {
-        self.manager == Some(manager.name()) || (self.by_hand && manager.is_hand())
+        self.manager == Some(manager.name())
+            || match self.additions {
+                Whose::Nobodys => false,
+                Whose::Kubectls => manager.is_hand(),
+                Whose::Anybodys => manager.is_other() && !manager.is_cluster(),
+            }
+    }
+
+    fn spares(self, trail: &Trail) -> bool {
+        self.spares.is_some_and(|spares| spares(trail.place()))
+    }
+
+    fn note(live: &Value, owners: &Owners<'_>, trail: &mut Trail) {
+        trail.note(live, owners).is_addition =
+            owners.are_all(Manager::is_other) && !owners.managers().any(Manager::is_hand);
     }
 
     fn fields(
@@ -73,7 +98,7 @@ impl Strip<'_> {
         owners: &Owners,
         trail: &mut Trail,
     ) -> bool {
-        if !owners.managers().any(|manager| self.takes_from(manager)) {
+        if !owners.managers().any(|manager| self.takes_from(manager)) || self.spares(trail) {
             return true;
         }
         let found = trail.differences.len();
@@ -89,8 +114,9 @@ impl Strip<'_> {
             // Such a list is owned as a whole, so a field that was dropped from one of its items
             // cannot be told from a default. Stating the list afresh settles both.
             (Value::Array(_), [only]) if self.takes(owners) => {
-                if !holds(only, live, trail) {
-                    trail.note(live, owners);
+                // Whatever else is wrong with it is a difference in a stated field.
+                if holds(live, only) && !holds(only, live) {
+                    Self::note(live, owners, trail);
                     *live = (*only).clone();
                 }
                 true
@@ -99,7 +125,7 @@ impl Strip<'_> {
         };
         let stays = has_rest || !stated.is_empty() || !self.takes(owners);
         if !stays && trail.differences.len() == found {
-            trail.note(live, owners);
+            Self::note(live, owners, trail);
         }
         stays
     }
@@ -111,31 +137,23 @@ impl Strip<'_> {
         list: &MergedList,
         trail: &mut Trail,
     ) {
-        let mut stated_for: Vec<Vec<&Value>> = vec![Vec::new(); items.len()];
-        for stated in stated.iter().filter_map(|stated| stated.as_array()) {
-            for (item, place) in stated.iter().zip(list.pair(stated, items)) {
-                place.inspect(|place| stated_for[*place].push(item));
-            }
-        }
-        let mut stated_for = stated_for.into_iter().enumerate();
+        let mut stated_for = list.stated_for(items, stated).into_iter().enumerate();
         items.retain_mut(|item| {
             let (index, stated) = stated_for.next().unwrap_or_default();
             let owners = list.owners_of(item);
-            trail.in_item(index, |trail| {
+            trail.in_item(index, &list.selector(item), |trail| {
                 if !stated.is_empty() {
                     return self.keeps(item, &stated, &owners, trail);
                 }
                 // Which records own an object is not for its manifest to say.
-                let goes = self.takes(&owners.of_item_itself()) && !Owner::is_one(item);
+                let goes = self.takes(&owners.of_item_itself())
+                    && !Owner::is_one(item)
+                    && !self.spares(trail);
                 if goes {
-                    trail.note(item, &owners);
+                    Self::note(item, &owners, trail);
                 }
                 !goes
             })
         });
     }
-}
-
-fn inside<'a>(stated: &[&'a Value], key: &str) -> Vec<&'a Value> {
-    stated.iter().filter_map(|value| value.get(key)).filter(|value| !value.is_null()).collect()
 }

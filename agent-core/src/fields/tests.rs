@@ -5,8 +5,31 @@ use super::*;
 use crate::object::Object;
 use crate::statement::Statement;
 
-const REPAIR: Cleanup = Cleanup { dropped: false, hand_edits: true };
-const RESTATE: Cleanup = Cleanup { dropped: true, hand_edits: true };
+const REPAIR: bool = false;
+const RESTATE: bool = true;
+
+fn merge<'a>(
+    statement: &'a Statement,
+    others: &'a [&'a Value],
+    live: &'a Object,
+    is_restated: bool,
+) -> Merge<'a> {
+    let additions = Whose::Kubectls;
+    Merge {
+        statement,
+        others,
+        live,
+        is_restated,
+        last: None,
+        was_found: false,
+        additions,
+        conceded: &[],
+    }
+}
+
+fn update(statement: &Statement, others: &[&Value], live: &Object, is_restated: bool) -> Revision {
+    super::update(&merge(statement, others, live, is_restated))
+}
 
 fn manifest(spec: &Value) -> Manifest {
     Manifest(
@@ -37,13 +60,15 @@ fn named(names: &[&str]) -> (Value, Value) {
 }
 
 #[test]
-fn defaults_and_respelt_quantities_are_no_difference() {
+fn defaults_are_no_difference_and_respellings_are_known_as_such() {
     let stated = statement(
         json!({"rules": [{"a": 1}], "limits": {"cpu": 0.5, "memory": "1024Mi"}, "none": [], "ratio": 1.0}),
     );
     let stored = json!({"rules": [{"a": 1, "b": "default"}], "limits": {"cpu": "500m", "memory": "1Gi"}, "ratio": 1, "mode": "default"});
     let live = live(stored, &[("work-agent", json!({"f:rules": {}, "f:mode": {}}))]);
-    assert_eq!(fields_of(&update(&stated, &[], &live, REPAIR)), [""; 0]);
+    let differences = update(&stated, &[], &live, REPAIR).differences.into_iter();
+    let stored = Vec::from_iter(differences.flat_map(|it| it.mismatches).map(|it| it.stored));
+    assert_eq!(stored, [Stored::SameQuantity, Stored::SameQuantity, Stored::NoEmpty]);
 }
 
 #[test]
@@ -120,7 +145,7 @@ fn a_key_with_a_trailing_dash_removes_that_label_whoever_owns_it() {
         json!({"new": "1", "theirs": "y"})
     );
     let first =
-        server_side(&stated, &[], &live, "work-agent", None, true).unwrap().without_removed_keys;
+        server_side(&merge(&stated, &[], &live, RESTATE), "work-agent", None).unwrap().preparation;
     assert_eq!(first.unwrap()["metadata"]["labels"], json!({"theirs": "y"}));
 }
 
@@ -157,10 +182,57 @@ fn an_ignored_item_keeps_its_live_value_wherever_it_has_moved() {
             ("other", json!({"f:env": named(&["x"]).1, "f:scale": {}})),
         ],
     );
-    let apply =
-        server_side(&statement(stated), &[], &live, "work-agent", ignored.as_ref(), true).unwrap();
+    let apply = server_side(
+        &merge(&statement(stated), &[], &live, RESTATE),
+        "work-agent",
+        ignored.as_ref(),
+    )
+    .unwrap();
     assert_eq!(
         apply.revision.body["spec"],
         json!({"env": [{"name": "tuned", "value": "live"}, {"name": "last"}], "old": {"x": 1}})
     );
+}
+
+#[test]
+fn what_the_last_manifest_stated_goes_whoever_owns_it_and_takes_its_defaults_along() {
+    let last =
+        json!({"env": named(&["a", "b"]).0, "probe": {"port": 1}, "scaled": 1, "data": {"a": 1}});
+    let stored = json!({
+        "env": named(&["a", "b", "c"]).0, "probe": {"port": 1, "period": 10}, "scaled": 5, "data": {"a": 1, "x": 1},
+    });
+    let helm = json!({"f:env": named(&["a", "b", "c"]).1, "f:probe": {"f:port": {}, "f:period": {}}, "f:data": {"f:a": {}}});
+    let mut live = (*live(
+        stored,
+        &[
+            ("helm", helm),
+            ("k9s", json!({"f:data": {"f:x": {}}})),
+            ("hpa", json!({"f:scaled": {}})),
+        ],
+    ))
+    .clone();
+    live["metadata"]["managedFields"][2]["subresource"] = "scale".into();
+    let (live, last) = (Object::from(live), Shape::of(&manifest(&last).0));
+    let stated = statement(json!({"env": named(&["a"]).0}));
+    let merge = Merge { last: Some(&last), ..merge(&stated, &[], &live, RESTATE) };
+    assert_eq!(
+        super::update(&merge).body["spec"],
+        json!({"env": named(&["a", "c"]).0, "scaled": 5, "data": {"x": 1}})
+    );
+}
+
+#[test]
+fn a_controllers_items_stay_beside_the_stated_ones_once_it_has_put_them_back() {
+    let live = live(
+        json!({"pulls": named(&["a", "theirs", "old"]).0}),
+        &[("openshift", json!({"f:pulls": {}}))],
+    );
+    let last = Shape::of(&manifest(&json!({"pulls": named(&["a", "old"]).0})).0);
+    let repair = update(&statement(json!({"pulls": named(&["a", "old"]).0})), &[], &live, REPAIR);
+    assert!(repair.differences[0].is_addition);
+    let (stated, put_back) =
+        (statement(json!({"pulls": named(&["a", "new"]).0})), repair.differences[0].place.token());
+    assert!(concede(&stated, &live, Some(&last), &[]).is_none());
+    let conceded = concede(&stated, &live, Some(&last), &[put_back]).unwrap();
+    assert_eq!(conceded.statement.body["spec"]["pulls"], named(&["a", "theirs", "new"]).0);
 }

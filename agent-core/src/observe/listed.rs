@@ -5,15 +5,17 @@ use std::time::Duration;
 use futures::{StreamExt, stream};
 use kubework_api::options::Adopt;
 use kubework_api::{Manifest, ResourceIdentifier};
-use kubework_rules::health;
 use kubework_rules::retention::manifest_options;
+use kubework_rules::{health, kinds};
 
-use super::{CONCURRENT_READS, Looker, others};
-use crate::address::Address;
+use super::{CONCURRENT_READS, Looker, autoscalers, others};
+use crate::address::{Address, definition_of};
 use crate::cache::Sighting;
 use crate::client::ResourceType;
-use crate::inventory::Entry;
-use crate::observation::{Access, Listed, Observation, Strategy, Target, Wish, Work};
+use crate::inventory::{Entry, Note};
+use crate::memory::History;
+use crate::object::Object;
+use crate::observation::{Access, Binding, Listed, Observation, Strategy, Target, Wish, Work};
 
 /// How long into a reconcile a kind is waited for after its CRD was written, and how often it is
 /// asked for. The server needs a moment to serve it, which is no failure to report.
@@ -89,12 +91,21 @@ async fn one(
         Ok(Sighting::Present(live)) if !is_recorded => others::was_found(looker, &address.id, live),
         _ => false,
     };
+    let history = looker.history(&address.id);
+    let note = seen.inventory.entries.get(&address.id).and_then(|entry| entry.note.as_ref());
+    let present = live.as_ref().ok().and_then(Sighting::present);
+    let has_autoscaler = match (&wish, present) {
+        (Ok(wish), Some(live)) => autoscalers::has_one(looker, work, wish, note, live).await,
+        _ => false,
+    };
     let target = Target {
         was_found,
-        binds_late: binds_late(looker, live.as_ref().ok()).await,
+        binding: binding(looker, present).await,
+        definition: definition(looker, &address.id, note, &history).await,
+        has_autoscaler,
         live,
         access,
-        history: looker.history(&address.id),
+        history,
         address,
         wish,
         rivals,
@@ -152,10 +163,29 @@ async fn resource_type(
     }
 }
 
-async fn binds_late(looker: &Looker<'_>, live: Option<&Sighting>) -> bool {
-    let Some(Sighting::Present(claim)) = live else { return false };
-    let Some(class) = health::storage_class_to_check(claim) else { return false };
+async fn binding(looker: &Looker<'_>, live: Option<&Object>) -> Binding {
+    let Some(class) = live.and_then(|claim| health::storage_class_to_check(claim)) else {
+        return Binding::Immediate;
+    };
     let id = ResourceIdentifier::new("storage.k8s.io", "storageclasses", "", class);
-    let class = looker.look(&Address { id, version: "v1".to_owned() }).await;
-    matches!(class, Ok(Sighting::Present(class)) if health::waits_for_first_consumer(&class))
+    match looker.look(&Address { id, version: "v1".to_owned() }).await {
+        Ok(Sighting::Present(class)) if health::waits_for_first_consumer(&class) => {
+            Binding::WaitForFirstConsumer
+        }
+        Ok(_) => Binding::Immediate,
+        Err(error) => Binding::Unknown(error.message),
+    }
+}
+
+/// The CRD is watched for as long as its schema may be why the object is not as stated.
+async fn definition(
+    looker: &Looker<'_>,
+    id: &ResourceIdentifier,
+    note: Option<&Note>,
+    history: &History,
+) -> Option<Object> {
+    let was_warned = history.receipt.as_ref().is_some_and(|receipt| !receipt.warnings.is_empty());
+    let has_doubt = was_warned || note.is_some_and(|note| !note.tolerated.is_empty());
+    let is_custom = || kinds::built_ins().all(|kind| kind.group != id.group);
+    looker.holder(&definition_of(id).filter(|_| has_doubt && is_custom())?).await.ok().flatten()
 }

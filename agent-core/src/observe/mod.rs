@@ -1,5 +1,6 @@
 //! Gathering an [`Observation`], from the caches where they know and from the spoke where not.
 
+mod autoscalers;
 mod dependencies;
 mod holders;
 mod leaving;

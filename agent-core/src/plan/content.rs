@@ -1,25 +1,33 @@
 //! Turning a wish and a live object into requests, by strategy.
 
-use serde_json::Value;
+use std::collections::BTreeSet;
 
-use super::{Request, Verb};
+use kubework_api::names::FIELD_MANAGER;
+use kubework_api::options::Additions;
+use serde_json::{Value, json};
+
+use super::{Fallbacks, Request, Verb};
 use crate::digest::Digest;
-use crate::fields::{self, Cleanup, Difference};
+use crate::fields::{self, Conceded, Difference, Merge, Place, Shape, Whose};
+use crate::inventory::Note;
 use crate::memory::Stamp;
 use crate::object::Object;
-use crate::observation::{Fault, Rival, Strategy, Target, Wish, Work, Writer};
+use crate::observation::{Fault, Strategy, Target, Wish, Work, Writer};
 use crate::statement::Statement;
 
 /// The most fields that one message names.
-const NAMED_FIELDS: usize = 5;
+pub const NAMED_FIELDS: usize = 5;
 
 /// How an existing object would be written.
 pub struct Change {
     pub request: Request,
-    pub fallback: Option<Request>,
     /// An update that has to come first.
     pub preparation: Option<Value>,
     pub differences: Vec<Difference>,
+    /// The places that `ignoreFields` names.
+    pub ignored: Vec<Place>,
+    /// The same change as a plain update, if it is an apply.
+    as_update: Option<Value>,
 }
 
 pub fn stamp(work: &Work, target: &Target, wish: &Wish) -> Stamp {
@@ -32,7 +40,7 @@ pub fn stamp(work: &Work, target: &Target, wish: &Wish) -> Stamp {
         target.rivals.iter().filter(|_| is_first).map(|rival| rival.digest).collect();
     let is_plain = writer == Some(Writer::Update) && target.rivals.is_empty();
     Stamp {
-        stated: Digest::of(&(&wish.statement.body, &wish.statement.removals, &wish.salt)),
+        stated: wish.digest(),
         setting: (!is_plain).then(|| Digest::of(&(writer, is_first, rivals, &wish.salt))),
     }
 }
@@ -42,93 +50,151 @@ pub fn token(wish: &Wish, difference: &Difference) -> Digest {
     Digest::of(&(difference.fingerprint, &wish.salt))
 }
 
-/// The differences of an object that the other agent applied which are only zero values that the
-/// server does not store, such as `hostNetwork: false`. Otherwise only a write would show that.
-pub fn unstored_zeros(target: &Target, wish: &Wish, live: &Object) -> Vec<Digest> {
-    let tokens = |wish: &Wish| -> Vec<Digest> {
-        let change = change(target, wish, live, false).ok().flatten();
-        change
-            .iter()
-            .flat_map(|change| &change.differences)
-            .map(|found| token(wish, found))
-            .collect()
-    };
-    let real = tokens(&Wish { statement: wish.statement.without_zeros(), ..wish.clone() });
-    tokens(wish).into_iter().filter(|token| !real.contains(token)).collect()
-}
-
-/// The request that creates the object, and its fallback.
-pub fn creation(wish: &Wish) -> (Request, Option<Request>) {
+/// The request that creates the object, and its fallbacks.
+pub fn creation(wish: &Wish) -> (Request, Fallbacks) {
     let Strategy::ServerSide { manager, force, ignored } = &wish.strategy else {
-        return (Request::new(Verb::Create, wish.statement.body.clone()), None);
+        return (Request::new(Verb::Create, wish.statement.body.clone()), Fallbacks::default());
     };
     let body = fields::server_side_creation(&wish.statement, ignored.as_ref());
-    let fallback = Request::new(Verb::Create, body.clone()).by(manager);
-    (Request::new(Verb::Apply { force: *force }, body).by(manager), Some(fallback))
+    let without_patch = Some(Request::new(Verb::Create, body.clone()).by(manager));
+    let request = Request::new(Verb::Apply { force: *force }, body).by(manager);
+    (request, Fallbacks { without_patch, ..Fallbacks::default() })
 }
 
-/// `None` under the strategies that never update. With `restated`, the manifest or its setting
-/// is not what was last written.
-pub fn change(
-    target: &Target,
-    wish: &Wish,
-    live: &Object,
-    restated: bool,
-) -> Result<Option<Change>, Fault> {
-    let bodies = |keep: &dyn Fn(&Rival) -> bool| -> Vec<&Value> {
-        target
-            .rivals
-            .iter()
-            .filter(|rival| keep(rival))
-            .map(|rival| &rival.statement.body)
-            .collect()
-    };
-    Ok(match &wish.strategy {
-        Strategy::CreateOnly | Strategy::ReadOnly => None,
-        Strategy::Update => {
-            let others = bodies(&|_| true);
-            let revise = |hand_edits| {
-                fields::update(
-                    &wish.statement,
-                    &others,
-                    live,
-                    Cleanup { dropped: restated, hand_edits },
-                )
-            };
-            let strict = revise(true);
-            // What kubectl added may be a field that cannot be unset, such as a claim's volume.
-            let lenient = (!strict.differences.is_empty()).then(|| revise(false).body);
-            Some(Change {
-                fallback: lenient
-                    .filter(|body| *body != strict.body)
-                    .map(|body| Request::new(Verb::Update, body)),
-                request: Request::new(Verb::Update, strict.body),
-                preparation: None,
-                differences: strict.differences,
-            })
+/// A manifest held against one live object.
+pub struct Comparison<'a> {
+    pub target: &'a Target,
+    pub wish: &'a Wish,
+    pub live: &'a Object,
+    pub note: &'a Note,
+    pub conceded: Option<Conceded>,
+    is_restated: bool,
+    additions: Whose,
+}
+
+impl<'a> Comparison<'a> {
+    /// With `is_restated`, the manifest or its setting is not what was last written.
+    pub fn new(
+        work: &Work,
+        (target, wish): (&'a Target, &'a Wish),
+        live: &'a Object,
+        note: &'a Note,
+        is_restated: bool,
+    ) -> Self {
+        let additions = match work.writing.additions {
+            Additions::Remove => Whose::Anybodys,
+            _ => Whose::Kubectls,
+        };
+        let conceded = fields::concede(&wish.statement, live, note.fields.as_ref(), &note.put_back);
+        Self { target, wish, live, note, conceded, is_restated, additions }
+    }
+
+    /// The statement as it is enforced.
+    pub fn statement(&self) -> &Statement {
+        self.conceded.as_ref().map_or(&self.wish.statement, |conceded| &conceded.statement)
+    }
+
+    /// The record of what is stated. A value that was conceded is no longer the work's to drop, and
+    /// the items of others never were.
+    pub fn shape(&self) -> Shape {
+        let conceded = self.conceded.as_ref().filter(|conceded| !conceded.values.is_empty());
+        let values_only =
+            conceded.and_then(|_| fields::concede(&self.wish.statement, self.live, None, &[]));
+        Shape::of(&values_only.as_ref().map_or(&self.wish.statement, |it| &it.statement).body)
+    }
+
+    /// All that any work states for the object.
+    pub fn all_stated(&self) -> Vec<&Value> {
+        let others = self.target.rivals.iter().map(|rival| &rival.statement.body);
+        [&self.statement().body].into_iter().chain(others).collect()
+    }
+
+    fn merging<T>(&self, merge: impl FnOnce(Merge<'_>) -> T) -> T {
+        let is_update = matches!(self.wish.strategy, Strategy::Update);
+        let fellows = self.target.rivals.iter();
+        let fellows = fellows
+            .filter(|it| is_update || Some(&it.writer) == self.wish.strategy.writer().as_ref());
+        // Until the autoscaler first scales, the replicas are nobody else's and would fall to one.
+        let replicas = json!({"spec": {"replicas": 0}});
+        let is_handed_over = self.note.autoscaled && !fields::is_scaled(self.live);
+        let others =
+            fellows.map(|rival| &rival.statement.body).chain(is_handed_over.then_some(&replicas));
+        let values = self.conceded.iter().flat_map(|conceded| &conceded.values);
+        let conceded = values.map(|value| value.place.token()).chain(self.put_back_beside());
+        merge(Merge {
+            statement: self.statement(),
+            others: &Vec::from_iter(others),
+            live: self.live,
+            is_restated: self.is_restated,
+            last: self.note.fields.as_ref(),
+            was_found: self.note.found,
+            additions: self.additions,
+            conceded: &Vec::from_iter(conceded),
+        })
+    }
+
+    /// The places of additions that were put back, unless kubectl has since written there.
+    fn put_back_beside(&self) -> Vec<Digest> {
+        if self.note.put_back.is_empty() {
+            return Vec::new();
         }
-        Strategy::ServerSide { manager, force, ignored } => {
-            let others = bodies(&|rival| Some(&rival.writer) == wish.strategy.writer().as_ref());
-            let apply = fields::server_side(
-                &wish.statement,
-                &others,
-                live,
-                manager,
-                ignored.as_ref(),
-                restated,
-            )
-            .map_err(|cause| Fault::in_ignore_fields(&cause))?;
-            let is_also_updated = target.rivals.iter().any(|rival| rival.writer == Writer::Update);
-            let handover = || fields::handover(live, manager).filter(|_| !is_also_updated);
-            Some(Change {
-                request: Request::new(Verb::Apply { force: *force }, apply.revision.body)
-                    .by(manager),
-                fallback: Some(Request::new(Verb::Update, apply.as_update).by(manager)),
-                preparation: apply.without_removed_keys.or_else(handover),
-                differences: apply.revision.differences,
-            })
+        let additions = fields::additions(&self.all_stated(), self.live).into_iter();
+        let tokens = additions.filter(|found| found.is_addition).map(|found| found.place.token());
+        tokens.filter(|token| self.note.put_back.contains(token)).collect()
+    }
+
+    /// `None` under the strategies that never update.
+    pub fn change(&self) -> Result<Option<Change>, Fault> {
+        Ok(match &self.wish.strategy {
+            Strategy::CreateOnly | Strategy::ReadOnly => None,
+            Strategy::Update => {
+                let fields::Revision { body, differences } =
+                    self.merging(|merge| fields::update(&merge));
+                let request = Request::new(Verb::Update, body);
+                Some(Change {
+                    request,
+                    differences,
+                    preparation: None,
+                    ignored: Vec::new(),
+                    as_update: None,
+                })
+            }
+            Strategy::ServerSide { manager, force, ignored } => {
+                let apply =
+                    self.merging(|merge| fields::server_side(&merge, manager, ignored.as_ref()));
+                let apply = apply.map_err(|cause| Fault::in_ignore_fields(&cause))?;
+                let is_also_updated =
+                    self.target.rivals.iter().any(|rival| rival.writer == Writer::Update);
+                let handover = fields::handover(self.live, manager).filter(|_| !is_also_updated);
+                Some(Change {
+                    request: Request::new(Verb::Apply { force: *force }, apply.revision.body)
+                        .by(manager),
+                    preparation: handover.or(apply.preparation),
+                    differences: apply.revision.differences,
+                    ignored: apply.ignored,
+                    as_update: Some(apply.as_update),
+                })
+            }
+        })
+    }
+
+    /// Worked out only for a change that is to be sent.
+    pub fn fallbacks(&self, change: &Change) -> Fallbacks {
+        let Change { request, as_update, differences, .. } = change;
+        let update = |body| Request::new(Verb::Update, body).by(&request.manager);
+        let whole = as_update.as_ref().unwrap_or(&request.body);
+        let is_insistent = request.verb != Verb::Apply { force: false };
+        let clearing = self.merging(|merge| merge.without_additions_beside(whole, differences));
+        let lenient = as_update.is_none().then(|| {
+            self.merging(|merge| fields::update(&Merge { additions: Whose::Nobodys, ..merge })).body
+        });
+        Fallbacks {
+            without_patch: as_update.clone().map(update),
+            lenient: lenient.filter(|body| *body != request.body).map(update),
+            clearing: clearing.filter(|_| is_insistent).map(update),
+            migration: as_update.as_ref().and_then(|_| fields::migration(self.live)),
         }
-    })
+    }
 }
 
 /// Why this manifest must yield, if a newer work states something else for one of its fields.
@@ -160,15 +226,16 @@ fn removed_by(remover: &Statement, setter: &Statement) -> Option<String> {
     Some(format!(".metadata.{map}.{key}"))
 }
 
+pub fn other_managers(differences: &[Difference]) -> Vec<&str> {
+    let all = differences.iter().flat_map(|found| &found.managers).map(String::as_str);
+    Vec::from_iter(BTreeSet::from_iter(all.filter(|name| !name.starts_with(FIELD_MANAGER))))
+}
+
 /// Names the fields that differ and who set them, and never a value.
 pub fn describe(differences: &[Difference], live: &Object) -> String {
     let mut fields: Vec<&str> = differences.iter().map(|found| found.field.as_str()).collect();
     fields.dedup();
-    let mut managers: Vec<&str> =
-        differences.iter().flat_map(|found| &found.managers).map(String::as_str).collect();
-    managers.retain(|name| !name.starts_with(kubework_api::names::FIELD_MANAGER));
-    managers.sort_unstable();
-    managers.dedup();
+    let managers = other_managers(differences);
     let by = match (&managers[..], fields::last_other_writer(live)) {
         ([], None) => String::new(),
         // Removing a field leaves no owner to name.
@@ -185,7 +252,7 @@ mod tests {
     use super::*;
     use crate::address::Address;
     use crate::cache::Sighting;
-    use crate::observation::Access;
+    use crate::observation::{Access, Rival};
 
     /// `stated` and `setting` for a Secret or ConfigMap, alone or beside another work's manifest.
     fn digests(kind: &str, strategy: Value, is_shared: bool) -> String {
@@ -216,7 +283,9 @@ mod tests {
             rivals: rival.into_iter().collect(),
             history: Default::default(),
             was_found: false,
-            binds_late: false,
+            binding: Default::default(),
+            definition: None,
+            has_autoscaler: false,
         };
         let Stamp { stated, setting } = stamp(&work, &target, &wish);
         json!([stated, setting]).to_string()

@@ -28,6 +28,7 @@ pub use readiness::conditions_apply;
 pub use step::*;
 
 use crate::Settings;
+use crate::inventory::Note;
 use crate::observation::{Fault, Observation, Work};
 
 /// What the observed state calls for as a whole.
@@ -77,6 +78,10 @@ pub struct Plan {
     pub remaining: Vec<Remainder>,
     /// The Namespaces and CRDs that are to be deleted once this work, and every other, has left them.
     pub deferred: Vec<ResourceIdentifier>,
+    /// Notes that are to be kept in mind until the record is next written.
+    pub unsaved: Vec<(ResourceIdentifier, Note)>,
+    /// The objects that wait for the server to take up a change to their CRD.
+    pub ahead_of_schema: Vec<ResourceIdentifier>,
     /// Why the work as a whole is not being applied.
     pub pause: Option<Pause>,
     pub phase: Option<Phase>,
@@ -99,6 +104,10 @@ pub struct Outcome {
     /// A hand edit that was left in place.
     pub drift: Option<String>,
     pub remarks: Remarks,
+    /// What the server warned of, or did not store as stated.
+    pub warnings: Vec<String>,
+    /// The fields that others have added or control, and whose they are.
+    pub unstated: Vec<String>,
 }
 
 impl Outcome {

@@ -7,7 +7,7 @@ use kubework_rules::health::{self, Health};
 use serde_json::Value;
 
 use crate::cache::Sighting;
-use crate::observation::{Access, Listed, Observation, Target, Work};
+use crate::observation::{Access, Binding, Listed, Observation, Target, Work};
 
 fn rule<'a>(work: &'a Work, target: &Target, condition: &str) -> Option<&'a ConditionRule> {
     work.config(&target.address.id).condition_rules.iter().find(|rule| rule.condition == condition)
@@ -24,8 +24,13 @@ pub fn health(work: &Work, target: &Target) -> Health {
         Some(verdict) if verdict.reason == reason::RULE_INVALID => Health::Failed(verdict.message),
         // An expression that fails usually asks for a status that has not arrived yet.
         Some(verdict) => Health::Progressing(verdict.message),
-        None if target.binds_late => Health::Ready,
-        None => health::assess(object),
+        None => match &target.binding {
+            Binding::Immediate => health::assess(object),
+            Binding::WaitForFirstConsumer => Health::Ready,
+            Binding::Unknown(cause) => Health::Progressing(format!(
+                "it is not bound, and may wait for its first consumer; its StorageClass cannot be read: {cause}"
+            )),
+        },
     }
 }
 

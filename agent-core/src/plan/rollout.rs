@@ -11,8 +11,8 @@ use super::removal::{self, Licence};
 use super::{Next, Outcome, Pause, Phase, Plan, Verdict, readiness, record, rewind};
 use crate::Settings;
 use crate::digest::Digest;
-use crate::inventory::Reached;
-use crate::observation::{Blocker, Listed, Observation, Work};
+use crate::inventory::{Entry, Inventory, Reached};
+use crate::observation::{Binding, Blocker, Listed, Observation, Work};
 
 pub fn maintain(settings: &Settings, seen: &Observation, work: &Work) -> Plan {
     let rollout = Digest::of(&(&work.resource.metadata.uid, work.generation()));
@@ -49,14 +49,22 @@ pub fn maintain(settings: &Settings, seen: &Observation, work: &Work) -> Plan {
             if listed.options.phase != phase || last_of[index] != index {
                 continue;
             }
-            let Decision { outcome, entry, step, again } = decide(&context, listed, hold.as_ref());
-            if !outcome.is_ready() && unready.is_none() {
-                unready = Some(phase);
-                let count = phases.len();
+            let Decision { outcome, entry, is_backfill, is_ahead_of_schema, step, again } =
+                decide(&context, listed, hold.as_ref());
+            if !outcome.is_ready() && plan.phase.is_none() && phases.len() > 1 {
                 plan.phase =
-                    (count > 1).then_some(Phase { number: phase, position: position + 1, count });
+                    Some(Phase { number: phase, position: position + 1, count: phases.len() });
             }
-            inventory.entries.extend(entry);
+            if holds_up_later_phases(listed, &outcome) {
+                unready.get_or_insert(phase);
+            }
+            if let Some((id, entry)) = entry {
+                plan.unsaved.extend(
+                    entry.note.iter().filter(|_| is_backfill).map(|it| (id.clone(), it.clone())),
+                );
+                plan.ahead_of_schema.extend(is_ahead_of_schema.then(|| id.clone()));
+                inventory.entries.insert(id, entry);
+            }
             steps.extend(step.map(|step| ((phase, Rank::of(&listed.meta.kind)), step)));
             plan.again.include(again);
             outcomes.insert(index, outcome);
@@ -68,7 +76,7 @@ pub fn maintain(settings: &Settings, seen: &Observation, work: &Work) -> Plan {
 
     let licence = match work_hold {
         Some(Hold::Frozen(_)) => Licence::Nothing,
-        None if steps.is_empty() && (phases.len() < 2 || unready.is_none()) => Licence::Delete,
+        None if steps.is_empty() && plan.phase.is_none() => Licence::Delete,
         _ => Licence::Release,
     };
     let removal = removal::plan(seen, licence, grace, &mut inventory);
@@ -76,6 +84,8 @@ pub fn maintain(settings: &Settings, seen: &Observation, work: &Work) -> Plan {
     let deferred = inventory.entries.iter().filter(|(_, entry)| entry.is_deferred());
     plan.deferred = deferred.map(|(id, _)| id.clone()).collect();
     plan.again.include(removal.again);
+    inventory.fit();
+    put_off_backfill(seen, &plan, &mut inventory);
     rewind::advance(seen, work, &mut inventory);
 
     let mut all_waves = waves(steps);
@@ -87,6 +97,30 @@ pub fn maintain(settings: &Settings, seen: &Observation, work: &Work) -> Plan {
         next => next,
     };
     plan
+}
+
+/// A claim that may be waiting for a pod of a later phase does not, or neither would ever start.
+fn holds_up_later_phases(listed: &Listed, outcome: &Outcome) -> bool {
+    let may_wait = listed.target.iter().any(|target| matches!(target.binding, Binding::Unknown(_)));
+    if may_wait { outcome.verdict != Verdict::Applied } else { !outcome.is_ready() }
+}
+
+/// Takes the backfilled notes back out of `inventory`, unless the record has to be written anyway.
+fn put_off_backfill(seen: &Observation, plan: &Plan, inventory: &mut Inventory) {
+    if plan.unsaved.is_empty() {
+        return;
+    }
+    let mut plain = inventory.clone();
+    for (id, _) in &plan.unsaved {
+        let old = seen.inventory.entries.get(id).and_then(|entry| entry.note.as_ref());
+        if let (Some(old), Some(Entry { note: Some(note), .. })) = (old, plain.entries.get_mut(id))
+        {
+            (note.fields, note.tolerated) = (None, old.tolerated.clone());
+        }
+    }
+    if plain.notes() == seen.inventory.notes() {
+        *inventory = plain;
+    }
 }
 
 /// A dependency is waited for once a generation: a later dip must not stop drift repair.

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use crate::address::Address;
 use crate::digest::Digest;
+use crate::fields::Shape;
 use crate::memory::Stamp;
 use crate::object::Object;
 
@@ -79,6 +80,8 @@ pub enum Action {
     /// Update what a Namespace or CRD says of its [contents](crate::left_behind) and its
     /// [deletion](crate::deferral).
     Mark(Value),
+    /// Ask, in a dry run of this update, what the server would make of it.
+    Probe(Value),
     Delete(Version),
 }
 
@@ -101,8 +104,9 @@ impl Version {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Application {
     pub request: Request,
-    /// For an apply that is forbidden, or an update that is invalid.
-    pub fallback: Option<Request>,
+    pub fallbacks: Fallbacks,
+    /// Whether the server is to refuse unknown fields.
+    pub is_strict: bool,
     /// `None` if the object is being created.
     pub existing: Option<Version>,
     /// If the change is to an immutable field and this body could be created, delete the object to make room.
@@ -110,14 +114,37 @@ pub struct Application {
     /// A user who must be able to create this body in a dry run first.
     pub vetting: Option<(String, Value)>,
     pub stamp: Stamp,
+    /// The fields that it states.
+    pub fields: Shape,
+    /// The version of the object's CRD, if that was looked at.
+    pub schema: Option<Digest>,
+    /// The places of the others' additions that it removes.
+    pub undoes: Vec<Digest>,
+}
+
+/// What to send instead, if the server refuses a request.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Fallbacks {
+    /// For an apply that is forbidden: the same as a creation or an update.
+    pub without_patch: Option<Request>,
+    /// For an invalid update: one that leaves others' additions, which may be impossible to unset.
+    pub lenient: Option<Request>,
+    /// For a change that is still invalid: one without the additions that may be in its way.
+    pub clearing: Option<Request>,
+    /// For an apply that another version's managers make fail: an update to send before it.
+    pub migration: Option<Value>,
+}
+
+impl Fallbacks {
+    pub fn requests(&mut self) -> impl Iterator<Item = &mut Request> {
+        [&mut self.without_patch, &mut self.lenient, &mut self.clearing].into_iter().flatten()
+    }
 }
 
 impl Application {
     /// The whole object as it would be stored, in a form that a dry run can create.
     pub fn whole_body(&self) -> Value {
-        let is_partial = matches!(self.request.verb, Verb::Apply { .. });
-        let mut body =
-            self.fallback.as_ref().filter(|_| is_partial).unwrap_or(&self.request).body.clone();
+        let mut body = self.fallbacks.without_patch.as_ref().unwrap_or(&self.request).body.clone();
         if let Some(metadata) = body["metadata"].as_object_mut() {
             metadata.retain(|key, _| !SERVER_METADATA.contains(&key.as_str()));
         }

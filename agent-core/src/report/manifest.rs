@@ -11,7 +11,7 @@ use kubework_rules::health::Health;
 use super::OWN;
 use crate::Settings;
 use crate::cache::Sighting;
-use crate::observation::{Access, Listed, Observation, Target, Work};
+use crate::observation::{Access, Binding, Listed, Observation, Target, Work};
 use crate::plan::{Outcome, Plan, Verdict};
 use crate::words::clipped;
 
@@ -63,7 +63,7 @@ impl Writer<'_> {
         status.resource_meta = listed.meta.clone();
         let generation = self.work.generation();
         let mut fresh =
-            vec![applied(&outcome.verdict).for_generation(generation), available(listed, outcome)];
+            vec![applied(outcome).for_generation(generation), available(listed, outcome)];
         // These two get a new transition time, and move to the end, without a change of status.
         status
             .conditions
@@ -145,7 +145,7 @@ impl Writer<'_> {
                         && outcome.health == Health::Ready
                     {
                         // Only the plan has seen the claim's storage class.
-                        true if target.binds_late => Condition::new(
+                        true if target.binding == Binding::WaitForFirstConsumer => Condition::new(
                             READY,
                             true,
                             reason::RULE_EVALUATED,
@@ -171,8 +171,12 @@ impl Writer<'_> {
     }
 }
 
-fn applied(verdict: &Verdict) -> Condition {
-    match verdict {
+fn applied(outcome: &Outcome) -> Condition {
+    match &outcome.verdict {
+        Verdict::Applied if !outcome.warnings.is_empty() => {
+            let message = format!("applied, with warnings: {}", outcome.warnings.join("; "));
+            Condition::new(APPLIED, true, reason::MANIFEST_APPLIED, message)
+        }
         Verdict::Applied => Condition::new(APPLIED, true, reason::MANIFEST_APPLIED, "applied"),
         Verdict::Pending(why) => Condition::new(APPLIED, false, reason::MANIFEST_PENDING, why),
         Verdict::Finished => Condition::new(

@@ -1,5 +1,6 @@
 //! Building a work's status: a pure function of an observation and the plan that found no more to do.
 
+mod fields;
 mod manifest;
 mod ready;
 mod retention;
@@ -51,13 +52,17 @@ pub fn status(
         fresh.extend((work.options.drift == Drift::Report).then(|| drifted(seen, plan)));
         // A rule of the user's may have one of these types.
         let mut about_objects = retention::conditions(seen, work, plan);
+        about_objects.extend(fields::conditions(seen, plan));
         about_objects.retain(|ours| conditions::find(&fresh, &ours.type_).is_none());
         fresh.extend(about_objects);
         // What others have put on the work stays.
         status.conditions.retain(|old| {
             let is_ours = OWN.contains(&old.type_.as_str())
                 || old.reason == reason::RULES_AGGREGATED
-                || retention::REASONS.contains(&old.reason.as_str());
+                || retention::REASONS
+                    .iter()
+                    .chain(&fields::REASONS)
+                    .any(|reason| *reason == old.reason);
             !is_ours
                 || old.type_ == OPTIONS_OBSERVED
                 || conditions::find(&fresh, &old.type_).is_some()

@@ -1,7 +1,9 @@
 //! Writes the option flags into a work.
 
 use anyhow::{Result, bail, ensure};
-use kubework_api::options::{ADOPT, DEPENDS_ON, DRIFT, MANIFEST_KEYS, PHASE, RECREATE, SUSPEND};
+use kubework_api::options::{
+    ADDITIONS, ADOPT, DEPENDS_ON, DRIFT, MANIFEST_KEYS, PHASE, RECREATE, SUSPEND, WARNINGS,
+};
 use kubework_api::{
     Executor, FeedbackScrapeType, FeedbackType, IgnoreCondition, PropagationPolicy,
     ResourceIdentifier, ServiceAccountRef, UpdateStrategyType,
@@ -82,6 +84,8 @@ impl OptionArgs {
         let options = [
             (DEPENDS_ON, (!self.depends_on.is_empty()).then(|| self.depends_on.join(","))),
             (DRIFT, self.drift.clone()),
+            (ADDITIONS, self.additions.clone()),
+            (WARNINGS, self.warnings.clone()),
             (SUSPEND, self.suspend.then(|| "true".to_owned())),
             (
                 ADOPT,

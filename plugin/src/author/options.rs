@@ -65,6 +65,12 @@ pub struct OptionArgs {
     /// What to do about edits on the cluster
     #[arg(long, value_name = "POLICY", value_parser = ["repair", "report"])]
     pub drift: Option<String>,
+    /// What to do about fields that other tools add on the cluster
+    #[arg(long, value_name = "POLICY", value_parser = ["keep", "remove"])]
+    pub additions: Option<String>,
+    /// What to do when the cluster warns about a manifest, or drops one of its fields
+    #[arg(long, value_name = "POLICY", value_parser = ["report", "error"])]
+    pub warnings: Option<String>,
     /// Replace these objects when an immutable field changes
     #[arg(long, value_name = "OBJECT")]
     pub recreate: Vec<Selector>,

@@ -171,33 +171,9 @@ impl ConnectionArgs {
 
 fn print_warnings<B>(response: http::Response<B>) -> http::Response<B> {
     for header in response.headers().get_all(WARNING) {
-        if let Some(text) = warning_text(&String::from_utf8_lossy(header.as_bytes())) {
+        if let Some(text) = kubework_api::warning::text(header.as_bytes()) {
             terminal::warn(&text);
         }
     }
     response
-}
-
-/// The text of a header such as `299 - "say \"hi\""`.
-fn warning_text(header: &str) -> Option<String> {
-    let mut quoted = header.strip_prefix("299 ")?.split_once('"')?.1.chars();
-    let mut text = String::new();
-    loop {
-        match quoted.next()? {
-            '"' => return Some(text),
-            '\\' => text.push(quoted.next()?),
-            other => text.push(other),
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_warning_header_is_unquoted() {
-        assert_eq!(warning_text(r#"299 - "a \"b\" \\ é""#).unwrap(), r#"a "b" \ é"#);
-        assert_eq!(warning_text(r#"110 cache "stale""#), None);
-    }
 }

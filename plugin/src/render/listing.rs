@@ -185,10 +185,14 @@ pub fn status(work: &Work) -> String {
         _ if diagnosis::silence(work).is_some() => "Stale",
         _ if diagnosis::is_suspended(work) => "Suspended",
         Some(Stage::Progressing) => match ready.and_then(conditions::percent_done) {
+            Some(percent) if diagnosis::warnings(work).is_some() => {
+                return format!("Progressing:{percent}%,Warnings");
+            }
             Some(percent) => return format!("Progressing:{percent}%"),
             None => "Progressing",
         },
         Some(Stage::Succeeded) if holds(DRIFTED) => "Drifted",
+        Some(Stage::Succeeded) if diagnosis::warnings(work).is_some() => "Warnings",
         None | Some(Stage::Succeeded) if holds(COMPLETE) => "Complete",
         Some(stage) => stage.as_str(),
         None if holds(APPLIED) => "Applied",

@@ -2,7 +2,8 @@
 
 use kubework_api::Condition;
 use kubework_api::conditions::{
-    self, APPLIED, AVAILABLE, DELETING, DRIFTED, FEEDBACK_SYNCED, READY, Stage, reason,
+    self, APPLIED, APPLIED_WITH_WARNINGS, AVAILABLE, DELETING, DRIFTED, FEEDBACK_SYNCED, READY,
+    Stage, reason,
 };
 use kubework_api::names::WORK_FINALIZER;
 use kubework_api::options::WorkOptions;
@@ -46,7 +47,16 @@ pub fn of(work: &Work) -> Vec<String> {
     if let Some(drifted) = work.condition(DRIFTED).filter(|drifted| drifted.is_true()) {
         lines.push(format!("Edits on the cluster were left in place: {}", drifted.message));
     }
+    if let Some(warned) = warnings(work) {
+        lines.push(format!("The cluster has warnings: {warned}"));
+    }
     lines
+}
+
+/// What the cluster said about the work's manifests as they now are.
+pub(crate) fn warnings(work: &Work) -> Option<&str> {
+    let warned = work.current_condition(APPLIED_WITH_WARNINGS).filter(|warned| warned.is_true());
+    warned.map(|warned| warned.message.as_str())
 }
 
 /// Whether the work's annotation stops writes to its objects.

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use kubework_api::addon::names::ORPHANED_WORK;
 use kubework_api::options::{
-    DEPENDS_ON, MANIFEST_KEYS, ManifestOptions, OptionError, PREFIX, WORK_KEYS, WorkOptions,
+    ALL_WORK_KEYS, DEPENDS_ON, MANIFEST_KEYS, ManifestOptions, OptionError, PREFIX, WorkOptions,
+    WriteOptions,
 };
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
@@ -49,14 +50,16 @@ enum Place {
 impl Place {
     fn keys(self) -> &'static [&'static str] {
         match self {
-            Self::Work => &WORK_KEYS,
+            Self::Work => ALL_WORK_KEYS,
             Self::Manifest => &MANIFEST_KEYS,
         }
     }
 
     fn parse(self, key: &str, value: &str) -> Result<(), OptionError> {
         match self {
-            Self::Work => WorkOptions::parse([(key, value)]).map(drop),
+            Self::Work => WorkOptions::parse([(key, value)])
+                .and(WriteOptions::parse([(key, value)]))
+                .map(drop),
             Self::Manifest => ManifestOptions::parse([(key, value)]).map(drop),
         }
     }
@@ -89,7 +92,7 @@ fn depends_on_itself(work: &Work<'_>) -> bool {
 pub(super) fn check_manifest(object: &Object, at: impl Fn() -> Path, findings: &mut Vec<Finding>) {
     for (key, value) in &object.annotations.0 {
         // A spoke can be a hub in turn, and a manifest a work for it.
-        let nested = object.kind == "ManifestWork" && WORK_KEYS.contains(&key.as_str());
+        let nested = object.kind == "ManifestWork" && ALL_WORK_KEYS.contains(&key.as_str());
         let place = if nested { Place::Work } else { Place::Manifest };
         let at = || at().key("metadata").key("annotations").key(key.clone());
         let finding = check(place, key, value.as_deref(), at);
@@ -110,7 +113,7 @@ fn check(place: Place, key: &str, value: Option<&str>, at: impl Fn() -> Path) ->
         let finding = Finding::new(Code::AnnotationInvalid, at(), message);
         return Some(finding.with_fix(fix.map(did_you_mean)));
     }
-    let mut all_keys = WORK_KEYS.iter().chain(&MANIFEST_KEYS);
+    let mut all_keys = ALL_WORK_KEYS.iter().chain(&MANIFEST_KEYS);
     if all_keys.clone().any(|known| *known == key) {
         let (here, fix) = match place {
             Place::Work => ("the work", "move it to a manifest's annotations"),

@@ -1,6 +1,6 @@
 //! What one work's spec and options say about keeping an object.
 
-use kubework_api::options::{Adopt, ManifestOptions, OptionError, WorkOptions};
+use kubework_api::options::{Adopt, ManifestOptions, OptionError, WorkOptions, WriteOptions};
 use kubework_api::{
     DeleteOption, ManifestConfig, ManifestWorkSpec, ResourceIdentifier, UpdateStrategyType,
 };
@@ -13,8 +13,10 @@ pub fn work_options<'a>(
     annotations: impl IntoIterator<Item = (&'a str, &'a str)>,
 ) -> (WorkOptions, Option<OptionError>) {
     let cautious = WorkOptions { suspend: true, adopt: Adopt::Keep, ..WorkOptions::default() };
-    WorkOptions::parse(annotations)
-        .map_or_else(|error| (cautious, Some(error)), |read| (read, None))
+    let annotations = Vec::from_iter(annotations);
+    let read =
+        WriteOptions::parse(annotations.iter().copied()).and(WorkOptions::parse(annotations));
+    read.map_or_else(|error| (cautious, Some(error)), |read| (read, None))
 }
 
 /// A manifest's options. If one cannot be read: the error, and the options that risk the least.

@@ -7,6 +7,7 @@ use kubework_rules::health;
 
 use super::{Case, Hold};
 use crate::digest::Digest;
+use crate::fields::Shape;
 use crate::inventory::Note;
 use crate::object::Object;
 use crate::observation::Strategy;
@@ -40,7 +41,8 @@ impl Case<'_> {
         let uid = receipt
             .map(|receipt| receipt.object.uid().to_owned())
             .or(written.and_then(|e| e.uid.clone()));
-        let note = Note { stated: Some(stamp.stated), setting: stamp.setting, ..Note::default() };
+        let mut note =
+            Note { stated: Some(stamp.stated), setting: stamp.setting, ..Note::default() };
         if uid.is_some() {
             // Unless it was seen to go unfinished, it has run: twice would be worse than never.
             let has_run = last.is_none_or(|last| health::is_finished(last));
@@ -63,10 +65,12 @@ impl Case<'_> {
                 && was_there.is_some_and(Condition::is_true))
                 || receipt.is_some_and(|receipt| receipt.created)
                 || self.target.history.fight.is_some();
-            let (request, fallback) = content::creation(wish);
-            let application = self.application(stamp, self.owns(false), request, fallback);
+            let (request, fallbacks) = content::creation(wish);
+            let fields = note.fields.insert(Shape::of(&wish.statement.body)).clone();
+            let application =
+                self.application((stamp, fields), self.owns(false), request, fallbacks);
             let repair = is_repair.then(|| Repair::Drift("was deleted".to_owned()));
-            self.take(Action::Apply(application), Digest::of(&stamp), repair);
+            self.take(Action::Apply(application), Digest::of(&(stamp, self.is_strict())), repair);
         }
         (None, note)
     }

@@ -1,18 +1,24 @@
 //! What to do about one manifest.
 
 mod absent;
+mod note;
+mod others;
 mod present;
+mod warnings;
+mod write;
 
 use kubework_api::ResourceIdentifier;
 use kubework_api::names::FIELD_MANAGER;
-use kubework_api::options::Adopt;
+use kubework_api::options::{Adopt, Warnings};
 use kubework_rules::health::Health;
 use kubework_rules::retention::status::Remarks;
 
-use super::{Action, Again, Application, ObjectStep, Outcome, Repair, Request, Verdict, readiness};
+use super::{
+    Action, Again, Application, Fallbacks, ObjectStep, Outcome, Repair, Request, Verdict, readiness,
+};
 use crate::cache::Sighting;
 use crate::digest::Digest;
-use crate::fields;
+use crate::fields::{self, Shape};
 use crate::inventory::{Due, Entry};
 use crate::memory::{History, Stamp};
 use crate::object::{Object, Owner};
@@ -42,6 +48,10 @@ pub struct Decision {
     pub outcome: Outcome,
     /// What the record must say before the step is taken.
     pub entry: Option<(ResourceIdentifier, Entry)>,
+    /// Its note adds nothing but `fields` to an older one on record.
+    pub is_backfill: bool,
+    /// The server has yet to take up a change to the object's CRD.
+    pub is_ahead_of_schema: bool,
     pub step: Option<ObjectStep>,
     pub again: Again,
 }
@@ -53,8 +63,17 @@ pub fn decide(context: &Context<'_>, listed: &Listed, hold: Option<&Hold>) -> De
         complete: readiness::completion(context.seen, context.work, listed).unwrap_or(false),
         drift: None,
         remarks: Remarks::default(),
+        warnings: Vec::new(),
+        unstated: Vec::new(),
     };
-    let mut decision = Decision { outcome, entry: None, step: None, again: Again::default() };
+    let mut decision = Decision {
+        outcome,
+        entry: None,
+        is_backfill: false,
+        is_ahead_of_schema: false,
+        step: None,
+        again: Again::default(),
+    };
     let target = match &listed.target {
         Ok(target) => target,
         // An earlier phase or another work may be about to bring the kind.
@@ -148,21 +167,25 @@ struct Case<'a> {
 impl<'a> Case<'a> {
     fn application(
         &self,
-        stamp: Stamp,
+        (stamp, fields): (Stamp, Shape),
         owns: bool,
         mut request: Request,
-        mut fallback: Option<Request>,
+        mut fallbacks: Fallbacks,
     ) -> Box<Application> {
-        for request in [&mut request].into_iter().chain(&mut fallback) {
+        for request in [&mut request].into_iter().chain(fallbacks.requests()) {
             self.context.owner.set_on(&mut request.body, owns);
         }
         let mut application = Application {
             request,
-            fallback,
+            fallbacks,
+            is_strict: self.is_strict(),
             existing: None,
             replacement: None,
             vetting: None,
             stamp,
+            fields,
+            schema: self.schema(),
+            undoes: Vec::new(),
         };
         // An access review cannot tell whether a role or binding grants more than its author has.
         // What counts is the whole object, with what the manifest leaves open.
@@ -181,6 +204,16 @@ impl<'a> Case<'a> {
                 self.target.wish.as_ref().map_err(Fault::clone)
             }
         }
+    }
+
+    fn is_strict(&self) -> bool {
+        self.context.work.writing.warnings == Warnings::Error
+    }
+
+    /// Changes with the spec of the object's CRD, if that was looked at.
+    fn schema(&self) -> Option<Digest> {
+        let crd = self.target.definition.as_ref()?;
+        Some(Digest::of(&(crd.uid(), &crd["metadata"]["generation"])))
     }
 
     fn adopt(&self) -> Adopt {

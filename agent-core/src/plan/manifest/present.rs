@@ -2,21 +2,18 @@
 
 use kubework_api::Condition;
 use kubework_api::conditions::COMPLETE;
-use kubework_api::options::{Adopt, Drift};
+use kubework_api::options::Adopt;
 use kubework_rules::health;
 use kubework_rules::retention::is_holder;
-use serde_json::Value;
 
-use super::{Case, Hold, came_first};
-use crate::address::is_secret;
+use super::{Case, Hold};
 use crate::deferral;
 use crate::digest::Digest;
 use crate::inventory::{Due, Note};
 use crate::memory::Stamp;
 use crate::object::Object;
 use crate::observation::{Access, Fault, Strategy, Wish};
-use crate::plan::content::{self, Change};
-use crate::plan::{Action, Again, Repair, Verdict, Version, readiness};
+use crate::plan::{Action, Repair, Verdict, content, readiness};
 
 impl Case<'_> {
     pub(super) fn present(&mut self, live: &Object) -> Note {
@@ -102,7 +99,7 @@ impl Case<'_> {
         }
     }
 
-    /// Writes the manifest, unless the object is as stated or must be left as it is.
+    /// Enforces the manifest, unless its object has run to its end.
     fn converge(
         &mut self,
         wish: &Wish,
@@ -120,121 +117,6 @@ impl Case<'_> {
         {
             return Ok(());
         }
-        // What the server has just answered to this very write has no difference but tolerated ones.
-        let is_fresh = self.target.history.receipt.as_ref().is_some_and(|receipt| {
-            receipt.stamp == stamp
-                && Version::of(&receipt.object) == Version::of(live)
-                && !live.resource_version().is_empty()
-        });
-        if is_fresh && self.target.rivals.is_empty() {
-            return Ok(());
-        }
-        let restated = (note.stated, note.setting) != (Some(stamp.stated), stamp.setting);
-        let Some(mut change) = content::change(self.target, wish, live, restated)? else {
-            note.stated.get_or_insert(stamp.stated);
-            note.setting = stamp.setting;
-            return Ok(());
-        };
-        if let Some(fault) = content::overruled(self.target, wish, Some(live)) {
-            return Err(fault);
-        }
-        if !restated {
-            change
-                .differences
-                .retain(|found| !note.tolerated.contains(&content::token(wish, found)));
-        }
-        // Only the server can tell what a changed apply would drop.
-        let must_apply = restated && matches!(wish.strategy, Strategy::ServerSide { .. });
-        if change.differences.is_empty() && !must_apply {
-            if restated {
-                (note.stated, note.setting, note.tolerated) =
-                    (Some(stamp.stated), stamp.setting, Vec::new());
-            }
-            return Ok(());
-        }
-        let drift = (!restated).then(|| content::describe(&change.differences, live));
-        if drift.is_some() && self.context.work.options.drift == Drift::Report {
-            self.decision.outcome.drift = drift;
-        } else if let Some(hold) = self.hold {
-            self.conclude(hold.verdict());
-        } else {
-            self.write(wish, stamp, live, change, owns, drift);
-        }
-        Ok(())
-    }
-
-    fn write(
-        &mut self,
-        wish: &Wish,
-        stamp: Stamp,
-        live: &Object,
-        change: Change,
-        owns: bool,
-        drift: Option<String>,
-    ) {
-        let fingerprints: Vec<_> =
-            change.differences.iter().map(|found| found.fingerprint).collect();
-        let attempt = Digest::of(&(stamp, live.uid(), fingerprints, self.context.spared_until));
-        if let Some(body) = change.preparation {
-            return self.take(
-                Action::Adjust(body),
-                attempt,
-                Some(drift.map_or(Repair::Marks, Repair::Drift)),
-            );
-        }
-        let mut application = self.application(stamp, owns, change.request, change.fallback);
-        application.existing = Some(Version::of(live));
-        let id = &self.target.address.id;
-        let secret_type = |secret: &Value| secret["type"].as_str().unwrap_or("Opaque").to_owned();
-        let is_retyped = is_secret(id) && secret_type(&wish.statement.body) != secret_type(live);
-        let may_delete = self.target.access == Access::Granted && !is_holder(id);
-        let replaces = may_delete && (self.listed.options.recreate || is_retyped);
-        let spared_until = self.context.spared_until.filter(|_| replaces);
-        if replaces && spared_until.is_none() {
-            application.replacement = Some(wish.statement.body.clone());
-        }
-        self.take(Action::Apply(application), attempt, drift.map(Repair::Drift));
-        if let (Some(until), Verdict::Failed(fault)) =
-            (spared_until, &mut self.decision.outcome.verdict)
-        {
-            let why = "the work's generation went back, so until its next edit or the end of the grace \
-                       period the object is not replaced";
-            fault.message = format!("{why}: {}", fault.message);
-            self.decision.again.include(Again::at(until));
-        }
-    }
-
-    /// What is known of this incarnation of the object, with what the last write showed.
-    fn note_on(&self, live: &Object, stamped: Option<(&Wish, Stamp)>) -> Note {
-        let same = self.recorded.filter(|entry| entry.is_of(live));
-        let mut note = match (same.map(|entry| &entry.note), stamped) {
-            (Some(Some(note)), _) => note.clone(),
-            // The other agent has applied this very manifest, so nothing has been dropped from it.
-            (Some(None), Some((wish, stamp))) if self.is_reported_applied() => {
-                let tolerated = content::unstored_zeros(self.target, wish, live);
-                Note {
-                    stated: Some(stamp.stated),
-                    setting: stamp.setting,
-                    tolerated,
-                    ..Note::default()
-                }
-            }
-            _ => Note::default(),
-        };
-        note.found = self.target.was_found || came_first(self.context.seen, self.recorded, live);
-        note.failed = readiness::has_failed(live);
-        let receipt = self.target.history.receipt.as_ref();
-        if let Some(receipt) = receipt.filter(|receipt| receipt.object.uid() == live.uid()) {
-            note.found &= !receipt.created;
-            (note.stated, note.setting) = (Some(receipt.stamp.stated), receipt.stamp.setting);
-            note.tolerated.clear();
-            if let Some((wish, _)) = stamped.filter(|(_, stamp)| *stamp == receipt.stamp)
-                && let Ok(Some(left)) = content::change(self.target, wish, &receipt.object, false)
-            {
-                note.tolerated
-                    .extend(left.differences.iter().map(|found| content::token(wish, found)));
-            }
-        }
-        note
+        self.enforce(wish, stamp, live, note, owns)
     }
 }

@@ -154,7 +154,9 @@ impl View<'_> {
             rivals: self.listings(&id).filter_map(rival).collect(),
             history: self.history(&id),
             was_found: was_found.unwrap_or_default(),
-            binds_late: false,
+            binding: Default::default(),
+            definition: None,
+            has_autoscaler: false,
             address: Address { id: id.clone(), version: manifest.version().into() },
         };
         (Listed { meta, options, target: Ok(target) }, is_guess)

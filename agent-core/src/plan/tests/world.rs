@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use super::spoke::{Refusal, Spoke};
 use crate::backoff::later;
 use crate::cache::{Edits, ObjectName};
-use crate::memory::{History, Receipt, Setback};
+use crate::memory::{History, Setback};
 use crate::object::Object;
 use crate::observation::{Observation, spec_digest};
 use crate::plan::{Action, Departure, Next, ObjectStep, Plan, plan};
@@ -282,17 +282,18 @@ impl World {
                 })
             }
             Action::Adjust(body) | Action::Mark(body) => self.spoke.update(&id, body).map(drop),
+            Action::Probe(_) => {
+                history.probe = Some((step.attempt, None));
+                Ok(())
+            }
             Action::Apply(application) => {
-                let created = application.existing.is_none();
-                let written = match created {
-                    true => self.spoke.create(application.request.body, FIELD_MANAGER, self.now),
-                    false => self.spoke.update(&id, application.request.body),
+                let body = application.request.body.clone();
+                let written = match application.existing {
+                    None => self.spoke.create(body, FIELD_MANAGER, self.now),
+                    Some(_) => self.spoke.update(&id, body),
                 };
-                written.map(|object| {
-                    let made = |it: &Receipt| it.created && it.object.uid() == object.uid();
-                    let created = created || history.receipt.as_ref().is_some_and(made);
-                    history.receipt = Some(Receipt { stamp: application.stamp, object, created });
-                })
+                written
+                    .map(|object| history.take_receipt(&application, object, Vec::new(), self.now))
             }
         };
         let setback = (result == Err(Refusal::NoHolder)).then(|| Setback {

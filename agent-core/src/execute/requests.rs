@@ -1,0 +1,111 @@
+//! The requests that carry out one step, with their fallbacks.
+
+use bytes::Bytes;
+use serde_json::Value;
+
+use crate::address::Address;
+use crate::client::{Answer, ApiError, Call, Client, Head};
+use crate::plan::{Application, Request, Verb, Version};
+
+pub enum Outcome {
+    Written(Answer),
+    Deleted(Bytes),
+}
+
+pub async fn apply(
+    spoke: &Client,
+    address: &Address,
+    application: &Application,
+) -> Result<Outcome, ApiError> {
+    let Application { request, fallbacks, existing, replacement, vetting, is_strict, .. } =
+        application;
+    let sender = Sender { spoke, address, is_strict: *is_strict };
+    if let Some((user, body)) = vetting {
+        sender.could_create(body, Some(user)).await?;
+    }
+    let mut result = sender.send(request).await;
+    let failed = |result: &Result<Answer, ApiError>, how: fn(&ApiError) -> bool| {
+        result.as_ref().is_err_and(how)
+    };
+    if let Some(body) =
+        fallbacks.migration.clone().filter(|_| failed(&result, ApiError::is_version_mismatch))
+    {
+        let migrated = sender.send(&Request::new(Verb::Update, body)).await?;
+        let mut request = request.clone();
+        request.body["metadata"]["resourceVersion"] =
+            Head::of(&migrated.body)?.resource_version.into();
+        result = sender.send(&request).await;
+    }
+    if let Some(request) =
+        fallbacks.without_patch.as_ref().filter(|_| failed(&result, ApiError::is_forbidden))
+    {
+        result = sender.send(request).await;
+    }
+    if let Some(request) =
+        fallbacks.lenient.as_ref().filter(|_| failed(&result, ApiError::is_invalid))
+    {
+        result = sender.send(request).await;
+    }
+    // If that fails too, the additions were not the cause, and the first error says what is.
+    if let Some(request) =
+        fallbacks.clearing.as_ref().filter(|_| failed(&result, ApiError::is_validation_failure))
+    {
+        result = sender.send(request).await.or(result);
+    }
+    match (result, replacement, existing) {
+        (Err(error), Some(body), Some(existing)) if error.is_validation_failure() => {
+            // The manifest is fine in itself, so it is the change that cannot be made.
+            sender.could_create(body, None).await?;
+            // A CRD words its own rules. If the very body that was refused could be created,
+            // though, the rule is about change.
+            let is_immutable = error.names_immutable_field()
+                || sender.could_create(&application.whole_body(), None).await.is_ok();
+            if is_immutable { sender.delete(existing).await } else { Err(error) }
+        }
+        (result, ..) => result.map(Outcome::Written),
+    }
+}
+
+/// Sends requests about one object.
+pub struct Sender<'a> {
+    pub spoke: &'a Client,
+    pub address: &'a Address,
+    /// Whether the server is to refuse unknown fields.
+    pub is_strict: bool,
+}
+
+impl Sender<'_> {
+    fn call(&self, request: &Request) -> Call<'static> {
+        let call = match request.verb {
+            Verb::Create => Call::create(self.address.collection().path(), &request.body),
+            Verb::Update => Call::update(self.address.path(), &request.body),
+            Verb::Apply { force } => {
+                Call::apply(self.address.path(), &request.body).with("force", &force.to_string())
+            }
+        };
+        let call = call.with("fieldManager", &request.manager);
+        if self.is_strict { call.with("fieldValidation", "Strict") } else { call }
+    }
+
+    pub async fn send(&self, request: &Request) -> Result<Answer, ApiError> {
+        self.spoke.write(self.call(request)).await
+    }
+
+    pub async fn dry_run(&self, request: &Request) -> Result<Bytes, ApiError> {
+        self.spoke.send(self.call(request).dry_run(None)).await
+    }
+
+    /// The server checks a body, and its sender's rights, before it looks whether the name is taken.
+    async fn could_create(&self, body: &Value, user: Option<&str>) -> Result<(), ApiError> {
+        let call = self.call(&Request::new(Verb::Create, body.clone())).dry_run(user);
+        match self.spoke.send(call).await {
+            Err(error) if !error.is_outdated() => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    pub async fn delete(&self, version: &Version) -> Result<Outcome, ApiError> {
+        let call = Call::delete(self.address.path(), &version.uid, &version.resource_version);
+        self.spoke.send(call).await.map(Outcome::Deleted)
+    }
+}

@@ -1,0 +1,54 @@
+//! Whether an autoscaler is there to take over the replicas that a manifest no longer states.
+
+use serde_json::Value;
+
+use super::Looker;
+use crate::address::Collection;
+use crate::fields;
+use crate::inventory::Note;
+use crate::object::{Object, text};
+use crate::observation::{Wish, Work};
+
+const GROUP: &str = "autoscaling";
+
+/// Asked only when the next write would otherwise scale the object to one.
+pub async fn has_one(
+    looker: &Looker<'_>,
+    work: &Work,
+    wish: &Wish,
+    note: Option<&Note>,
+    live: &Object,
+) -> bool {
+    let is_at_stake = live["spec"]["replicas"].as_i64().is_some_and(|replicas| replicas != 1)
+        && wish.statement.body["spec"]["replicas"].is_null()
+        && note.and_then(|note| note.stated) != Some(wish.digest())
+        && !fields::is_scaled(live);
+    if !is_at_stake {
+        return false;
+    }
+    let is_listed_in =
+        |work: &Work| work.resource.spec.workload.manifests.iter().any(|it| scales(&it.0, live));
+    let others = looker.agent.works.lock().index.listings_of_kind(GROUP, "HorizontalPodAutoscaler");
+    let others = others.iter().filter_map(|listing| looker.other_work(&listing.work));
+    if is_listed_in(work)
+        || others.filter(|other| !other.is_deleting()).any(|other| is_listed_in(&other))
+    {
+        return true;
+    }
+    let namespace = text(&live["metadata"]["namespace"]);
+    let all = Collection::new(GROUP, "v2", "horizontalpodautoscalers", namespace);
+    let mut is_found = false;
+    let check =
+        |json: &[u8]| is_found |= serde_json::from_slice(json).is_ok_and(|it| scales(&it, live));
+    // Where there is no telling, too many replicas do less harm than too few.
+    looker.agent.spoke.list(&all, check).await.is_err() || is_found
+}
+
+/// A HorizontalPodAutoscaler and KEDA's ScaledObject name their target alike. The latter may leave
+/// out its kind.
+fn scales(autoscaler: &Value, live: &Value) -> bool {
+    let target = &autoscaler["spec"]["scaleTargetRef"];
+    autoscaler["metadata"]["namespace"] == live["metadata"]["namespace"]
+        && target["name"] == live["metadata"]["name"]
+        && target["kind"].as_str().unwrap_or("Deployment") == live["kind"]
+}
