@@ -43,9 +43,10 @@ pub async fn write(
         serde_json::from_slice::<Value>(json).map(Object::from).map_err(ApiError::unanswered)
     };
     let update = |body: &Value| Request::new(Verb::Update, body.clone());
-    let sender = Sender { spoke, address, is_strict: false };
+    let sender = Sender::new(spoke, address);
     let outcome = match &step.action {
         Action::Apply(application) => apply(spoke, address, application).await,
+        Action::Prepare(request) => sender.send(request).await.map(Outcome::Written),
         Action::Adjust(body) => sender.send(&update(body)).await.map(Outcome::Written),
         Action::Mark(body) => {
             sender.send(&update(body).by(left_behind::MANAGER)).await.map(Outcome::Written)

@@ -1,5 +1,7 @@
 //! The requests that carry out one step, with their fallbacks.
 
+use std::borrow::Cow;
+
 use bytes::Bytes;
 use serde_json::Value;
 
@@ -19,22 +21,22 @@ pub async fn apply(
 ) -> Result<Outcome, ApiError> {
     let Application { request, fallbacks, existing, replacement, vetting, is_strict, .. } =
         application;
-    let sender = Sender { spoke, address, is_strict: *is_strict };
+    let mut sender = Sender { is_strict: *is_strict, ..Sender::new(spoke, address) };
     if let Some((user, body)) = vetting {
         sender.could_create(body, Some(user)).await?;
     }
-    let mut result = sender.send(request).await;
     let failed = |result: &Result<Answer, ApiError>, how: fn(&ApiError) -> bool| {
         result.as_ref().is_err_and(how)
     };
+    if let Some(body) = &application.takeover {
+        sender.rewrite_managers(body).await?;
+    }
+    let mut result = sender.send(request).await;
     if let Some(body) =
-        fallbacks.migration.clone().filter(|_| failed(&result, ApiError::is_version_mismatch))
+        fallbacks.migration.as_ref().filter(|_| failed(&result, ApiError::is_version_mismatch))
     {
-        let migrated = sender.send(&Request::new(Verb::Update, body)).await?;
-        let mut request = request.clone();
-        request.body["metadata"]["resourceVersion"] =
-            Head::of(&migrated.body)?.resource_version.into();
-        result = sender.send(&request).await;
+        sender.rewrite_managers(body).await?;
+        result = sender.send(request).await;
     }
     if let Some(request) =
         fallbacks.without_patch.as_ref().filter(|_| failed(&result, ApiError::is_forbidden))
@@ -68,19 +70,35 @@ pub async fn apply(
 
 /// Sends requests about one object.
 pub struct Sender<'a> {
-    pub spoke: &'a Client,
-    pub address: &'a Address,
+    spoke: &'a Client,
+    address: &'a Address,
     /// Whether the server is to refuse unknown fields.
-    pub is_strict: bool,
+    is_strict: bool,
+    /// The version that a rewrite of `managedFields` has given the object since it was seen.
+    version: Option<String>,
 }
 
-impl Sender<'_> {
+impl<'a> Sender<'a> {
+    pub fn new(spoke: &'a Client, address: &'a Address) -> Self {
+        Self { spoke, address, is_strict: false, version: None }
+    }
+
+    async fn rewrite_managers(&mut self, body: &Value) -> Result<(), ApiError> {
+        let answer = self.send(&Request::new(Verb::Update, body.clone())).await?;
+        self.version = Some(Head::of(&answer.body)?.resource_version.into_owned());
+        Ok(())
+    }
+
     fn call(&self, request: &Request) -> Call<'static> {
+        let mut body = Cow::Borrowed(&request.body);
+        if let Some(version) = self.version.as_deref().filter(|_| request.verb != Verb::Create) {
+            body.to_mut()["metadata"]["resourceVersion"] = version.into();
+        }
         let call = match request.verb {
-            Verb::Create => Call::create(self.address.collection().path(), &request.body),
-            Verb::Update => Call::update(self.address.path(), &request.body),
+            Verb::Create => Call::create(self.address.collection().path(), &body),
+            Verb::Update => Call::update(self.address.path(), &body),
             Verb::Apply { force } => {
-                Call::apply(self.address.path(), &request.body).with("force", &force.to_string())
+                Call::apply(self.address.path(), &body).with("force", &force.to_string())
             }
         };
         let call = call.with("fieldManager", &request.manager);

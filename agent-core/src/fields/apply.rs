@@ -1,7 +1,7 @@
 //! The ServerSideApply strategy: what to send, and whether it would change anything.
 
 use kubework_api::names::SPEC_HASH_ANNOTATION;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::Revision;
 use super::ignore::Ignored;
@@ -18,8 +18,11 @@ pub struct ServerSide {
     pub revision: Revision,
     /// The same change as a plain update, for an agent that may not patch.
     pub as_update: Value,
-    /// An update that has to come first, since an apply cannot remove what another manager owns.
-    pub preparation: Option<Value>,
+    /// The object without the keys that the manifest removes, if it has any: an apply cannot
+    /// remove what another manager owns.
+    pub without_removed_keys: Option<Value>,
+    /// For the same reason, the object with the fields that are to go made the manager's own.
+    pub takeover: Option<Value>,
     /// The places of the ignored fields.
     pub ignored: Vec<Place>,
 }
@@ -31,6 +34,19 @@ pub fn server_side_creation(statement: &Statement, ignored: Option<&Ignored>) ->
         body["metadata"]["annotations"][SPEC_HASH_ANNOTATION] = ignored.hash.as_str().into();
     }
     body
+}
+
+/// An apply that states nothing, for an object whose `managedFields` have been stripped. It has the
+/// server work them out again, which the removal of a dropped field rests on.
+pub fn empty_apply(live: &Value) -> Option<Value> {
+    let metadata = &live["metadata"];
+    let identity = ["name", "namespace", "resourceVersion"]
+        .into_iter()
+        .filter(|key| metadata[key].is_string());
+    let identity = Value::from_iter(identity.map(|key| (key, metadata[key].clone())));
+    let body =
+        json!({"apiVersion": live["apiVersion"], "kind": live["kind"], "metadata": identity});
+    metadata["managedFields"].is_null().then_some(body)
 }
 
 /// The apply that brings the object in line. What other works state under the same manager is sent
@@ -80,7 +96,8 @@ pub fn server_side(
         &mut unwanted,
     );
     let places = Vec::from_iter(unwanted.differences.iter().map(|found| &found.place));
-    let preparation = has_keys.then_some(without_keys).or_else(|| takeover(live, manager, &places));
+    let (without_removed_keys, takeover) =
+        (has_keys.then_some(without_keys), takeover(live, manager, &places));
     trail.differences.extend(unwanted.differences.drain(dropped..));
     overlay(&mut as_update, &body, &owners, &mut trail);
     let own = Strip { manager: Some(manager), ..Strip::default() };
@@ -91,7 +108,8 @@ pub fn server_side(
     Ok(ServerSide {
         revision: Revision { body, differences: trail.differences },
         as_update,
-        preparation,
+        without_removed_keys,
+        takeover,
         ignored,
     })
 }

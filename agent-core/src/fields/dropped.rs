@@ -10,6 +10,9 @@ use crate::object::Owner;
 /// Others keep their own entries in these, and never need ours to make sense of them.
 const SHARED_MAPS: [&str; 3] = ["metadata", "labels", "annotations"];
 
+/// Whom the server names as the owner of what an object had while it kept no `managedFields`.
+const UNTRACKED: &str = "before-first-apply";
+
 pub struct Dropped<'a> {
     /// The field manager that the manifest is written as.
     pub manager: &'a str,
@@ -113,7 +116,7 @@ impl Dropped<'_> {
 
     /// Whether another manager still answers for a field.
     fn is_wanted(&self, owners: &Owners<'_>) -> bool {
-        if self.is_applied && owners.are_all(|manager| manager.name() != self.manager) {
+        if self.is_applied && owners.are_all(|it| ![self.manager, UNTRACKED].contains(&it.name())) {
             return true;
         }
         let mut others = owners.managers().filter(|other| other.name() != self.manager);

@@ -144,8 +144,9 @@ fn a_key_with_a_trailing_dash_removes_that_label_whoever_owns_it() {
         update(&stated, &[], &live, REPAIR).body["metadata"]["labels"],
         json!({"new": "1", "theirs": "y"})
     );
-    let first =
-        server_side(&merge(&stated, &[], &live, RESTATE), "work-agent", None).unwrap().preparation;
+    let first = server_side(&merge(&stated, &[], &live, RESTATE), "work-agent", None)
+        .unwrap()
+        .without_removed_keys;
     assert_eq!(first.unwrap()["metadata"]["labels"], json!({"theirs": "y"}));
 }
 

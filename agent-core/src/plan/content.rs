@@ -21,8 +21,10 @@ pub const NAMED_FIELDS: usize = 5;
 /// How an existing object would be written.
 pub struct Change {
     pub request: Request,
-    /// An update that has to come first.
-    pub preparation: Option<Value>,
+    /// A write that has to come first, and after which the change is worked out again.
+    pub preparation: Option<Request>,
+    /// An update to send right before the request.
+    pub takeover: Option<Value>,
     pub differences: Vec<Difference>,
     /// The places that `ignoreFields` names.
     pub ignored: Vec<Place>,
@@ -155,6 +157,7 @@ impl<'a> Comparison<'a> {
                     request,
                     differences,
                     preparation: None,
+                    takeover: None,
                     ignored: Vec::new(),
                     as_update: None,
                 })
@@ -166,10 +169,18 @@ impl<'a> Comparison<'a> {
                 let is_also_updated =
                     self.target.rivals.iter().any(|rival| rival.writer == Writer::Update);
                 let handover = fields::handover(self.live, manager).filter(|_| !is_also_updated);
+                let update = apply.without_removed_keys.or(handover);
+                // Once only: some servers keep no `managedFields` at all.
+                let is_first_try = self.is_restated && self.target.history.fight.is_none();
+                let tracking = fields::empty_apply(self.live)
+                    .filter(|_| is_first_try && self.note.fields.is_some());
+                let tracking = tracking
+                    .map(|body| Request::new(Verb::Apply { force: false }, body).by(manager));
                 Some(Change {
                     request: Request::new(Verb::Apply { force: *force }, apply.revision.body)
                         .by(manager),
-                    preparation: handover.or(apply.preparation),
+                    preparation: update.map(|body| Request::new(Verb::Update, body)).or(tracking),
+                    takeover: apply.takeover,
                     differences: apply.revision.differences,
                     ignored: apply.ignored,
                     as_update: Some(apply.as_update),

@@ -75,6 +75,8 @@ pub enum Departure {
 pub enum Action {
     /// Write what a manifest states.
     Apply(Box<Application>),
+    /// Make the object ready for a server-side apply.
+    Prepare(Request),
     /// Update the object's metadata alone, such as its owners.
     Adjust(Value),
     /// Update what a Namespace or CRD says of its [contents](crate::left_behind) and its
@@ -104,6 +106,8 @@ impl Version {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Application {
     pub request: Request,
+    /// An update of `managedFields` that lets the request, an apply, remove what it leaves out.
+    pub takeover: Option<Value>,
     pub fallbacks: Fallbacks,
     /// Whether the server is to refuse unknown fields.
     pub is_strict: bool,

@@ -88,7 +88,7 @@ async fn an_item_that_a_controller_puts_back_stays_beside_the_stated_ones() -> R
     assert_eq!(condition(&live, "Applied")["status"], "True");
     scene.agent().restart().await?;
     scene.deliver(&with_manifests(&work, &[&account(&["new"])])).await?;
-    assert_eq!(scene.field(&stated, pointer).await?, pulls(&["theirs", "new"]));
+    assert_eq!(scene.field(&stated, pointer).await?, pulls(&["new", "theirs"]));
     Ok(())
 }
 

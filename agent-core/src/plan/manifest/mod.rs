@@ -179,6 +179,7 @@ impl<'a> Case<'a> {
             request,
             fallbacks,
             is_strict: self.is_strict(),
+            takeover: None,
             existing: None,
             replacement: None,
             vetting: None,

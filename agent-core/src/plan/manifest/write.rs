@@ -120,13 +120,14 @@ impl Case<'_> {
         let spared_until = self.context.spared_until.filter(|_| replaces);
         let fingerprints = Vec::from_iter(change.differences.iter().map(|found| found.fingerprint));
         let attempt = Digest::of(&(stamp, live.uid(), fingerprints, spared_until, self.schema()));
-        if let Some(body) = change.preparation {
+        if let Some(request) = change.preparation {
             let repair = drift.map_or(Repair::Marks, Repair::Drift);
-            return self.take(Action::Adjust(body), attempt, Some(repair));
+            return self.take(Action::Prepare(request), attempt, Some(repair));
         }
         let fallbacks = comparison.fallbacks(&change);
         let mut application =
             self.application((stamp, comparison.shape()), owns, change.request, fallbacks);
+        application.takeover = change.takeover;
         application.existing = Some(Version::of(live));
         let additions = change.differences.iter().filter(|found| found.is_addition);
         application.undoes = additions.map(|found| found.place.token()).collect();

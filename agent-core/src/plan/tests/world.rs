@@ -282,6 +282,7 @@ impl World {
                 })
             }
             Action::Adjust(body) | Action::Mark(body) => self.spoke.update(&id, body).map(drop),
+            Action::Prepare(request) => self.spoke.update(&id, request.body).map(drop),
             Action::Probe(_) => {
                 history.probe = Some((step.attempt, None));
                 Ok(())
