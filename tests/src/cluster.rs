@@ -152,8 +152,20 @@ impl Cluster {
     /// collected, namespaces finish deleting, roles aggregate, approved certificate requests are
     /// signed, and workloads get pods (which never run) and a status that overwrites a test's own.
     pub async fn start_controller_manager(&self) -> Result<()> {
+        self.start_controllers("*", self.kubeconfig()).await
+    }
+
+    /// Starts only the controllers that collect garbage, empty namespaces and make their default
+    /// accounts. They act as `user`, whose requests are [recorded](Self::requests_of).
+    pub async fn start_collectors(&self, user: &str) -> Result<()> {
+        let names = "garbagecollector,namespace,serviceaccount";
+        self.start_controllers(names, &self.audited_kubeconfig(user)?).await
+    }
+
+    async fn start_controllers(&self, names: &str, kubeconfig: &Path) -> Result<()> {
         let mut command = self.sandbox.command(programs::CONTROLLER_MANAGER.find()?);
-        command.current_dir(&self.folder).arg("--kubeconfig").arg(self.kubeconfig()).args([
+        command.current_dir(&self.folder).arg("--kubeconfig").arg(kubeconfig).args([
+            &format!("--controllers={names}"),
             "--secure-port=0",
             "--leader-elect=false",
             "--root-ca-file=ca.crt",

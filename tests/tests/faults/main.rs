@@ -1,9 +1,7 @@
 //! The agent under faults: nothing is lost, nothing leaks, and status ends up true.
 #![cfg(test)]
 
-mod model;
 mod named;
 mod proxy;
 mod rig;
 mod seeded;
-mod verify;
