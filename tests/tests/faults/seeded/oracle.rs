@@ -51,6 +51,13 @@ struct Record {
     may_have_written: BTreeSet<Id>,
 }
 
+impl Record {
+    /// If so, the holder's deletion may have passed to this work.
+    fn has_used(&self, holder: Id) -> bool {
+        self.listed.iter().any(|id| holder.holds(*id))
+    }
+}
+
 pub struct Oracle {
     objects: BTreeMap<Id, Object>,
     records: BTreeMap<String, Record>,
@@ -76,7 +83,9 @@ impl Oracle {
     }
 
     pub fn may_be_found(&self, id: Id) -> bool {
-        self.objects[&id].may_be_found || self.may_stay(id)
+        let object = &self.objects[&id];
+        // A holder whose deletion is deferred has no owner either.
+        object.may_be_found || self.may_stay(id) || (id.is_holder() && object.was_dropped)
     }
 
     pub fn was_found_by(&self, id: Id, work: &str) -> bool {
@@ -86,8 +95,7 @@ impl Oracle {
 
     /// Whether a work may have the object, or something in it, on record.
     pub fn is_in_play(&self, id: Id) -> bool {
-        let mut listed = self.records.values().flat_map(|record| &record.listed);
-        listed.any(|listed| *listed == id || id.holds(*listed))
+        self.records.values().any(|record| record.listed.contains(&id) || record.has_used(id))
     }
 
     pub fn note_made_by_hand(&mut self, id: Id) {
@@ -161,7 +169,7 @@ impl Oracle {
         for &id in &record.listed {
             let has_written = record.may_have_written.contains(&id);
             let is_kept = spec.orphans(id)
-                || (spec.read_only.contains(&id) && has_written)
+                || (spec.read_only.contains(&id) && (has_written || record.has_used(id)))
                 || (spec.adopt != Adopt::Always && self.may_be_found(id));
             let is_needed = spec.orphans.iter().any(|rule| id.holds(*rule))
                 || (is_live && !spec.lists(id) && spec.uses(id));

@@ -83,13 +83,15 @@ fn check_owners(model: &Model, now: &Snapshot, id: Id) -> Result<()> {
 
 fn check_record(model: &Model, now: &Snapshot, name: &str) -> Result<()> {
     let (spec, status) = (&model.works[name], &now.records[name]["status"]);
-    let uids = |holds: &dyn Fn(Id) -> bool| -> BTreeSet<&str> {
-        universe::all().filter(|id| holds(*id)).filter_map(|id| now.uid(id)).collect()
-    };
-    let must = uids(&|id| spec.lists(id));
-    let may = uids(&|id| spec.objects.contains(&id) || spec.uses(id));
-    let recorded = texts(&status["appliedResources"], "uid");
-    ensure!(must.is_subset(&recorded) && recorded.is_subset(&may), "it should list {must:?}");
+    let recorded = elements(&status["appliedResources"]);
+    for id in spec.objects.iter().filter(|id| spec.lists(**id)) {
+        let uid = now.uid(*id);
+        ensure!(recorded.iter().any(|it| it["uid"].as_str() == uid), "it should list {id:?}");
+    }
+    let may_list = |id: Id| spec.objects.contains(&id) || spec.uses(id);
+    for name in texts(&status["appliedResources"], "name") {
+        ensure!(universe::all().any(|id| id.name == name && may_list(id)), "it still lists {name}");
+    }
     ensure!(status["evictionStartTime"].is_null(), "it is being evicted");
     Ok(())
 }
