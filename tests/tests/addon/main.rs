@@ -8,5 +8,6 @@ mod fleet;
 mod health;
 mod hooks;
 mod lagging;
+mod moving;
 mod registration;
 mod templated;

@@ -9,7 +9,7 @@ use crate::scene::*;
 
 static WITH_CONTROLLERS: Shared<ControlPlane> = Shared::new();
 
-async fn start() -> Result<Scene> {
+pub async fn start() -> Result<Scene> {
     let options = Options { spoke_controllers: true, ..Options::default() };
     Scene::on(WITH_CONTROLLERS.get(ControlPlane::start(options)).await?)
         .await?

@@ -15,6 +15,7 @@ mod guards;
 mod lifecycle;
 mod readiness;
 mod requests;
+mod retention;
 mod server_side;
 mod sharing;
 mod takeover;
