@@ -1,0 +1,28 @@
+//! ingress-nginx: a Namespace, RBAC, Services, a Deployment, two Jobs and a webhook that never answers.
+
+use anyhow::Result;
+use kubework_tests::object;
+
+use crate::stage::Stage;
+
+#[tokio::test]
+#[ignore = "needs KUBEWORK_APPS"]
+async fn it_settles_and_leaves_the_spoke_as_it_was() -> Result<()> {
+    let stage = Stage::start().await?;
+    let manifests = stage.manifests("ingress-nginx-1.15.1").await?;
+    let count = manifests.lines().filter(|line| line.starts_with("kind: ")).count();
+    stage.plugin(&["create", "ingress", "-f", "-", "--wait"]).stdin(&manifests).succeeds().await?;
+
+    let controller = object("apps/v1", "Deployment", "ingress-nginx", "ingress-nginx-controller");
+    stage.plane.spoke.wait_for(&controller, "a pod", |it| it["status"]["replicas"] == 1).await?;
+    stage.settle().await?;
+    stage.plane.hub.wait_condition(&stage.work("ingress"), "Available", "True").await?;
+    let mut writes = stage.writes()?;
+    writes.retain(|write| !write.contains("manifestworks") && !write.contains("/events"));
+    assert_eq!(writes.len(), count, "one write for each object: {writes:#?}");
+    stage.plugin(&["diff", "ingress", "-f", "-"]).stdin(&manifests).succeeds().await?;
+
+    let preview = stage.delete_as_previewed(&["ingress"]).await?;
+    assert_eq!(preview.matches("would be deleted").count(), count, "{preview}");
+    stage.wait_pristine().await
+}
