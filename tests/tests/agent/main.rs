@@ -16,6 +16,7 @@ mod lifecycle;
 mod others;
 mod readiness;
 mod requests;
+mod retention;
 mod server_side;
 mod sharing;
 mod takeover;
