@@ -5,6 +5,7 @@ use std::fmt;
 use http::StatusCode;
 use serde::Deserialize;
 
+use crate::fields::Refused;
 use crate::words::{clipped, some_of};
 
 const LONGEST_CAUSE: usize = 300;
@@ -145,6 +146,17 @@ impl ApiError {
     /// but not without being named.
     pub fn is_validation_failure(&self) -> bool {
         self.code == 422 && !self.details.causes.is_empty() && self.denier().is_none()
+    }
+
+    /// The fields that the server's own validation has refused.
+    pub fn refused_fields(&self) -> Vec<Refused<'_>> {
+        let causes = self.details.causes.iter().filter(|_| self.is_validation_failure());
+        causes
+            .map(|it| Refused {
+                field: &it.field,
+                is_duplicate: it.reason == "FieldValueDuplicate",
+            })
+            .collect()
     }
 
     pub fn names_immutable_field(&self) -> bool {

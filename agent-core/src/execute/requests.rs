@@ -48,11 +48,12 @@ pub async fn apply(
     {
         result = sender.send(request).await;
     }
-    // If that fails too, the additions were not the cause, and the first error says what is.
-    if let Some(request) =
-        fallbacks.clearing.as_ref().filter(|_| failed(&result, ApiError::is_validation_failure))
+    if let (Some(request), Err(error)) = (&fallbacks.clearing, &result)
+        && let Some(body) = fallbacks.obstacles.cleared(&request.body, &error.refused_fields())
     {
-        result = sender.send(request).await.or(result);
+        // If that fails too, the obstacles were not the cause, and the first error says what is.
+        let request = Request::new(Verb::Update, body).by(&request.manager);
+        result = sender.send(&request).await.or(result);
     }
     match (result, replacement, existing) {
         (Err(error), Some(body), Some(existing)) if error.is_validation_failure() => {

@@ -1,12 +1,13 @@
-//! Rewriting `managedFields`, so that the server-side apply which follows does what is meant.
+//! Rewriting `managedFields`, so that the server does what is meant with a write.
 
 use kubework_api::names::FIELD_MANAGER;
+use kubework_rules::kinds::built_in;
 use serde_json::{Value, json};
 
 use super::overlay::overlay;
 use super::ownership::Owners;
 use super::trail::{Place, Trail};
-use crate::object::{Object, items};
+use crate::object::{Object, items, text};
 
 /// The object with the fields that the agent wrote under another strategy handed to `manager`, if
 /// there are any. Without that, the agent's applies would conflict with its own earlier updates,
@@ -18,6 +19,8 @@ pub fn handover(live: &Object, manager: &str) -> Option<Value> {
             && entry["operation"] == operation
             && entry["subresource"].is_null()
     };
+    let is_update =
+        |entry: &Value| is(entry, FIELD_MANAGER, "Update") || is(entry, manager, "Update");
     let holds_content = |entry: &Value| {
         let keys =
             |value: &Value| value.as_object().map(|map| map.keys().cloned().collect::<Vec<_>>());
@@ -25,16 +28,13 @@ pub fn handover(live: &Object, manager: &str) -> Option<Value> {
         keys(fields).is_some_and(|top| top != ["f:metadata"])
             || keys(&fields["f:metadata"]).is_some_and(|inner| inner != ["f:ownerReferences"])
     };
-    let (own, mut others): (Vec<Value>, Vec<Value>) = entries
-        .iter()
-        .cloned()
-        .partition(|entry| is(entry, FIELD_MANAGER, "Update") || is(entry, manager, "Apply"));
+    let (own, mut others): (Vec<Value>, Vec<Value>) =
+        entries.iter().cloned().partition(|entry| is_update(entry) || is(entry, manager, "Apply"));
     // The other agent applies `stringData`, and so never owns the keys that they become.
     let has_string_data =
         |entry: &Value| live["kind"] == "Secret" && entry["fieldsV1"]["f:stringData"].is_object();
-    let is_stray = |entry: &&Value| {
-        (is(entry, FIELD_MANAGER, "Update") && holds_content(entry)) || has_string_data(entry)
-    };
+    let is_stray =
+        |entry: &&Value| (is_update(entry) && holds_content(entry)) || has_string_data(entry);
     let mut merged = own.iter().find(is_stray)?.clone();
     let add = |merged: &mut Value, fields: &Value| {
         overlay(&mut merged["fieldsV1"], fields, &Owners::default(), &mut Trail::default());
@@ -57,9 +57,7 @@ pub fn takeover(live: &Object, manager: &str, places: &[&Place]) -> Option<Value
     let old = items(&live["metadata"]["managedFields"]);
     let is_own = |entry: &Value| entry["manager"] == manager && entry["operation"] == "Apply";
     let (mut own, mut entries): (Vec<_>, Vec<_>) = old.iter().cloned().partition(is_own);
-    let mut own = own.pop().unwrap_or_else(|| {
-        json!({"manager": manager, "operation": "Apply", "apiVersion": live["apiVersion"], "fieldsType": "FieldsV1", "fieldsV1": {}})
-    });
+    let mut own = own.pop().unwrap_or_else(|| new_entry(live, manager, "Apply"));
     let mut has_changed = false;
     for steps in places.iter().map(|place| Vec::from_iter(place.steps())) {
         let theirs = entries.iter_mut().map(|entry| remove(&mut entry["fieldsV1"], &steps));
@@ -108,6 +106,25 @@ fn remove(fields: &mut Value, steps: &[&str]) -> bool {
 /// The object with every manager's fields said to be of its own version, unless they are. The server
 /// converts an apply to each manager's version, which fails if that one lacks a field.
 pub fn migration(live: &Object) -> Option<Value> {
+    migrated(live).map(|entries| with_entries(live, entries))
+}
+
+/// The `managedFields` that an update has to bring along for the server to go on keeping them. It
+/// drops them all, without a word, when a move to another version fails that conversion, and never
+/// starts again by itself.
+pub fn for_update(live: &Object) -> Option<Vec<Value>> {
+    let (old, version) = (items(&live["metadata"]["managedFields"]), &live["apiVersion"]);
+    if old.is_empty() {
+        return Some(vec![new_entry(live, FIELD_MANAGER, "Update")]);
+    }
+    let group = text(version).split_once('/').map_or("", |(group, _)| group);
+    let is_settled =
+        |entry: &Value| entry["manager"] == FIELD_MANAGER && entry["apiVersion"] == *version;
+    let is_move = built_in(group, text(&live["kind"])).is_none() && !old.iter().any(is_settled);
+    migrated(live).filter(|_| is_move)
+}
+
+fn migrated(live: &Object) -> Option<Vec<Value>> {
     let (old, version) = (items(&live["metadata"]["managedFields"]), &live["apiVersion"]);
     let mut entries = Vec::<Value>::new();
     for entry in old {
@@ -124,7 +141,14 @@ pub fn migration(live: &Object) -> Option<Value> {
             None => entries.push_mut(entry.clone())["apiVersion"] = version.clone(),
         }
     }
-    (entries != old).then(|| with_entries(live, entries))
+    (entries != old).then_some(entries)
+}
+
+fn new_entry(live: &Object, manager: &str, operation: &str) -> Value {
+    json!({
+        "manager": manager, "operation": operation, "apiVersion": live["apiVersion"],
+        "fieldsType": "FieldsV1", "fieldsV1": {},
+    })
 }
 
 fn with_entries(live: &Object, entries: Vec<Value>) -> Value {

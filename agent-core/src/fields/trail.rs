@@ -25,10 +25,6 @@ impl Place {
         self.0.split(Self::SEPARATOR).skip(1)
     }
 
-    pub(super) fn parent(&self) -> Self {
-        Self(self.0.rsplit_once(Self::SEPARATOR).map_or("", |(parent, _)| parent).to_owned())
-    }
-
     pub fn contains(&self, other: &Self) -> bool {
         other
             .0

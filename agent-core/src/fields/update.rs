@@ -9,11 +9,12 @@ use kubework_api::names::FIELD_MANAGER;
 use serde_json::Value;
 
 use super::dropped::Dropped;
+use super::managers::for_update;
 use super::overlay::overlay;
-use super::ownership::Owners;
+use super::ownership::{Manager, Owners};
 use super::strip::{Strip, Whose};
-use super::trail::{Difference, Place, Trail};
-use super::{Revision, Shape};
+use super::trail::{Place, Trail};
+use super::{Obstacles, Revision, Shape};
 use crate::digest::Digest;
 use crate::object::Object;
 use crate::statement::Statement;
@@ -56,19 +57,16 @@ impl Merge<'_> {
         }
     }
 
-    /// The body of an update without what others have added right beside its changes. The two may
-    /// not go together, like two ports of one name. `None` if there is no such addition.
-    pub fn without_additions_beside(&self, body: &Value, changes: &[Difference]) -> Option<Value> {
-        let around = Vec::from_iter(changes.iter().map(|found| found.place.parent()));
-        let is_beside =
-            |place: &Place| around.iter().any(|it| it.contains(place) || place.contains(it));
-        let spares = |place: &Place| self.spares(place) || !is_beside(place);
-        let strip = Strip { manager: None, additions: Whose::Anybodys, spares: Some(&spares) };
+    /// What may go from the body of an update if the server refuses it: defaults, and with
+    /// `is_insistent` what others have added.
+    pub fn obstacles(&self, body: &Value, is_insistent: bool) -> Obstacles {
         let stated =
             Vec::from_iter([&self.statement.body].into_iter().chain(self.others.iter().copied()));
-        let (mut body, mut trail) = (body.clone(), Trail::default());
-        strip.object(&mut body, &stated, &Owners::of(self.live), &mut trail);
-        (!trail.differences.is_empty()).then_some(body)
+        let yields = |it: Manager<'_>| !it.is_other() || (is_insistent && !it.is_cluster());
+        let may_go = |place: &Place, owners: &Owners<'_>| {
+            !self.spares(place) && owners.managers().all(yields)
+        };
+        Obstacles::of(body, &stated, &Owners::of(self.live), &may_go)
     }
 }
 
@@ -87,6 +85,9 @@ pub fn update(merge: &Merge<'_>) -> Revision {
     strip.object(&mut body, &all_stated, &owners, &mut trail);
     overlay(&mut body, &stated, &owners, &mut trail);
     remove_keys(merge.statement, &mut body, &owners, &mut trail);
+    if let Some(entries) = for_update(merge.live) {
+        body["metadata"]["managedFields"] = entries.into();
+    }
     Revision { body, differences: trail.differences }
 }
 

@@ -191,18 +191,19 @@ impl<'a> Comparison<'a> {
 
     /// Worked out only for a change that is to be sent.
     pub fn fallbacks(&self, change: &Change) -> Fallbacks {
-        let Change { request, as_update, differences, .. } = change;
+        let Change { request, as_update, .. } = change;
         let update = |body| Request::new(Verb::Update, body).by(&request.manager);
         let whole = as_update.as_ref().unwrap_or(&request.body);
         let is_insistent = request.verb != Verb::Apply { force: false };
-        let clearing = self.merging(|merge| merge.without_additions_beside(whole, differences));
+        let obstacles = self.merging(|merge| merge.obstacles(whole, is_insistent));
         let lenient = as_update.is_none().then(|| {
             self.merging(|merge| fields::update(&Merge { additions: Whose::Nobodys, ..merge })).body
         });
         Fallbacks {
             without_patch: as_update.clone().map(update),
             lenient: lenient.filter(|body| *body != request.body).map(update),
-            clearing: clearing.filter(|_| is_insistent).map(update),
+            clearing: Some(update(whole.clone())),
+            obstacles,
             migration: as_update.as_ref().and_then(|_| fields::migration(self.live)),
         }
     }

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::address::Address;
 use crate::digest::Digest;
-use crate::fields::Shape;
+use crate::fields::{Obstacles, Shape};
 use crate::memory::Stamp;
 use crate::object::Object;
 
@@ -133,8 +133,9 @@ pub struct Fallbacks {
     pub without_patch: Option<Request>,
     /// For an invalid update: one that leaves others' additions, which may be impossible to unset.
     pub lenient: Option<Request>,
-    /// For a change that is still invalid: one without the additions that may be in its way.
+    /// For a change that is still invalid: an update, to send without the obstacles in its way.
     pub clearing: Option<Request>,
+    pub obstacles: Obstacles,
     /// For an apply that another version's managers make fail: an update to send before it.
     pub migration: Option<Value>,
 }

@@ -3,5 +3,6 @@
 #![cfg(test)]
 
 mod census;
+mod cert_manager;
 mod ingress_nginx;
 mod stage;

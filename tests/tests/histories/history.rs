@@ -14,7 +14,7 @@ pub struct History {
     group: String,
     /// The present one.
     pub manifest: Value,
-    is_server_side: bool,
+    pub is_server_side: bool,
     pub was_adopted: bool,
     /// A controller has added its own, which must stay.
     pub has_addition: bool,

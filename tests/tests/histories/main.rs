@@ -76,10 +76,11 @@ async fn run(plane: &ControlPlane, cluster: &str, seed: u64) -> Result<()> {
         }
         try_join_all(histories.iter_mut().map(|history| history.maybe_disturb(spoke))).await?;
     }
-    for history in &histories {
+    try_join_all(histories.iter().map(async |history| {
         let check = || async { compare::with_fresh_create(plane, &stated, history).await };
-        eventually("the object to be as if fresh", check).await.with_context(|| history.story())?;
-    }
+        eventually("the object to be as if fresh", check).await.with_context(|| history.story())
+    }))
+    .await?;
     hub.wait_condition(&stated, "Applied", "True").await?;
     hub.delete(&stated).await?;
     hub.wait_gone(&stated).await

@@ -169,7 +169,7 @@ impl Oracle {
         for &id in &record.listed {
             let has_written = record.may_have_written.contains(&id);
             let is_kept = spec.orphans(id)
-                || (spec.read_only.contains(&id) && (has_written || record.has_used(id)))
+                || (spec.read_only.contains(&id) && has_written)
                 || (spec.adopt != Adopt::Always && self.may_be_found(id));
             let is_needed = spec.orphans.iter().any(|rule| id.holds(*rule))
                 || (is_live && !spec.lists(id) && spec.uses(id));
