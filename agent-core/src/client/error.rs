@@ -159,6 +159,12 @@ impl ApiError {
             .collect()
     }
 
+    /// An apply that removes the last item of a custom resource's list or map can leave a null, which
+    /// the server then refuses.
+    pub fn names_null(&self) -> bool {
+        self.details.causes.iter().any(|it| it.message.starts_with(r#"Invalid value: "null""#))
+    }
+
     pub fn names_immutable_field(&self) -> bool {
         let says_so = |cause: &Cause| IMMUTABLE.iter().any(|phrase| cause.rule().contains(phrase));
         self.details.causes.iter().any(says_so)

@@ -49,7 +49,8 @@ pub async fn apply(
         result = sender.send(request).await;
     }
     if let (Some(request), Err(error)) = (&fallbacks.clearing, &result)
-        && let Some(body) = fallbacks.obstacles.cleared(&request.body, &error.refused_fields())
+        && let Some(body) = (fallbacks.obstacles.cleared(&request.body, &error.refused_fields()))
+            .or_else(|| error.names_null().then(|| request.body.clone()))
     {
         // If that fails too, the obstacles were not the cause, and the first error says what is.
         let request = Request::new(Verb::Update, body).by(&request.manager);

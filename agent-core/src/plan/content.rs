@@ -199,12 +199,16 @@ impl<'a> Comparison<'a> {
         let lenient = as_update.is_none().then(|| {
             self.merging(|merge| fields::update(&Merge { additions: Whose::Nobodys, ..merge })).body
         });
+        // A migration comes after the takeover, and must not undo it.
+        let taken_over = change.takeover.clone().map(Object::from);
         Fallbacks {
             without_patch: as_update.clone().map(update),
             lenient: lenient.filter(|body| *body != request.body).map(update),
             clearing: Some(update(whole.clone())),
             obstacles,
-            migration: as_update.as_ref().and_then(|_| fields::migration(self.live)),
+            migration: as_update
+                .as_ref()
+                .and_then(|_| fields::migration(taken_over.as_ref().unwrap_or(self.live))),
         }
     }
 }

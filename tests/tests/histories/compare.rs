@@ -25,17 +25,15 @@ pub async fn with_fresh_create(
         history.add_the_controllers(&mut manifest);
     }
     let fresh = plane.spoke.dry_run(&manifest).await?;
-    let managers = live["metadata"]["managedFields"].as_array().cloned().unwrap_or_default();
-    let was_applied = managers.iter().any(|entry| entry["operation"] == "Apply");
     let mut found = differences(&content(live), &content(fresh), String::new());
-    if (history.was_adopted || history.is_server_side) && !found.is_empty() {
+    if !found.is_empty() {
         let work = plane.hub.get(work).await?;
         let said = condition(&work, "UnstatedFields")["message"].as_str().unwrap_or_default();
         let said = said.split("; ").find(|part| part.contains(&format!("/{}: ", history.name())));
         found.retain(|(field, _)| {
             let is_default = DEPENDENT_DEFAULTS.iter().any(|it| field.ends_with(it));
             let is_said = said.is_some_and(|said| said.contains(field.rsplit('.').next().unwrap()));
-            !(is_default && (is_said || was_applied))
+            !(is_default && (is_said || history.was_applied))
         });
     }
     ensure!(found.is_empty(), "{found:?}");

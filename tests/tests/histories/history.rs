@@ -1,6 +1,6 @@
 //! What happens to one object.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use fastrand::Rng;
 use http::Method;
 use kubework_tests::{Cluster, api_status};
@@ -14,8 +14,9 @@ pub struct History {
     group: String,
     /// The present one.
     pub manifest: Value,
-    pub is_server_side: bool,
-    pub was_adopted: bool,
+    is_server_side: bool,
+    /// Someone has applied it server-side, which leaves its defaults to nobody.
+    pub was_applied: bool,
     /// A controller has added its own, which must stay.
     pub has_addition: bool,
     story: Vec<String>,
@@ -42,7 +43,7 @@ impl History {
             group: group.to_owned(),
             manifest: json!({"metadata": {"namespace": namespace, "name": name}}),
             is_server_side,
-            was_adopted: false,
+            was_applied: is_server_side,
             has_addition: false,
             story: vec![format!("server-side: {is_server_side}")],
         };
@@ -123,7 +124,7 @@ impl History {
             _ => return Ok(()),
         };
         self.story.push(format!("{tool} was there first"));
-        self.was_adopted = true;
+        self.was_applied |= tool == "Helm 4";
         Ok(())
     }
 
@@ -150,7 +151,18 @@ impl History {
                 self.story.push(format!("k9s sets {pointer}"));
                 let stated = self.manifest.pointer(&pointer);
                 let patch = json!([{"op": "test", "path": pointer, "value": stated}, {"op": "replace", "path": pointer, "value": value}]);
-                unless_refused(spoke.patch_as("k9s", &self.manifest, patch).await)
+                unless_refused(spoke.patch_as("k9s", &self.manifest, patch).await)?;
+                // Under server-side apply, a field that is dropped while another has it stays theirs.
+                let is_repaired = |live: &Value| {
+                    let mut entries =
+                        live["metadata"]["managedFields"].as_array().into_iter().flatten();
+                    !self.is_server_side || entries.all(|entry| entry["manager"] != "k9s")
+                };
+                spoke
+                    .wait_for(&self.manifest, "the repair", is_repaired)
+                    .await
+                    .map(drop)
+                    .with_context(|| self.story())
             }
             3 if !self.has_addition => {
                 self.story.push("a controller adds its own".to_owned());

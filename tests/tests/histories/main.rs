@@ -9,10 +9,10 @@ mod compare;
 mod history;
 mod manifests;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use fastrand::Rng;
-use futures::future::try_join_all;
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::future::{ready, try_join_all};
+use futures::{StreamExt, stream};
 use kubework_tests::{ControlPlane, Options, eventually, unique, work};
 use serde_json::{Value, json};
 
@@ -36,11 +36,18 @@ async fn an_object_ends_up_as_a_fresh_create_would_give_it() -> Result<()> {
     let _agent = plane.agent(&cluster).start().await?;
     let (plane, cluster) = (&plane, &cluster);
     let runs = stream::iter(first..first + count.div_ceil(IN_A_WORK)).map(|seed| async move {
-        run(plane, cluster, seed).await.with_context(|| format!("seed {seed}"))?;
-        eprintln!("seed {seed}: {IN_A_WORK} objects as if fresh");
-        anyhow::Ok(())
+        match run(plane, cluster, seed).await {
+            Ok(()) => eprintln!("seed {seed}: {IN_A_WORK} objects as if fresh"),
+            Err(error) => {
+                eprintln!("seed {seed} failed: {error:#}");
+                return Some(seed);
+            }
+        }
+        None
     });
-    runs.buffered(3).try_collect().await
+    let failed: Vec<u64> = runs.buffer_unordered(4).filter_map(ready).collect().await;
+    ensure!(failed.is_empty(), "these seeds failed: {failed:?}");
+    Ok(())
 }
 
 async fn run(plane: &ControlPlane, cluster: &str, seed: u64) -> Result<()> {
