@@ -105,24 +105,44 @@ impl Discovery {
     }
 
     async fn ask(&self, path: String, version: &str) -> Result<Vec<ResourceType>, ApiError> {
-        let resources = match self.client.fetch::<APIResourceList>(Call::get(path)).await {
-            Ok(list) => list.resources,
-            Err(error) if error.is_not_found() => Vec::new(),
-            Err(error) => return Err(error),
-        };
-        Ok(resources
-            .into_iter()
-            .filter(|resource| !resource.name.contains('/'))
-            // OpenShift serves its Templates a second time, only to process them.
-            .filter(|resource| {
-                resource.verbs.is_empty() || resource.verbs.iter().any(|it| it == "get")
-            })
-            .map(|resource| ResourceType {
-                version: version.to_owned(),
-                resource: resource.name,
-                kind: resource.kind,
-                namespaced: resource.namespaced,
-            })
-            .collect())
+        match self.client.fetch::<APIResourceList>(Call::get(path)).await {
+            Ok(list) => Ok(stored_types(list, version)),
+            Err(error) if error.is_not_found() => Ok(Vec::new()),
+            Err(error) => Err(error),
+        }
+    }
+}
+
+/// The resources that hold objects. OpenShift serves its Templates a second time, only to process them.
+fn stored_types(list: APIResourceList, version: &str) -> Vec<ResourceType> {
+    let resources = list.resources.into_iter().filter(|resource| !resource.name.contains('/'));
+    resources
+        .filter(|resource| resource.verbs.is_empty() || resource.verbs.iter().any(|it| it == "get"))
+        .map(|resource| ResourceType {
+            version: version.to_owned(),
+            resource: resource.name,
+            kind: resource.kind,
+            namespaced: resource.namespaced,
+        })
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn of_two_resources_for_one_kind_the_readable_one_stores_it() {
+        let resource = |name, verbs: &[&str]| json!({"name": name, "singularName": "", "kind": "Template", "namespaced": true, "verbs": verbs});
+        let resources = [
+            resource("processedtemplates", &["create"]),
+            resource("templates/status", &["get"]),
+            resource("templates", &["create", "get"]),
+        ];
+        let list = json!({"groupVersion": "template.openshift.io/v1", "resources": resources});
+        let types = stored_types(serde_json::from_value(list).unwrap(), "v1");
+        assert_eq!(Vec::from_iter(types.iter().map(|it| &it.resource)), ["templates"]);
     }
 }

@@ -237,3 +237,25 @@ fn a_controllers_items_stay_beside_the_stated_ones_once_it_has_put_them_back() {
     let conceded = concede(&stated, &live, Some(&last), &[put_back]).unwrap();
     assert_eq!(conceded.statement.body["spec"]["pulls"], named(&["a", "theirs", "new"]).0);
 }
+
+#[test]
+fn only_an_unstated_field_beside_the_refused_one_is_cleared() {
+    let stored =
+        json!({"strategy": {"type": "Recreate", "rolling": 1, "theirs": 1}, "paused": false});
+    let live = live(stored, &[("k9s", json!({"f:strategy": {"f:theirs": {}}}))]);
+    let stated = statement(json!({"strategy": {"type": "Recreate"}}));
+    let cleared = |field, is_insistent| {
+        let obstacles = merge(&stated, &[], &live, RESTATE).obstacles(&live, is_insistent);
+        let body = obstacles.cleared(&live, &[Refused { field, is_duplicate: false }])?;
+        Some(body["spec"].clone())
+    };
+    assert_eq!(
+        cleared("spec.strategy.rolling", false),
+        Some(json!({"strategy": {"type": "Recreate", "theirs": 1}, "paused": false}))
+    );
+    assert_eq!(
+        cleared("spec.strategy.rolling", true),
+        Some(json!({"strategy": {"type": "Recreate"}, "paused": false}))
+    );
+    assert_eq!(cleared("spec.template.spec.containers[0].image", true), None);
+}

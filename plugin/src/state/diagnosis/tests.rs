@@ -63,3 +63,11 @@ fn each_finalizer_of_a_deleted_work_is_named() {
     assert!(diagnosis.starts_with("The finalizer example.com/backup blocks deletion"));
     assert!(diagnosis.ends_with("`kubectl work delete w --cluster c --force`."));
 }
+
+#[test]
+fn the_clusters_warnings_are_repeated_although_the_work_is_ready() {
+    let warned = condition(APPLIED_WITH_WARNINGS, true, "ServerWarnings", "unknown field \"form\"");
+    let diagnosis =
+        diagnose(|work| work["status"]["conditions"].as_array_mut().unwrap().push(json!(warned)));
+    assert_eq!(diagnosis, "The cluster has warnings: unknown field \"form\"");
+}
