@@ -1,65 +1,9 @@
-//! Where objects live on an API server.
-
-use std::fmt::{self, Write};
+//! Where an object lives on the spoke.
 
 use kubework_api::ResourceIdentifier;
+use kubework_api::paths::Collection;
 use kubework_rules::kinds::CRD_GROUP;
 use kubework_rules::retention;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-
-/// RBAC names may hold spaces, `?` and `#`, so everything but the unreserved characters is escaped.
-const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
-
-/// Text as one path segment or query value.
-pub fn escaped(text: &str) -> impl fmt::Display {
-    utf8_percent_encode(text, ESCAPED)
-}
-
-/// The path under which a group's version is served.
-pub fn api_path(group: &str, version: &str) -> String {
-    match group {
-        "" => format!("/api/{}", escaped(version)),
-        _ => format!("/apis/{}/{}", escaped(group), escaped(version)),
-    }
-}
-
-/// A resource type in one namespace, or in all of them when the namespace is empty.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Collection {
-    pub group: String,
-    pub version: String,
-    pub resource: String,
-    pub namespace: String,
-}
-
-impl Collection {
-    pub fn new(group: &str, version: &str, resource: &str, namespace: &str) -> Self {
-        Self {
-            group: group.to_owned(),
-            version: version.to_owned(),
-            resource: resource.to_owned(),
-            namespace: namespace.to_owned(),
-        }
-    }
-
-    /// The same type in every namespace.
-    pub fn widened(&self) -> Self {
-        Self::new(&self.group, &self.version, &self.resource, "")
-    }
-
-    pub fn path(&self) -> String {
-        let mut path = api_path(&self.group, &self.version);
-        if !self.namespace.is_empty() {
-            let _ = write!(path, "/namespaces/{}", escaped(&self.namespace));
-        }
-        let _ = write!(path, "/{}", escaped(&self.resource));
-        path
-    }
-
-    pub fn path_of(&self, name: &str) -> String {
-        format!("{}/{}", self.path(), escaped(name))
-    }
-}
 
 /// An object, with the API version to reach it in.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

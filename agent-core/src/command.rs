@@ -170,10 +170,7 @@ impl Command {
 
 /// An empty name would make the agent take every cluster's works for its own.
 fn cluster_name(name: &str) -> Result<String, &'static str> {
-    let is_label = (1..=63).contains(&name.len())
-        && name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
-        && name.trim_matches('-') == name;
-    is_label
+    kubework_api::names::is_dns_label(name)
         .then(|| name.to_owned())
         .ok_or("it must be a namespace's name: up to 63 lower-case letters, digits and dashes")
 }

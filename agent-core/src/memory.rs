@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use kubework_api::ResourceIdentifier;
 
 use crate::address::Address;
-use crate::backoff::Backoff;
+use crate::backoff::{self, later};
 use crate::cache::Subscription;
 use crate::digest::Digest;
 use crate::fields::Shape;
@@ -197,7 +197,10 @@ impl Fight {
             earlier.filter(|fight| now.duration_since(fight.rest_until).as_secs() < TRUCE_SECONDS);
         let repairs = ongoing.map_or(1, |fight| fight.repairs.saturating_add(1));
         let rests = repairs.checked_sub(FREE_REPAIRS + 1);
-        Self { repairs, rest_until: rests.map_or(now, |earlier| Backoff::FIGHT.from(now, earlier)) }
+        Self {
+            repairs,
+            rest_until: rests.map_or(now, |earlier| later(now, backoff::FIGHT.after(earlier))),
+        }
     }
 
     /// Whether the agent has begun to back off.

@@ -8,14 +8,15 @@ use k8s_openapi::api::authorization::v1::{
     ResourceAttributes, SubjectAccessReview, SubjectAccessReviewSpec,
 };
 use kubework_api::{ServiceAccountRef, UpdateStrategyType};
+use kubework_manager::controller::{Collection, Priority, Queue};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use crate::address::{Address, Collection};
+use crate::address::Address;
 use crate::cache::Objects;
 use crate::client::{ApiError, Call, Client};
+use crate::key::Key;
 use crate::observation::{Access, Work};
-use crate::queue::{Key, Priority, Queue};
 
 const RBAC_RESOURCES: [&str; 4] = ["roles", "rolebindings", "clusterroles", "clusterrolebindings"];
 /// The pause after a change to RBAC: the authorizer has a cache of its own to catch up, and
@@ -45,13 +46,13 @@ struct State {
 
 pub struct Permissions {
     spoke: Client,
-    queue: Arc<Queue>,
+    queue: Arc<Queue<Key>>,
     state: Mutex<State>,
     first_use: Notify,
 }
 
 impl Permissions {
-    pub fn new(spoke: Client, queue: Arc<Queue>) -> Self {
+    pub fn new(spoke: Client, queue: Arc<Queue<Key>>) -> Self {
         Self { spoke, queue, state: Mutex::default(), first_use: Notify::new() }
     }
 
@@ -153,7 +154,7 @@ impl Permissions {
 
 impl Question {
     fn review(&self) -> SubjectAccessReview {
-        let Collection { group, version, resource, namespace } = self.collection.clone();
+        let Collection { group, version, resource, namespace, .. } = self.collection.clone();
         let groups = [
             "system:authenticated".to_owned(),
             "system:serviceaccounts".to_owned(),

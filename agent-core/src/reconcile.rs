@@ -5,16 +5,18 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use kubework_api::conditions::{APPLIED, RETAINED};
-use serde_json::json;
+use kubework_manager::controller::{Action, Reconciler, jittered};
+use tracing::Instrument;
 
-use crate::agent::Shared;
-use crate::backoff::{Backoff, jittered, later};
-use crate::client::{ApiError, Call};
+use crate::backoff::{Backoff, later};
+use crate::client::ApiError;
+use crate::context::Shared;
 use crate::evaluator::Cost;
+use crate::key::Key;
 use crate::memory::Memory;
 use crate::observation::{Observation, spec_digest};
 use crate::plan::{Again, Next, Pause, Plan, Purpose, plan};
-use crate::queue::Key;
+use crate::source::SourceError;
 use crate::{Settings, execute, observe, report};
 
 /// Enough for a dozen phases that are ready at once. A work that needs more goes on after others
@@ -22,25 +24,54 @@ use crate::{Settings, execute, observe, report};
 const MOST_ROUNDS: usize = 48;
 /// The mean time between two checks of a work's objects that no watch asked for.
 const RESYNC: Duration = Duration::from_secs(2 * 3600);
-const TURN_WAIT: Duration = Duration::from_millis(50);
 /// A fault with the record that has lasted this many tries is no blip, and goes into the status.
 const TRIES_BEFORE_REPORTING: u32 = 3;
 
 /// Why a reconcile ended early.
 enum Interruption {
-    Hub(ApiError),
+    Hub(SourceError),
     Spoke(ApiError),
     OutOfRounds,
 }
 
+impl Reconciler for Shared {
+    type Key = Key;
+    type State = Memory;
+
+    async fn reconcile(&self, key: &Key, memory: &mut Memory) -> anyhow::Result<Action> {
+        let span = tracing::info_span!("reconcile", work = %key);
+        Ok(match reconcile(self, key, memory).instrument(span).await {
+            Some(at) => {
+                Action::requeue(at.duration_since(Timestamp::now()).try_into().unwrap_or_default())
+            }
+            None => Action::await_change(),
+        })
+    }
+
+    /// Who prevails in a dispute is read from status, so one party must finish before the next starts.
+    fn locks(&self, key: &Key) -> Vec<String> {
+        let Key::Work(name) = key else { return Vec::new() };
+        let works = self.works.lock();
+        let work = works.get(name);
+        work.iter()
+            .flat_map(|work| works.contested_by(work))
+            .map(|object| format!("{object:?}"))
+            .collect()
+    }
+
+    /// A reconcile handles every error, so this is a panic. The status must not go on saying that all
+    /// is well.
+    async fn failed(&self, key: &Key, memory: &mut Memory, error: &anyhow::Error) {
+        tracing::error!(work = %key, "{error}");
+        let cause = "the agent has a bug, and panicked over this work; its log says where";
+        let plan = Plan { pause: Some(Pause::Stuck(cause.to_owned())), ..Plan::default() };
+        publish(self, observe::outline(self, key, Timestamp::now()), plan, memory).await;
+    }
+}
+
 /// Reconciles `key`, and says when to do so again. `None` means that nothing is left of it.
-pub async fn reconcile(agent: &Shared, key: &Key, memory: &mut Memory) -> Option<Timestamp> {
-    // Who prevails in a dispute is read from status, so one party must finish before the next starts.
-    // The others come back instead of waiting, or they would hold up every worker.
+async fn reconcile(agent: &Shared, key: &Key, memory: &mut Memory) -> Option<Timestamp> {
     let now = Timestamp::now();
-    let Ok(_turn) = agent.is_disputed(key).then(|| agent.disputes.try_lock()).transpose() else {
-        return Some(later(now, jittered(TURN_WAIT)));
-    };
     if memory.resync_at.is_none_or(|at| at <= now) {
         memory.resync();
         memory.resync_at = Some(later(now, jittered(RESYNC)));
@@ -119,7 +150,11 @@ async fn settle(
                 memory.retained.clear();
             }
             (Next::HoldWork(hold), Some(work)) => {
-                execute::hold_work(agent, work, hold).await.map_err(Interruption::Hub)?;
+                agent
+                    .source
+                    .set_finalizer(&work.resource, hold)
+                    .await
+                    .map_err(Interruption::Hub)?;
             }
             (Next::Record(step), _) => {
                 execute::record(agent, &step).await.map_err(Interruption::Spoke)?;
@@ -135,7 +170,7 @@ async fn settle(
                 may_guess = false;
             }
             (Next::ListHub, _) => {
-                agent.works.list_again();
+                agent.source.resync();
                 return Ok((seen, plan));
             }
             _ if seen.has_guesses => may_guess = false,
@@ -175,16 +210,7 @@ async fn publish(agent: &Shared, seen: Observation, plan: Plan, memory: &mut Mem
     {
         return Again::at(at);
     }
-    // Both lists are spelt out, since a merge patch leaves alone what it does not mention.
-    let body = json!({
-        "metadata": {"resourceVersion": work.resource.metadata.resource_version},
-        "status": {
-            "conditions": status.conditions,
-            "resourceStatus": {"manifests": status.resource_status.manifests},
-        },
-    });
-    let path = format!("{}/status", agent.works.collection().path_of(work.name()));
-    match agent.works.write(work.name(), Call::merge(path, &body)).await {
+    match agent.source.write_status(&work.resource, &status).await {
         Ok(()) => {
             agent.tell.status(&seen, &status);
             Again::default()
@@ -230,9 +256,11 @@ async fn recover(
     Again::SOON
 }
 
-/// A conflict means that the work has changed, and its watch is about to say so.
-fn log_hub_error(agent: &Shared, memory: &Memory, error: &ApiError) {
-    if !error.is_outdated() && memory.retries == 0 && agent.works.current_since().is_some() {
+fn log_hub_error(agent: &Shared, memory: &Memory, error: &SourceError) {
+    if let SourceError::Failed(error) = error
+        && memory.retries == 0
+        && agent.source.current_since().is_some()
+    {
         tracing::warn!(%error, "cannot write to the work");
     }
 }

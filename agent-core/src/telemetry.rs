@@ -2,29 +2,26 @@
 
 use std::fmt;
 use std::sync::Weak;
-use std::time::Duration;
 
 use kube::Resource;
 use kubework_api::ManifestWorkStatus;
 use kubework_api::conditions::{self, APPLIED_WITH_WARNINGS, Stage};
 use kubework_manager::{Metrics, Recorder};
+use parking_lot::Mutex;
 use prometheus_client::collector::Collector;
 use prometheus_client::encoding::{DescriptorEncoder, EncodeMetric};
 use prometheus_client::metrics::MetricType;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::gauge::ConstGauge;
-use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 
-use crate::agent::Shared;
 use crate::inventory::Inventory;
 use crate::observation::Observation;
 use crate::plan::{RecordStep, RecordVerb};
+use crate::source::{WorkSource, Works};
 
 /// Events are about the work's record, the one object that the work is sure to have on the spoke.
 pub struct Telemetry {
     events: Option<Recorder>,
-    reconcile_seconds: Histogram,
-    reconciles: Counter,
     repairs: Counter,
     failures: Counter,
 }
@@ -32,26 +29,14 @@ pub struct Telemetry {
 impl Telemetry {
     pub fn new(metrics: &Metrics, events: Option<Recorder>) -> Self {
         let counter = |name, help| metrics.register(name, help, Counter::default());
-        let durations = Histogram::new(exponential_buckets(0.001, 4.0, 9));
         Self {
             events,
-            reconcile_seconds: metrics.register(
-                "reconcile_duration_seconds",
-                "How long reconciles take",
-                durations,
-            ),
-            reconciles: counter("reconciles", "Reconciles of a work or a record"),
             repairs: counter(
                 "drift_repairs",
                 "Objects put right after an edit or deletion on the cluster",
             ),
             failures: counter("write_failures", "Writes to the cluster that began to fail"),
         }
-    }
-
-    pub fn reconciled(&self, took: Duration) {
-        self.reconciles.inc();
-        self.reconcile_seconds.observe(took.as_secs_f64());
     }
 
     pub fn repair(&self, seen: &Observation, message: String) {
@@ -126,7 +111,10 @@ impl Telemetry {
 }
 
 /// The gauges that are read off the caches at each scrape.
-pub struct Gauges(pub Weak<Shared>);
+pub struct Gauges {
+    pub source: Weak<dyn WorkSource>,
+    pub works: Weak<Mutex<Works>>,
+}
 
 impl fmt::Debug for Gauges {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -136,27 +124,20 @@ impl fmt::Debug for Gauges {
 
 impl Collector for Gauges {
     fn encode(&self, mut encoder: DescriptorEncoder<'_>) -> fmt::Result {
-        let Some(agent) = self.0.upgrade() else { return Ok(()) };
+        let Some((source, works)) = self.source.upgrade().zip(self.works.upgrade()) else {
+            return Ok(());
+        };
         let gauge = |value: usize| ConstGauge::new(i64::try_from(value).unwrap_or(i64::MAX));
-        for (name, help, value) in [
-            ("queue_depth", "Works waiting to be reconciled.", agent.queue.depth()),
-            ("reconciles_running", "Works being reconciled.", agent.queue.running()),
-            (
-                "hub_connected",
-                "Whether the hub's works are being watched.",
-                agent.works.current_since().is_some().into(),
-            ),
-        ] {
-            gauge(value).encode(encoder.encode_descriptor(
-                name,
-                help,
-                None,
-                MetricType::Gauge,
-            )?)?;
-        }
+        let help = "Whether the hub's works are being watched.";
+        gauge(source.current_since().is_some().into()).encode(encoder.encode_descriptor(
+            "hub_connected",
+            help,
+            None,
+            MetricType::Gauge,
+        )?)?;
         let help = "Works by the stage of their Ready condition; Unknown while it is stale.";
         let mut family = encoder.encode_descriptor("works", help, None, MetricType::Gauge)?;
-        let works = agent.works.lock();
+        let works = works.lock();
         for stage in [
             Some(Stage::Pending),
             Some(Stage::Progressing),
@@ -164,7 +145,7 @@ impl Collector for Gauges {
             Some(Stage::Succeeded),
             None,
         ] {
-            let count = works.items().filter(|work| work.stage == stage).count();
+            let count = works.all().filter(|work| work.stage == stage).count();
             gauge(count).encode(
                 family.encode_family(&[("state", stage.map_or("Unknown", Stage::as_str))])?,
             )?;

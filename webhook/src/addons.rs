@@ -1,6 +1,6 @@
 //! Admission of TemplatedAddOns.
 //!
-//! The hub process turns a definition into works on any cluster, with its own rights. So whoever
+//! The hub's controller turns a definition into works on any cluster, with its own rights. So whoever
 //! writes or deletes one must hold those rights too.
 
 use std::time::Duration;
@@ -18,6 +18,7 @@ use kube::api::{DynamicObject, PostParams};
 use kube::core::Status;
 use kube::core::admission::{AdmissionRequest, AdmissionResponse, AdmissionReview};
 use kube::{Api, Client, Resource};
+use kubework_addon::template::{self, Sandbox};
 use kubework_api::ManifestWork;
 use kubework_api::addon::TemplatedAddOn;
 
@@ -31,15 +32,16 @@ struct Guard {
     reviews: Api<SubjectAccessReview>,
     /// The verbs on works that a definition's author needs, each with its resource name.
     rights: Vec<(&'static str, Option<&'static str>)>,
+    sandbox: Option<Sandbox>,
 }
 
-pub(crate) fn routes(policy: Policy, hub: Client) -> Router {
+pub(crate) fn routes(policy: Policy, sandbox: Option<Sandbox>, hub: Client) -> Router {
     let mut rights = vec![("create", None), ("update", None), ("delete", None)];
     rights.extend(policy.reviews_absent_executor.then_some(("execute-as", Some(AGENT_ACCOUNT))));
     Router::new()
         .route("/validate-kubework-dev-v1alpha1-templatedaddon", post(serve))
         .layer(DefaultBodyLimit::max(MAX_BYTES))
-        .with_state(Guard { reviews: Api::all(hub), rights })
+        .with_state(Guard { reviews: Api::all(hub), rights, sandbox })
 }
 
 async fn serve(
@@ -82,8 +84,12 @@ impl Guard {
             );
             return Err(refusal(StatusCode::FORBIDDEN, "Forbidden", &message));
         }
+        let checked = match (&request.object, &self.sandbox) {
+            (Some(definition), Some(sandbox)) => sandbox.check(definition).await,
+            (Some(definition), None) => template::check(definition),
+            (None, _) => Ok(()),
+        };
         // Never 422: `kubectl apply --force` answers that by deleting the add-on.
-        let checked = request.object.as_ref().map_or(Ok(()), kubework_addon::template::check);
         checked
             .map_err(|error| refusal(StatusCode::BAD_REQUEST, "BadRequest", &format!("{error:#}")))
     }

@@ -4,29 +4,31 @@
 //! That matters, because a pod must be ready before it may wait for a Lease.
 
 mod issue;
+mod keeper;
 mod rotation;
 mod target;
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 use clap::Args;
-use futures::stream::{self, BoxStream};
-use futures::{FutureExt, StreamExt};
-use jiff::Timestamp;
+use futures::future::{join, join_all};
 use k8s_openapi::api::core::v1::Secret;
-use kube::api::{Api, PostParams};
-use kube::runtime::{WatchStreamExt, watcher};
-use kube::{Client, Resource};
+use kube::Api;
+use kubework_manager::controller::{
+    Backoff, Collection, Controller, Event, Priority, Queue, Watcher,
+};
 use kubework_manager::flags::go_duration;
-use kubework_manager::{Check, Cluster, Manager, Recorder, ServingCertificate};
+use kubework_manager::{Cluster, Manager, ServingCertificate};
 use prometheus_client::metrics::gauge::Gauge;
-use tokio::time::{Instant, timeout};
 
-use self::rotation::{Policy, State, Step};
+use self::keeper::Keeper;
+use self::rotation::Policy;
 use self::target::Target;
 
-const RETRY_AFTER: Duration = Duration::from_secs(2);
+/// Short, since a pod is not ready until this has worked.
+const BACKOFF: Backoff = Backoff::new(Duration::from_millis(50), Duration::from_secs(2));
 
 /// Has the webhook make and rotate its own certificate, in place of reading `--certdir`.
 #[derive(Args, Clone, Debug)]
@@ -85,134 +87,32 @@ impl CertificateArgs {
                 help,
                 Gauge::default(),
             ),
-            known: None,
-            published_at: None,
         };
         let serving = keeper.serving.clone();
+
+        let targets = self.inject_ca_into.iter().map(|target| (target.collection(), target.name()));
+        let watched =
+            targets.chain([(Collection::all::<Secret>(&()).within(namespace), secret.as_str())]);
+        let watchers = Vec::from_iter(watched.map(|(collection, name)| {
+            Watcher::new(hub.direct_client(), collection)
+                .fields(&format!("metadata.name={name}"))
+                .metadata_only()
+        }));
+        let queue = Arc::<Queue<()>>::default();
+        let controller = Controller::new(Arc::clone(&queue), manager.metrics(), "certificate_");
         manager.task("certificates", |stop| async move {
-            stop.run_until_cancelled(keeper.run()).await;
+            queue.add((), Priority::Urgent);
+            let changed = |event: Event<'_>| {
+                if !matches!(event, Event::Interrupted { .. }) {
+                    queue.add((), Priority::Urgent);
+                }
+            };
+            let watch = join_all(watchers.iter().map(|watcher| watcher.follow(changed)));
+            // Every write is a compare-and-swap, so there is nothing to wait for at the end.
+            let keep = controller.backoff(BACKOFF).run(Arc::new(keeper), stop.clone());
+            stop.run_until_cancelled(join(watch, keep)).await;
             Ok(())
         });
         Ok(Some(serving))
     }
-}
-
-struct Keeper {
-    client: Client,
-    secrets: Api<Secret>,
-    secret: String,
-    targets: Vec<Target>,
-    policy: Policy,
-    overlap: Duration,
-    serving: ServingCertificate,
-    trusted: Check,
-    events: Recorder,
-    expiry: Gauge,
-    /// What this replica serves from.
-    known: Option<State>,
-    /// Since when every target has held the bundle of `known`, as far as this replica has seen.
-    published_at: Option<Instant>,
-}
-
-impl Keeper {
-    async fn run(mut self) {
-        let targets = self.targets.iter().map(|it| changes(it.api(&self.client), it.name()));
-        let secret = changes(self.secrets.clone(), &self.secret);
-        let mut changes = stream::select_all(targets.chain([secret]));
-        let mut last_error = String::new();
-        loop {
-            let wait = match self.reconcile().await {
-                Ok(wait) => {
-                    last_error.clear();
-                    wait
-                }
-                // Another replica wrote first.
-                Err(error) if is_conflict(&error) => Duration::ZERO,
-                Err(error) => {
-                    let error = format!("{error:#}");
-                    if error != last_error {
-                        tracing::warn!(error, "cannot keep the certificates current");
-                        last_error = error;
-                    }
-                    RETRY_AFTER
-                }
-            };
-            let _ = timeout(wait, changes.next()).await;
-            while let Some(Some(())) = changes.next().now_or_never() {}
-        }
-    }
-
-    /// Takes one step, and says how long the next can wait.
-    async fn reconcile(&mut self) -> anyhow::Result<Duration> {
-        // Targets are read before the Secret. A bundle that is stale by the time we write it then
-        // meets a conflict, and never replaces a newer one. But one that cannot be read must not
-        // keep this replica from following the Secret.
-        let mut targets = Vec::new();
-        for target in &self.targets {
-            targets.push(target.read(&self.client).await);
-        }
-        let secret = self.secrets.get(&self.secret).await;
-        let mut secret =
-            secret.with_context(|| format!("cannot read the Secret {}", self.secret))?;
-        let stored = State::read(&secret);
-        if let Some(state) = &stored {
-            self.serve(state)?;
-            self.publish(state, targets).await.inspect_err(|_| self.published_at = None)?;
-        }
-
-        let published_for = self.published_at.map_or(Duration::ZERO, |since| since.elapsed());
-        let settles_in = self.overlap.saturating_sub(published_for);
-        let now = Timestamp::now();
-        let step = rotation::plan(stored.as_ref(), &self.policy, now, settles_in);
-        if let Step::Wait(wait) = step {
-            return Ok(wait);
-        }
-        let state = rotation::take(step, stored.or_else(|| self.known.clone()), &self.policy, now)?;
-        state.write(&mut secret);
-        let written = self.secrets.replace(&self.secret, &PostParams::default(), &secret).await;
-        written.with_context(|| format!("cannot write the Secret {}", self.secret))?;
-        tracing::info!(secret = self.secret, "{step}");
-        self.events.normal(secret.object_ref(&()), "CertificateRotation", step.to_string());
-        Ok(Duration::ZERO)
-    }
-
-    fn serve(&mut self, state: &State) -> anyhow::Result<()> {
-        if self.known.as_ref() != Some(state) {
-            let current = &state.current;
-            self.serving.set(current.certificate.as_bytes(), current.key.as_bytes())?;
-            self.expiry.set(current.not_after.as_second());
-            (self.known, self.published_at) = (Some(state.clone()), None);
-        }
-        Ok(())
-    }
-
-    async fn publish(
-        &mut self,
-        state: &State,
-        targets: Vec<anyhow::Result<Option<target::Live>>>,
-    ) -> anyhow::Result<()> {
-        for live in targets {
-            if let Some(live) = live?
-                && live.inject(&state.bundle()).await?
-            {
-                self.published_at = None;
-            }
-        }
-        self.published_at.get_or_insert_with(Instant::now);
-        self.trusted.pass();
-        Ok(())
-    }
-}
-
-fn is_conflict(error: &anyhow::Error) -> bool {
-    matches!(error.downcast_ref(), Some(kube::Error::Api(status)) if status.code == 409)
-}
-
-/// Ticks whenever the named object changes.
-fn changes<K>(api: Api<K>, name: &str) -> BoxStream<'static, ()>
-where
-    K: Resource + Clone + serde::de::DeserializeOwned + std::fmt::Debug + Send + 'static,
-{
-    let config = watcher::Config::default().fields(&format!("metadata.name={name}"));
-    watcher(api, config).default_backoff().map(drop).boxed()
 }

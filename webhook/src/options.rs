@@ -3,7 +3,7 @@
 use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
 
-use clap::Parser;
+use clap::{Parser, ValueEnum};
 use kubework_manager::{FeatureGates, LeaderArgs, ProcessArgs, TlsArgs};
 use kubework_rules::admission::Limits;
 
@@ -16,13 +16,22 @@ const NIL_EXECUTOR: &str = "NilExecutorValidating";
 pub(crate) const GATES: [&str; 4] =
     [CLEAN_UP, NIL_EXECUTOR, "ManifestWorkReplicaSet", "CloudEventsDrivers"];
 
+/// What the process is there for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub(crate) enum Role {
+    /// Serve admission and conversion, beside any controllers that the flags turn on
+    WebhookServer,
+    /// Run only the controllers that the flags turn on
+    Controllers,
+}
+
 /// Checks and completes ManifestWorks as they are written to the hub.
 #[derive(Clone, Debug, Parser)]
 #[command(name = "work-webhook", version)]
 pub struct Options {
-    /// Changes nothing; Open Cluster Management's Deployment passes it
-    #[arg(value_parser = ["webhook-server"], hide_possible_values = true)]
-    webhook_server: Option<String>,
+    /// What to run
+    #[arg(default_value = "webhook-server")]
+    pub(crate) role: Role,
 
     /// The hub's kubeconfig [default: $KUBECONFIG, or the pod's account]
     #[arg(long, value_name = "FILE")]

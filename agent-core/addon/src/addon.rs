@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use futures::FutureExt;
 use futures::future::BoxFuture;
 use kube::api::ApiResource;
@@ -189,6 +189,15 @@ impl Target {
             Some((variable["name"].as_str()?, variable["value"].as_str().unwrap_or_default()))
         })
     }
+}
+
+/// The name goes into labels and into the names of works.
+pub(crate) fn check_name(name: &str) -> Result<()> {
+    ensure!(
+        kubework_api::names::is_dns_label(name),
+        "{name:?} cannot name an add-on: use at most 63 lower-case letters, digits and inner dashes"
+    );
+    Ok(())
 }
 
 /// An add-on as the controller holds it.

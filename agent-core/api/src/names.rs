@@ -35,3 +35,44 @@ pub const SERVER_METADATA: [&str; 8] = [
     "selfLink",
     "uid",
 ];
+
+/// Whether a text can name a namespace: up to 63 lower-case letters, digits and inner dashes.
+pub fn is_dns_label(text: &str) -> bool {
+    text.len() <= 63 && !text.contains('.') && is_dns_subdomain(text)
+}
+
+/// Whether a text can name most other objects: up to 253 characters, in such labels of any length,
+/// with dots between them.
+pub fn is_dns_subdomain(text: &str) -> bool {
+    let is_part = |part: &str| {
+        !part.is_empty()
+            && part.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
+            && part.trim_matches('-') == part
+    };
+    text.len() <= 253 && text.split('.').all(is_part)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_label_is_a_short_subdomain_without_dots() {
+        let [long, longer] = [64, 254].map(|length| "a".repeat(length));
+        for (text, is_label, is_subdomain) in [
+            ("a-1", true, true),
+            (&long[1..], true, true),
+            (&long, false, true),
+            ("a.b", false, true),
+        ] {
+            assert_eq!(
+                (is_dns_label(text), is_dns_subdomain(text)),
+                (is_label, is_subdomain),
+                "{text}"
+            );
+        }
+        for text in ["", "-a", "a-", "A", "a_b", "a..b", "a.", "a.-b", "é", &longer] {
+            assert!(!is_dns_label(text) && !is_dns_subdomain(text), "{text}");
+        }
+    }
+}

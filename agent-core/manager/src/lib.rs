@@ -23,6 +23,7 @@
 
 mod cache;
 mod client;
+pub mod controller;
 mod election;
 mod events;
 mod files;

@@ -8,17 +8,16 @@ use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use kubework_manager::controller::{Collection, Event, Queue, RawObject, WatchError};
 use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::mirror::SHORTEST_WATCH;
-use super::slot::{Slot, Subscription};
-use crate::address::{Address, Collection};
-use crate::backoff::{Backoff, jittered};
-use crate::client::{Client, Detail, Event};
-use crate::queue::{Key, Queue};
+use super::slot::{Change, Detail, Slot, Subscription};
+use crate::address::Address;
+use crate::client::Client;
+use crate::key::Key;
 
 /// How many namespaces of one type get watches of their own before the rest share one.
 const NARROW_WATCHES: usize = 8;
@@ -34,7 +33,7 @@ enum Start {
 }
 
 pub(super) struct Watch {
-    pub(super) queue: Arc<Queue>,
+    pub(super) queue: Arc<Queue<Key>>,
     slots: Arc<Slots>,
     start: watch::Receiver<Start>,
     _task: AbortOnDropHandle<()>,
@@ -78,13 +77,13 @@ struct TypeWatches {
 
 pub struct Objects {
     client: Client,
-    queue: Arc<Queue>,
+    queue: Arc<Queue<Key>>,
     poll_interval: Duration,
     types: Mutex<HashMap<Collection, TypeWatches>>,
 }
 
 impl Objects {
-    pub fn new(client: Client, queue: Arc<Queue>, poll_interval: Duration) -> Self {
+    pub fn new(client: Client, queue: Arc<Queue<Key>>, poll_interval: Duration) -> Self {
         Self { client, queue, poll_interval, types: Mutex::default() }
     }
 
@@ -105,7 +104,7 @@ impl Objects {
     pub async fn follow(&self, collection: Collection, changed: impl Fn() + Sync) {
         let (client, start) = (self.client.clone(), watch::Sender::new(Start::Tried));
         let follower = Follower { client, collection, poll_interval: self.poll_interval, start };
-        follower.run(Detail::Metadata, |_| changed(), &changed).await;
+        follower.run(Detail::Metadata, |_, _| changed(), &changed).await;
     }
 
     /// The watch that covers the collection, and whether it covers more.
@@ -142,10 +141,10 @@ impl Objects {
         let watched = Arc::clone(&slots);
         let task = tokio::spawn(async move {
             // A slot is never dropped under the lock, which its drop takes.
-            let changed = |event: Event<'_>| {
-                let place = (event.head.namespace.as_ref().into(), event.head.name.as_ref().into());
+            let changed = |change, object: &RawObject<'_>| {
+                let place = (object.namespace.as_ref().into(), object.name.as_ref().into());
                 let slot = watched.lock().get(&place).and_then(Weak::upgrade);
-                slot.inspect(|slot| slot.notice(&event, detail));
+                slot.inspect(|slot| slot.notice(change, object, detail));
             };
             let doubt = || {
                 let slots: Vec<_> = watched.lock().values().filter_map(Weak::upgrade).collect();
@@ -168,51 +167,37 @@ struct Follower {
 impl Follower {
     /// Watches for ever, and calls `doubt` whenever events may have been missed. While it cannot
     /// watch, it does so once a poll interval, which makes the readers poll.
-    async fn run(self, detail: Detail, changed: impl Fn(Event<'_>), doubt: impl Fn()) {
-        let mut failures = 0;
-        let mut polled = Instant::now();
-        // Empty when there is no place to resume from.
-        let mut version = String::new();
-        loop {
-            let started = Instant::now();
-            let outcome = async {
-                if version.is_empty() {
-                    version = self.client.present_version(&self.collection).await?;
-                    if self.start.send_replace(Start::Tried) != Start::Pending {
-                        doubt();
-                        polled = Instant::now();
-                    }
+    async fn run(self, detail: Detail, changed: impl Fn(Change, &RawObject<'_>), doubt: impl Fn()) {
+        let Self { client, collection, poll_interval, start } = self;
+        let mut watcher = client.watcher(collection).poll_interval(poll_interval);
+        if detail == Detail::Metadata {
+            watcher = watcher.metadata_only();
+        }
+        let Collection { resource, namespace, .. } = watcher.collection();
+        // Since when there has been neither a watch nor a poll.
+        let mut blind_since = None;
+        let each = |event: Event<'_>| match event {
+            Event::Written(object) => changed(Change::Written, &object),
+            Event::Deleted(object) => changed(Change::Deleted, &object),
+            Event::Synced => {
+                blind_since = None;
+                if start.send_replace(Start::Tried) != Start::Pending {
+                    doubt();
                 }
-                self.client.watch(&self.collection, detail, &mut version, &changed).await
-            };
-            let error = outcome.await.err();
-            if started.elapsed() >= SHORTEST_WATCH && error.is_none() {
-                (failures, polled) = (0, Instant::now());
-                continue;
             }
-            let mut delay = jittered(Backoff::TRANSIENT.after(failures));
-            let forbidden = error.as_ref().is_some_and(|error| error.is_forbidden());
-            self.start.send_replace(if forbidden { Start::Forbidden } else { Start::Tried });
-            if let Some(error) = error {
-                if failures == 0 && !error.is_expired() {
-                    let Collection { resource, namespace, .. } = &self.collection;
+            Event::Interrupted { error, is_first, .. } => {
+                let is_forbidden = error.is_some_and(WatchError::is_forbidden);
+                start.send_replace(if is_forbidden { Start::Forbidden } else { Start::Tried });
+                if let Some(error) = error.filter(|error| is_first && !error.is_expired()) {
                     tracing::info!(resource, namespace, %error, "cannot watch; polling until it works");
                 }
-                if forbidden {
-                    delay = self.poll_interval;
-                }
-                // A server that was away may be back from a backup. It would accept a watch from
-                // its future, and then say nothing.
-                if error.is_expired() || error.is_not_found() || error.is_unanswered() {
-                    version.clear();
+                if blind_since.get_or_insert_with(Instant::now).elapsed() >= poll_interval {
+                    blind_since = Some(Instant::now());
+                    doubt();
                 }
             }
-            failures += 1;
-            tokio::time::sleep(delay.min(self.poll_interval)).await;
-            if failures > 1 && polled.elapsed() >= self.poll_interval || forbidden {
-                doubt();
-                polled = Instant::now();
-            }
-        }
+            _ => {}
+        };
+        watcher.follow(each).await;
     }
 }

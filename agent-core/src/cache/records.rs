@@ -4,12 +4,14 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use kubework_api::AppliedManifestWork;
+use kubework_manager::controller::{Change, Collection, Index, Mirror, Origin, Priority, Queue};
 use kubework_rules::retention::holders_of;
+use parking_lot::Mutex;
 
-use super::mirror::{Index, Source};
 use crate::Settings;
+use crate::client::{ApiError, Call, Client};
 use crate::inventory::Inventory;
-use crate::queue::{Key, Priority, Queue};
+use crate::key::Key;
 
 /// A record, kept as compact text: decoded, it takes several times the memory.
 pub struct StoredRecord {
@@ -31,27 +33,65 @@ impl StoredRecord {
     }
 }
 
-/// Wakes the reconcile that a record belongs to.
 pub struct Records {
-    hub_hash: String,
-    /// Pairs of a holder's name and a record's.
-    tenancies: BTreeSet<(Arc<str>, Arc<str>)>,
-    queue: Arc<Queue>,
+    spoke: Client,
+    mirror: Mirror<Tenancies>,
 }
 
 impl Records {
-    pub fn new(settings: &Settings, queue: Arc<Queue>) -> Self {
-        Self { hub_hash: settings.hub_hash.clone(), tenancies: BTreeSet::new(), queue }
+    pub fn new(spoke: Client, settings: &Settings, queue: Arc<Queue<Key>>) -> Self {
+        let index =
+            Tenancies { hub_hash: settings.hub_hash.clone(), pairs: Mutex::default(), queue };
+        let watcher = spoke.watcher(Collection::all::<AppliedManifestWork>(&()));
+        Self { mirror: Mirror::new(watcher, index), spoke }
+    }
+
+    pub async fn follow(&self, listed: impl Fn()) {
+        self.mirror.follow(listed).await;
+    }
+
+    pub fn collection(&self) -> &Collection {
+        self.mirror.collection()
+    }
+
+    pub fn get(&self, name: &str) -> Option<Arc<StoredRecord>> {
+        self.mirror.get(name)
     }
 
     /// The names of the records that have an object in the Namespace or CRD of this name.
-    pub fn tenants_of<'a>(&'a self, holder: &'a str) -> impl Iterator<Item = &'a str> {
-        let from = self.tenancies.range((Arc::from(holder), Arc::from(""))..);
-        from.take_while(move |(other, _)| **other == *holder).map(|(_, record)| &**record)
+    pub fn tenants_of(&self, holder: &str) -> Vec<Arc<str>> {
+        let pairs = self.mirror.index().pairs.lock();
+        let from = pairs.range((Arc::from(holder), Arc::from(""))..);
+        from.take_while(|(other, _)| **other == *holder)
+            .map(|(_, record)| Arc::clone(record))
+            .collect()
+    }
+
+    pub async fn write(&self, name: &str, call: Call<'_>) -> Result<(), ApiError> {
+        self.spoke.write_through(&self.mirror, name, call).await
+    }
+
+    /// Asks the server for one record, instead of waiting for the watch.
+    pub async fn refresh(&self, name: &str) -> Result<(), ApiError> {
+        self.mirror.request(name, self.spoke.find(self.collection().path_of(name))).await
+    }
+
+    /// The same for another work's record. It stays out of the cache, so that its event wakes that work.
+    pub async fn fetch(&self, name: &str) -> Result<Option<StoredRecord>, ApiError> {
+        let json = self.spoke.find(self.collection().path_of(name)).await?;
+        Ok(json.map(|json| Tenancies::read(&json)).transpose()?)
     }
 }
 
-impl Index for Records {
+/// Which records have objects in which holders. It wakes the reconcile that a record belongs to.
+struct Tenancies {
+    hub_hash: String,
+    /// A holder's name, and a record's.
+    pairs: Mutex<BTreeSet<(Arc<str>, Arc<str>)>>,
+    queue: Arc<Queue<Key>>,
+}
+
+impl Index for Tenancies {
     type Item = StoredRecord;
 
     fn read(json: &[u8]) -> serde_json::Result<StoredRecord> {
@@ -69,18 +109,17 @@ impl Index for Records {
         })
     }
 
-    fn changed(&mut self, old: Option<&StoredRecord>, new: Option<&StoredRecord>, source: Source) {
-        if let Some(old) = old {
-            old.tenancies().for_each(|tenancy| _ = self.tenancies.remove(&tenancy));
-        }
-        self.tenancies.extend(new.into_iter().flat_map(StoredRecord::tenancies));
-        let priority = match source {
-            Source::Own => return,
-            Source::List => Priority::Backlog,
-            Source::Watch => Priority::Urgent,
-        };
-        if let Some(StoredRecord { name, .. }) = new.or(old) {
-            self.queue.add(Key::of_record(&self.hub_hash, name), priority);
+    fn changed(&self, changes: Vec<Change<StoredRecord>>) {
+        let mut pairs = self.pairs.lock();
+        for Change { key, old, new, origin, .. } in changes {
+            old.iter().flat_map(|old| old.tenancies()).for_each(|pair| _ = pairs.remove(&pair));
+            pairs.extend(new.iter().flat_map(|new| new.tenancies()));
+            let priority = match origin {
+                Origin::Own => continue,
+                Origin::List => Priority::Backlog,
+                _ => Priority::Urgent,
+            };
+            self.queue.add(Key::of_record(&self.hub_hash, &key), priority);
         }
     }
 }

@@ -2,13 +2,28 @@
 
 use std::sync::Arc;
 
+use kubework_manager::controller::{Priority, RawObject};
 use parking_lot::Mutex;
 
 use super::objects::Watch;
 use crate::address::Address;
-use crate::client::{ApiError, Change, Client, Detail, Event, Head};
+use crate::client::{ApiError, Client};
+use crate::key::Key;
 use crate::object::Object;
-use crate::queue::{Key, Priority};
+
+/// How much of each object a watch carries.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Detail {
+    Metadata,
+    Whole,
+}
+
+/// What a watch says has happened to an object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Change {
+    Written,
+    Deleted,
+}
 
 /// An object, or its absence.
 #[derive(Clone, Debug, PartialEq)]
@@ -60,9 +75,9 @@ pub struct Epoch(u32);
 
 impl State {
     /// Takes in an event, and tells whether it was news.
-    fn notice(&mut self, event: &Event<'_>, detail: Detail) -> bool {
-        let revision = event.head.revision();
-        let is_echo = match event.change {
+    fn notice(&mut self, change: Change, object: &RawObject<'_>, detail: Detail) -> bool {
+        let revision = object.revision;
+        let is_echo = match change {
             Change::Written => revision <= self.revision,
             Change::Deleted => revision < self.revision,
         };
@@ -70,13 +85,13 @@ impl State {
             return false;
         }
         let was_absent = matches!(self.known, Known::Absent(_));
-        let whole = (detail == Detail::Whole).then(|| event.json.into());
-        let known = match event.change {
+        let whole = (detail == Detail::Whole).then(|| object.json.into());
+        let known = match change {
             Change::Written => whole.map_or(Known::Nothing, Known::Present),
             Change::Deleted => Known::Absent(whole),
         };
         self.reset(known, revision);
-        !(was_absent && event.change == Change::Deleted)
+        !(was_absent && change == Change::Deleted)
     }
 
     fn reset(&mut self, known: Known, revision: Option<u64>) {
@@ -88,7 +103,7 @@ impl State {
     /// Takes in an answer, unless something that may be newer overtook it, and tells whether it
     /// was news.
     fn learn(&mut self, asked: Epoch, json: Option<&[u8]>) -> bool {
-        let revision = json.and_then(|json| Head::of(json).ok()?.revision());
+        let revision = json.and_then(|json| RawObject::of(json).ok()?.revision);
         // An event of the same revision may be the deletion that this answer is the last sight of.
         let is_newest = match self.known {
             Known::Absent(_) => revision > self.revision,
@@ -117,9 +132,9 @@ pub struct Slot {
 }
 
 impl Slot {
-    pub(super) fn notice(&self, event: &Event<'_>, detail: Detail) {
+    pub(super) fn notice(&self, change: Change, object: &RawObject<'_>, detail: Detail) {
         let mut state = self.state.lock();
-        if state.notice(event, detail) {
+        if state.notice(change, object, detail) {
             self.wake(state.subscribers.iter(), Priority::Urgent);
         }
     }
@@ -229,10 +244,7 @@ mod tests {
 
     fn notice(state: &mut State, change: Change, revision: u64) -> bool {
         let json = at(revision);
-        state.notice(
-            &Event { change, head: Head::of(&json).unwrap(), json: &json },
-            Detail::Metadata,
-        )
+        state.notice(change, &RawObject::of(&json).unwrap(), Detail::Metadata)
     }
 
     #[test]

@@ -6,11 +6,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroup, APIResourceList};
+use kubework_api::paths::{api_path, escaped};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use super::{ApiError, Call, Client};
-use crate::address::{Address, api_path, escaped};
+use crate::address::Address;
 
 /// How long an answer that lacks a kind stands, so that many works waiting for it ask only once.
 const ABSENCE_LASTS: Duration = Duration::from_millis(100);

@@ -100,10 +100,6 @@ impl ApiError {
         error
     }
 
-    pub fn is_unanswered(&self) -> bool {
-        self.code == 0
-    }
-
     /// A 404 for anything: the object, its namespace or its whole type.
     pub fn is_not_found(&self) -> bool {
         self.code == 404
@@ -199,12 +195,6 @@ impl ApiError {
         matches!(self.code, 403 | 405)
     }
 
-    /// A watch cannot resume from its resource version.
-    pub fn is_expired(&self) -> bool {
-        self.code == 410
-            || self.details.causes.iter().any(|c| c.reason == "ResourceVersionTooLarge")
-    }
-
     /// The same error in words that quote no part of the request's body.
     pub fn without_values(mut self) -> Self {
         // Admission chooses its own status code and words, so only known forms pass.
@@ -241,6 +231,12 @@ impl fmt::Display for ApiError {
 }
 
 impl std::error::Error for ApiError {}
+
+impl From<serde_json::Error> for ApiError {
+    fn from(error: serde_json::Error) -> Self {
+        Self::unanswered(error)
+    }
+}
 
 #[cfg(test)]
 mod tests {

@@ -5,22 +5,21 @@
 
 mod discovery;
 mod error;
-mod watch;
 
 use bytes::Bytes;
 use http::header::{ACCEPT, CONTENT_TYPE, WARNING};
 use http::{Method, Request, Response};
 use http_body_util::BodyExt;
 use kube::client::Body;
+use kubework_api::names::FIELD_MANAGER;
+use kubework_api::paths::{Collection, escaped};
 use kubework_api::warning;
+use kubework_manager::controller::{Index, Mirror, Watcher};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use discovery::{Discovery, ResourceType};
 pub use error::ApiError;
-pub use watch::{Change, Detail, Event, Head};
-
-use crate::address::escaped;
 
 const JSON: &str = "application/json";
 
@@ -28,7 +27,6 @@ const JSON: &str = "application/json";
 pub struct Call<'a> {
     method: Method,
     uri: String,
-    accept: &'static str,
     content_type: &'static str,
     body: Vec<u8>,
     impersonate: Option<&'a str>,
@@ -36,14 +34,7 @@ pub struct Call<'a> {
 
 impl<'a> Call<'a> {
     pub fn get(uri: String) -> Self {
-        Self {
-            method: Method::GET,
-            uri,
-            accept: JSON,
-            content_type: JSON,
-            body: Vec::new(),
-            impersonate: None,
-        }
+        Self { method: Method::GET, uri, content_type: JSON, body: Vec::new(), impersonate: None }
     }
 
     pub fn create(collection: String, object: &impl Serialize) -> Self {
@@ -150,7 +141,27 @@ impl Client {
 
     /// The object at `path`, or `None` if the server says that it does not exist.
     pub async fn find(&self, path: String) -> Result<Option<Bytes>, ApiError> {
-        match self.send(Call::get(path)).await {
+        self.send_unless_absent(Call::get(path)).await
+    }
+
+    pub fn watcher(&self, collection: Collection) -> Watcher {
+        Watcher::new(self.0.clone(), collection)
+    }
+
+    /// Writes an object of a mirror, which takes in the answer. That may be that the object has gone.
+    pub async fn write_through<I: Index>(
+        &self,
+        mirror: &Mirror<I>,
+        name: &str,
+        call: Call<'_>,
+    ) -> Result<(), ApiError> {
+        mirror
+            .request(name, self.send_unless_absent(call.with("fieldManager", FIELD_MANAGER)))
+            .await
+    }
+
+    async fn send_unless_absent(&self, call: Call<'_>) -> Result<Option<Bytes>, ApiError> {
+        match self.send(call).await {
             Err(error) if error.says_absent() => Ok(None),
             answer => answer.map(Some),
         }
@@ -160,7 +171,7 @@ impl Client {
         let mut request = Request::builder()
             .method(call.method)
             .uri(call.uri)
-            .header(ACCEPT, call.accept)
+            .header(ACCEPT, JSON)
             .header(CONTENT_TYPE, call.content_type);
         if let Some(user) = call.impersonate {
             request = request.header("Impersonate-User", user);

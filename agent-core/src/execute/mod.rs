@@ -4,35 +4,17 @@ mod object;
 mod requests;
 
 use futures::{StreamExt, stream};
-use kubework_api::names::WORK_FINALIZER;
-use serde_json::json;
+use kubework_manager::controller::Priority;
 
-use crate::agent::Shared;
 use crate::client::{ApiError, Call};
+use crate::context::Shared;
+use crate::key::Key;
 use crate::memory::Memory;
-use crate::observation::{Observation, Work};
+use crate::observation::Observation;
 use crate::plan::{Departure, ObjectStep, RecordStep, RecordVerb};
-use crate::queue::{Key, Priority};
 
 /// How many objects of one work are written at once.
 const CONCURRENT_WRITES: usize = 8;
-
-/// Sets or removes the agent's finalizer on the work as it was seen.
-pub async fn hold_work(agent: &Shared, work: &Work, hold: bool) -> Result<(), ApiError> {
-    let metadata = &work.resource.metadata;
-    let others = metadata
-        .finalizers
-        .iter()
-        .flatten()
-        .map(String::as_str)
-        .filter(|name| *name != WORK_FINALIZER);
-    let finalizers: Vec<&str> = others.chain(hold.then_some(WORK_FINALIZER)).collect();
-    let patch = json!({"metadata": {"resourceVersion": metadata.resource_version, "finalizers": finalizers}});
-    agent
-        .works
-        .write(work.name(), Call::merge(agent.works.collection().path_of(work.name()), &patch))
-        .await
-}
 
 pub async fn record(agent: &Shared, step: &RecordStep) -> Result<(), ApiError> {
     let (collection, metadata) = (agent.records.collection(), &step.record.metadata);
@@ -101,5 +83,5 @@ fn is_stale(agent: &Shared, key: &Key, seen: &Observation, step: &ObjectStep) ->
         Key::Work(name) => works.get(name).map(|work| work.spec_digest),
         Key::Foreign(_) => None,
     };
-    works.index.edits.outdate(step, seen, own)
+    works.edits.outdate(step, seen, own)
 }

@@ -7,10 +7,10 @@ use serde_json::Value;
 
 use super::requests::{Outcome, Sender, apply};
 use crate::address::{Address, is_secret};
-use crate::agent::Shared;
-use crate::backoff::Backoff;
+use crate::backoff::{self, Backoff, later};
 use crate::cache::Subscription;
 use crate::client::{Answer, ApiError};
+use crate::context::Shared;
 use crate::left_behind;
 use crate::memory::{Fight, History, Setback};
 use crate::object::Object;
@@ -166,8 +166,8 @@ fn setback(earlier: Option<&Setback>, step: &ObjectStep, error: ApiError) -> Set
     let is_same = |it: &&Setback| it.attempt == step.attempt && it.is_conflict == is_conflict;
     let earlier_failures = earlier.filter(is_same).map_or(0, |earlier| earlier.failures);
     let backoff = match &error {
-        error if error.is_field_conflict() => Backoff::CONFLICT,
-        error if error.is_invalid() => Backoff::INVALID,
+        error if error.is_field_conflict() => backoff::CONFLICT,
+        error if error.is_invalid() => backoff::INVALID,
         _ => Backoff::TRANSIENT,
     };
     Setback {
@@ -175,6 +175,6 @@ fn setback(earlier: Option<&Setback>, step: &ObjectStep, error: ApiError) -> Set
         message: error.message,
         is_conflict,
         failures: earlier_failures.saturating_add(1),
-        retry_at: backoff.from(Timestamp::now(), earlier_failures),
+        retry_at: later(Timestamp::now(), backoff.after(earlier_failures)),
     }
 }

@@ -6,7 +6,8 @@ use bytes::Bytes;
 use serde_json::Value;
 
 use crate::address::Address;
-use crate::client::{Answer, ApiError, Call, Client, Head};
+use crate::client::{Answer, ApiError, Call, Client};
+use crate::object::Object;
 use crate::plan::{Application, Request, Verb, Version};
 
 pub enum Outcome {
@@ -87,7 +88,8 @@ impl<'a> Sender<'a> {
 
     async fn rewrite_managers(&mut self, body: &Value) -> Result<(), ApiError> {
         let answer = self.send(&Request::new(Verb::Update, body.clone())).await?;
-        self.version = Some(Head::of(&answer.body)?.resource_version.into_owned());
+        let object = Object::from(serde_json::from_slice::<Value>(&answer.body)?);
+        self.version = Some(object.resource_version().to_owned());
         Ok(())
     }
 

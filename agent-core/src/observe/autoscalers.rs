@@ -1,12 +1,13 @@
 //! Whether an autoscaler is there to take over the replicas that a manifest no longer states.
 
+use kubework_api::paths::Collection;
 use serde_json::Value;
 
 use super::Looker;
-use crate::address::Collection;
+use crate::client::Call;
 use crate::fields;
 use crate::inventory::Note;
-use crate::object::{Object, text};
+use crate::object::{Object, items, text};
 use crate::observation::{Wish, Work};
 
 const GROUP: &str = "autoscaling";
@@ -28,7 +29,7 @@ pub async fn has_one(
     }
     let is_listed_in =
         |work: &Work| work.resource.spec.workload.manifests.iter().any(|it| scales(&it.0, live));
-    let others = looker.agent.works.lock().index.listings_of_kind(GROUP, "HorizontalPodAutoscaler");
+    let others = looker.agent.works.lock().listings_of_kind(GROUP, "HorizontalPodAutoscaler");
     let others = others.iter().filter_map(|listing| looker.other_work(&listing.work));
     if is_listed_in(work)
         || others.filter(|other| !other.is_deleting()).any(|other| is_listed_in(&other))
@@ -37,11 +38,9 @@ pub async fn has_one(
     }
     let namespace = text(&live["metadata"]["namespace"]);
     let all = Collection::new(GROUP, "v2", "horizontalpodautoscalers", namespace);
-    let mut is_found = false;
-    let check =
-        |json: &[u8]| is_found |= serde_json::from_slice(json).is_ok_and(|it| scales(&it, live));
+    let list = looker.agent.spoke.fetch::<Value>(Call::get(all.path())).await;
     // Where there is no telling, too many replicas do less harm than too few.
-    looker.agent.spoke.list(&all, check).await.is_err() || is_found
+    list.map_or(true, |list| items(&list["items"]).iter().any(|it| scales(it, live)))
 }
 
 /// A HorizontalPodAutoscaler and KEDA's ScaledObject name their target alike. The latter may leave

@@ -2,11 +2,11 @@
 
 use std::collections::HashSet;
 
-use crate::cache::{Contents, Works};
 use crate::neighbours::Dependents;
 use crate::observation::{Blocker, Work};
+use crate::source::Works;
 
-pub fn blocker(works: &Contents<Works>, work: &Work) -> Option<Blocker> {
+pub fn blocker(works: &Works, work: &Work) -> Option<Blocker> {
     let direct = &work.options.depends_on;
     let unready = direct.iter().find_map(|name| match works.get(name) {
         Some(other) if other.is_ready() => None,
@@ -18,7 +18,7 @@ pub fn blocker(works: &Contents<Works>, work: &Work) -> Option<Blocker> {
 }
 
 /// The works that this one depends on, directly or not.
-pub fn all_of(works: &Contents<Works>, work: &Work) -> HashSet<String> {
+pub fn all_of(works: &Works, work: &Work) -> HashSet<String> {
     let (mut all, mut next) = (HashSet::new(), work.options.depends_on.clone());
     while let Some(name) = next.pop() {
         if let Some(other) = works.get(&name).filter(|_| all.insert(name)) {
@@ -28,8 +28,8 @@ pub fn all_of(works: &Contents<Works>, work: &Work) -> HashSet<String> {
     all
 }
 
-pub fn dependents(works: &Contents<Works>, work: &Work) -> Dependents {
-    let all = works.index.dependents_of(work.name()).filter_map(|name| works.get(name));
+pub fn dependents(works: &Works, work: &Work) -> Dependents {
+    let all = works.dependents_of(work.name()).filter_map(|name| works.get(name));
     let (mut deleting, live): (Vec<_>, Vec<_>) = all.partition(|other| other.is_deleting);
     if !deleting.is_empty() {
         let needed = all_of(works, work);
@@ -38,7 +38,7 @@ pub fn dependents(works: &Contents<Works>, work: &Work) -> Dependents {
     Dependents {
         deleting: deleting.iter().map(|other| other.name.to_string()).collect(),
         any_live: !live.is_empty(),
-        last_deletion: works.index.last_deletion,
+        last_deletion: works.last_deletion,
     }
 }
 

@@ -7,9 +7,9 @@ use kubework_rules::retention::holds;
 
 use super::{Looker, dependencies, listed, others};
 use crate::address::{Address, holders_of, is_crd};
-use crate::cache::Listing;
 use crate::client::ApiError;
 use crate::left_behind;
+use crate::listing::Listing;
 use crate::neighbours::{Holder, Presence, Tenant};
 use crate::object::{Object, text};
 use crate::observation::{Observation, Work};
@@ -40,9 +40,11 @@ pub async fn tenants(
 ) -> Result<Vec<Tenant>, ApiError> {
     let agent = looker.agent;
     let listings = match is_crd(holder) {
-        true => (agent.works.lock().index)
+        true => agent
+            .works
+            .lock()
             .listings_of_kind(text(&live["spec"]["group"]), text(&live["spec"]["names"]["kind"])),
-        false => agent.works.lock().index.listings_in(&holder.name),
+        false => agent.works.lock().listings_in(&holder.name),
     };
     let mut by_work = BTreeMap::<_, Vec<_>>::new();
     for listing in listings.iter().filter(|listing| !looker.is_own(&listing.work)) {
@@ -57,8 +59,8 @@ pub async fn tenants(
             by_record.insert(looker.record_name_of(name), Some(work));
         }
     }
-    for name in agent.records.lock().index.tenants_of(&holder.name) {
-        by_record.entry(name.to_owned()).or_default();
+    for name in agent.records.tenants_of(&holder.name) {
+        by_record.entry(name.to_string()).or_default();
     }
     by_record.remove(&agent.record_name(looker.key));
 

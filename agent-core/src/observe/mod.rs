@@ -17,16 +17,16 @@ use std::sync::Arc;
 #[cfg(test)]
 pub use self::others::rival;
 use crate::address::{Address, definition_of};
-use crate::agent::Shared;
 use crate::cache::{Sighting, StoredRecord, Subscription};
 use crate::client::{ApiError, ResourceType};
+use crate::context::Shared;
 use crate::inventory::Inventory;
+use crate::key::Key;
 use crate::memory::{History, Memory};
 use crate::neighbours::Presence;
 use crate::object::{Object, Owner};
 use crate::observation::{Observation, Work};
 use crate::plan::Purpose;
-use crate::queue::Key;
 
 /// How many objects of one work are read at once.
 const CONCURRENT_READS: usize = 8;
@@ -34,10 +34,10 @@ const CONCURRENT_READS: usize = 8;
 /// The work and the record of `key`, without their objects.
 pub fn outline(agent: &Shared, key: &Key, now: Timestamp) -> Observation {
     // First, so that the work is at least as new as the list that this vouches for.
-    let hub_current_since = agent.works.current_since();
-    let edits = agent.works.lock().index.edits.count();
+    let hub_current_since = agent.source.current_since();
+    let edits = agent.works.lock().edits.count();
     let stored = match key {
-        Key::Work(name) => agent.works.get(name),
+        Key::Work(name) => agent.work(name),
         Key::Foreign(_) => None,
     };
     let work = stored.map(|stored| stored.decode());
@@ -174,7 +174,7 @@ impl Looker<'_> {
 
     /// Another work of this cluster, decoded.
     fn other_work(&self, name: &str) -> Option<Work> {
-        self.agent.works.get(name).map(|stored| stored.decode())
+        self.agent.work(name).map(|stored| stored.decode())
     }
 
     fn record_name_of(&self, work: &str) -> String {
@@ -186,7 +186,7 @@ impl Looker<'_> {
     }
 
     fn presence(&self, name: &str, record: &StoredRecord) -> Presence {
-        let work = self.work_name_of(name).and_then(|work| self.agent.works.get(work));
+        let work = self.work_name_of(name).and_then(|work| self.agent.work(work));
         let is_ours = *record.agent_id == self.agent.settings.agent_id;
         Presence::of(work.map(|work| work.is_deleting), is_ours)
     }

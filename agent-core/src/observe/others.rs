@@ -8,16 +8,17 @@ use kubework_api::{AppliedManifestWork, Condition, ResourceIdentifier, ResourceM
 
 use super::Looker;
 use crate::address::Address;
-use crate::cache::{Index, Listing, ObjectName, Records, StoredRecord};
+use crate::cache::StoredRecord;
 use crate::client::ApiError;
 use crate::inventory::Inventory;
+use crate::listing::{Listing, ObjectName};
 use crate::neighbours::{CoOwner, Lister};
 use crate::object::{Object, Owner};
 use crate::observation::{Access, Rival, Wish, Work};
 
 fn listings(looker: &Looker<'_>, id: &ResourceIdentifier, kind: &str) -> Vec<Listing> {
     let name = ObjectName::new(&id.group, kind, &id.namespace, &id.name);
-    looker.agent.works.lock().index.listings_of(&name).cloned().collect()
+    looker.agent.works.lock().listings_of(&name).cloned().collect()
 }
 
 /// Who else lists a manifest's object.
@@ -137,9 +138,7 @@ async fn stored(looker: &Looker<'_>, owner: &Owner) -> Result<Option<Arc<StoredR
     if let Some(record) = cached(looker, owner) {
         return Ok(Some(record));
     }
-    let path = looker.agent.records.collection().path_of(&owner.name);
-    let json = looker.agent.spoke.find(path).await?;
-    let record = json.map(|json| Records::read(&json)).transpose().map_err(ApiError::unanswered)?;
+    let record = looker.agent.records.fetch(&owner.name).await?;
     Ok(record.filter(|record| *record.uid == owner.uid).map(Arc::new))
 }
 

@@ -10,6 +10,7 @@ use k8s_openapi::api::admissionregistration::v1::{
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::api::{Api, ApiResource, DynamicObject, Patch, PatchParams};
 use kube::{Client, ResourceExt};
+use kubework_manager::controller::Collection;
 use serde_json::{Value, json};
 
 /// A webhook configuration, or a CRD with a conversion webhook.
@@ -39,13 +40,14 @@ impl Target {
         &self.name
     }
 
-    pub(super) fn api(&self, client: &Client) -> Api<DynamicObject> {
-        Api::all_with(client.clone(), &self.resource)
+    pub(super) fn collection(&self) -> Collection {
+        Collection::all::<DynamicObject>(&self.resource)
     }
 
     /// `None` if it does not exist, as before Helm has made it or after an emergency removal.
     pub(super) async fn read(&self, client: &Client) -> anyhow::Result<Option<Live>> {
-        let (api, title) = (self.api(client), format!("{} {}", self.resource.kind, self.name));
+        let api = Api::all_with(client.clone(), &self.resource);
+        let title = format!("{} {}", self.resource.kind, self.name);
         let object =
             api.get_opt(&self.name).await.with_context(|| format!("cannot read {title}"))?;
         Ok(object.map(|object| Live { api, title, object }))

@@ -10,8 +10,9 @@ use kube::api::{Patch, PatchParams};
 use serde_json::json;
 
 use super::deploy::Installation;
-use super::hub::{Hub, Key, requester_of};
-use super::{RESYNC, write};
+use super::hub::{Hub, RESYNC, requester_of};
+use super::key::Key;
+use super::write;
 
 pub(super) async fn reconcile(hub: &Hub, name: &str) -> Result<()> {
     let Some(request) = hub.requests.get("", name) else { return Ok(()) };

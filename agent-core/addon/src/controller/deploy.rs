@@ -11,11 +11,13 @@ use kubework_api::addon::{
 };
 use kubework_api::cluster::{CLUSTER_AVAILABLE, ManagedCluster};
 use kubework_api::{Condition, ManifestWork};
+use kubework_manager::controller::is_conflict;
 use serde_json::json;
 use tokio::time::Instant;
 
-use super::hub::{Hub, Key, is_leaving, is_orphaning, is_owned_by};
-use super::{RESYNC, write};
+use super::hub::{Hub, RESYNC, is_leaving, is_orphaning, is_owned_by};
+use super::key::Key;
+use super::write;
 use crate::addon::Definition;
 use crate::works::{self, Desired, Existing, Place, Plan, Recipe, Role, Situation};
 use crate::{Health, Permissions, Target, config};
@@ -63,7 +65,7 @@ impl Installation<'_> {
             return Ok(());
         }
         let written = match self.write_works(&plan).await {
-            Err(error) if write::is_conflict(&error) => return Err(error),
+            Err(error) if is_conflict(&error) => return Err(error),
             written => written,
         };
         self.report(&mut status, &plan, written.as_ref().err(), &existing);

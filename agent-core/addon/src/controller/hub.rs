@@ -1,10 +1,11 @@
 //! What the controller knows of the hub.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
+use std::time::Duration;
 
 use k8s_openapi::api::certificates::v1::CertificateSigningRequest;
-use kube::api::{ApiResource, DynamicObject};
+use kube::api::DynamicObject;
 use kube::{Client, Resource, ResourceExt};
 use kubework_api::ManifestWork;
 use kubework_api::addon::{
@@ -12,35 +13,29 @@ use kubework_api::addon::{
     TemplatedAddOn, names,
 };
 use kubework_api::cluster::{CLUSTER_NAME_LABEL, ManagedCluster};
+use kubework_manager::Recorder;
+use kubework_manager::controller::{Collection, Priority, Queue, Store, Watcher};
 use kubework_rules::admission::Limits;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use super::AddOnManager;
-use super::cache::Cache;
-use super::queue::Queue;
+use super::key::Key;
 use crate::addon::Definition;
-use crate::template::Templated;
+use crate::template::{Sandbox, Templated};
 use crate::works::{self, Existing};
 use crate::{config, deployment_config_type};
 
-/// Something to reconcile.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) enum Key {
-    /// Creating an add-on's ClusterManagementAddOn, once.
-    Announce(String),
-    /// An add-on's ClusterManagementAddOn, and its TemplatedAddOn.
-    HubWide(String),
-    /// An add-on on one cluster, whether it is there or not.
-    Installation { addon: String, cluster: String },
-    /// A certificate request.
-    Certificate(String),
-}
+/// How often an add-on is looked at without a cause, for what its code reads that is not watched.
+pub(super) const RESYNC: Duration = Duration::from_secs(600);
 
-impl Key {
-    pub(super) fn installation(addon: &str, cluster: &str) -> Self {
-        Self::Installation { addon: addon.to_owned(), cluster: cluster.to_owned() }
-    }
+/// What a manager was told.
+pub(crate) struct Settings {
+    pub(crate) client: Client,
+    pub(crate) definitions: BTreeMap<String, Arc<Definition>>,
+    pub(crate) serves_templates: bool,
+    pub(crate) sandbox: Option<Sandbox>,
+    pub(crate) limits: Limits,
+    pub(crate) events: Option<Recorder>,
 }
 
 /// The ManagedClusterAddOn's uid and generation, and its identities.
@@ -51,19 +46,23 @@ pub(super) struct Hub {
     pub(super) definitions: BTreeMap<String, Arc<Definition>>,
     pub(super) serves_templates: bool,
     pub(super) limits: Limits,
-    pub(super) queue: Queue<Key>,
-    pub(super) clusters: Cache<ManagedCluster>,
-    pub(super) hub_wide: Cache<ClusterManagementAddOn>,
-    /// Grouped by name.
-    pub(super) addons: Cache<ManagedClusterAddOn>,
-    pub(super) templates: Cache<TemplatedAddOn>,
-    /// Grouped by [`installation_group`].
-    pub(super) works: Cache<ManifestWork>,
-    /// Grouped by [`installation_group`].
-    pub(super) requests: Cache<CertificateSigningRequest>,
-    pub(super) configs: HashMap<ConfigType, (ApiResource, Cache<DynamicObject>)>,
+    pub(super) sandbox: Option<Sandbox>,
+    pub(super) events: Option<Recorder>,
+    pub(super) queue: Arc<Queue<Key>>,
+    pub(super) clusters: Store<ManagedCluster>,
+    pub(super) hub_wide: Store<ClusterManagementAddOn>,
+    /// Indexed by name.
+    pub(super) addons: Store<ManagedClusterAddOn>,
+    pub(super) templates: Store<TemplatedAddOn>,
+    /// Indexed by [`installation_group`].
+    pub(super) works: Store<ManifestWork>,
+    /// Indexed by [`installation_group`].
+    pub(super) requests: Store<CertificateSigningRequest>,
+    pub(super) configs: HashMap<ConfigType, Store<DynamicObject>>,
     /// For what, and when, each installation's permissions were last granted.
     pub(super) grants: Mutex<HashMap<Key, (GrantInputs, Instant)>>,
+    /// The add-ons whose templates ran into a limit when they were last rendered.
+    pub(super) over_limit: Mutex<HashSet<String>>,
 }
 
 pub(super) fn installation_group((addon, cluster): (&str, &str)) -> String {
@@ -92,39 +91,64 @@ pub(super) fn is_owned_by(object: &impl Resource, owner: &impl Resource) -> bool
 }
 
 impl Hub {
-    pub(super) fn new(
-        AddOnManager { client, definitions, serves_templates, limits, .. }: AddOnManager,
-    ) -> Self {
+    pub(super) fn new(settings: Settings) -> Self {
+        let Settings { client, definitions, serves_templates, sandbox, limits, events } = settings;
+        let watcher = |collection| Watcher::new(client.clone(), collection);
+        let ours = match serves_templates {
+            true => names::NAME_LABEL.to_owned(),
+            false => format!(
+                "{} in ({})",
+                names::NAME_LABEL,
+                Vec::from_iter(definitions.keys().cloned()).join(",")
+            ),
+        };
         let config_types =
             definitions.values().flat_map(|definition| definition.options.configs.clone());
-        let config_types = config_types.chain(serves_templates.then(deployment_config_type));
+        let configs =
+            config_types.chain(serves_templates.then(deployment_config_type)).map(|resource| {
+                (
+                    config::type_of(&resource),
+                    Store::new(watcher(Collection::all::<DynamicObject>(&resource))),
+                )
+            });
         Self {
-            configs: config_types
-                .map(|resource| (config::type_of(&resource), (resource, Cache::new())))
-                .collect(),
+            configs: configs.collect(),
+            clusters: Store::new(watcher(Collection::all::<ManagedCluster>(&()))),
+            hub_wide: Store::new(watcher(Collection::all::<ClusterManagementAddOn>(&()))),
+            addons: Store::indexed(watcher(Collection::all::<ManagedClusterAddOn>(&())), |addon| {
+                vec![addon.name_any()]
+            }),
+            templates: Store::new(watcher(Collection::all::<TemplatedAddOn>(&()))),
+            works: Store::indexed(
+                watcher(Collection::all::<ManifestWork>(&())).labels(&ours),
+                |work| Vec::from_iter(works::owner_of(work).map(installation_group)),
+            ),
+            requests: Store::indexed(
+                watcher(Collection::all::<CertificateSigningRequest>(&())).labels(&ours),
+                |request| Vec::from_iter(requester_of(request).map(installation_group)),
+            ),
             client,
             definitions,
             serves_templates,
+            sandbox,
             limits,
-            queue: Queue::new(),
-            clusters: Cache::new(),
-            hub_wide: Cache::new(),
-            addons: Cache::grouped_by(ResourceExt::name_any),
-            templates: Cache::new(),
-            works: Cache::grouped_by(|work| {
-                works::owner_of(work).map(installation_group).unwrap_or_default()
-            }),
-            requests: Cache::grouped_by(|request| {
-                requester_of(request).map(installation_group).unwrap_or_default()
-            }),
+            events,
+            queue: Arc::default(),
             grants: Mutex::default(),
+            over_limit: Mutex::default(),
         }
+    }
+
+    pub(super) fn enqueue(&self, key: Key) {
+        self.queue.add(key, Priority::Urgent);
     }
 
     /// The add-on of this name, if it is ours to manage.
     pub(super) fn definition(&self, name: &str) -> Option<Arc<Definition>> {
-        let templated =
-            || Some(Arc::new(Definition::new(Templated(self.template_in_force(name)?))));
+        let templated = || {
+            let (template, sandbox) = (self.template_in_force(name)?, self.sandbox.clone());
+            Some(Arc::new(Definition::new(Templated { template, sandbox })))
+        };
         self.definitions.get(name).cloned().or_else(templated)
     }
 
@@ -153,7 +177,7 @@ impl Hub {
 
     pub(super) fn works_of(&self, addon: &str, cluster: &str) -> Vec<Existing> {
         self.works
-            .group(&installation_group((addon, cluster)))
+            .by_index(&installation_group((addon, cluster)))
             .into_iter()
             .filter_map(Existing::recognise)
             .collect()
@@ -170,6 +194,6 @@ impl Hub {
     }
 
     pub(super) fn config(&self, config: &AddOnConfig) -> Option<Arc<DynamicObject>> {
-        self.configs.get(&config.type_)?.1.get(&config.at.namespace, &config.at.name)
+        self.configs.get(&config.type_)?.get(&config.at.namespace, &config.at.name)
     }
 }

@@ -119,7 +119,7 @@ async fn retire(hub: &Hub, template: &TemplatedAddOn) -> Result<()> {
 
 /// Asks the API server once the caches say no, since they may lack what was just created.
 async fn is_installed_anywhere(hub: &Hub, name: &str) -> Result<bool> {
-    if !hub.addons.group(name).is_empty()
+    if !hub.addons.by_index(name).is_empty()
         || hub.all_works_of(name).iter().any(presence::is_left_over)
     {
         return Ok(true);

@@ -9,7 +9,8 @@ use kubework_api::addon::{
 use kubework_api::cluster::ManagedCluster;
 
 use super::deploy::Installation;
-use super::hub::{Hub, Key, is_leaving, is_orphaning, is_owned_by};
+use super::hub::{Hub, is_leaving, is_orphaning, is_owned_by};
+use super::key::Key;
 use super::write;
 use crate::install::Wish;
 use crate::works::{Existing, Place};

@@ -7,9 +7,8 @@ use kubework_api::addon::names::{self, reason};
 use kubework_api::cluster::CLUSTER_AVAILABLE;
 use kubework_api::{Condition, ConditionStatus, conditions};
 
-use super::RESYNC;
 use super::deploy::Installation;
-use super::hub::is_leaving;
+use super::hub::{RESYNC, is_leaving};
 use crate::works::{Existing, Plan, Role};
 use crate::{Health, config, health};
 

@@ -1,51 +1,43 @@
 //! What is watched, and what each change makes due.
 
-use std::fmt::Debug;
 use std::sync::Arc;
 
 use k8s_openapi::api::certificates::v1::CertificateSigningRequest;
 use kube::api::{DynamicObject, ObjectMeta};
-use kube::runtime::watcher::Config;
-use kube::{Api, Resource, ResourceExt};
+use kube::{Resource, ResourceExt};
 use kubework_api::ManifestWork;
 use kubework_api::addon::{
     ClusterManagementAddOn, ConfigType, ManagedClusterAddOn, TemplatedAddOn, names,
 };
 use kubework_api::cluster::{CLUSTER_AVAILABLE, ManagedCluster};
 use kubework_manager::Manager;
+use kubework_manager::controller::Store;
 use serde::de::DeserializeOwned;
 
-use super::cache::Cache;
-use super::hub::{Hub, Key, installation_group, is_leaving};
+use super::hub::{Hub, installation_group, is_leaving};
+use super::key::Key;
 use crate::works;
 
 pub(super) fn watch_all(hub: &Arc<Hub>, manager: &mut Manager) {
     let mut watches = Watches { hub, manager };
-    let all = Config::default;
-    let ours = match hub.serves_templates {
-        true => all().labels(names::NAME_LABEL),
-        false => all().labels(&format!("{} in ({})", names::NAME_LABEL, hub.names().join(","))),
-    };
-    watches.add((), all(), |hub| Some(&hub.clusters), cluster_changed);
-    watches.add((), all(), |hub| Some(&hub.hub_wide), hub_wide_changed);
-    watches.add((), all(), |hub| Some(&hub.addons), addon_changed);
-    watches.add((), ours.clone(), |hub| Some(&hub.works), work_changed);
+    watches.add(|hub| &hub.clusters, cluster_changed);
+    watches.add(|hub| &hub.hub_wide, hub_wide_changed);
+    watches.add(|hub| &hub.addons, addon_changed);
+    watches.add(|hub| &hub.works, work_changed);
     if hub.serves_templates {
-        watches.add((), all(), |hub| Some(&hub.templates), template_changed);
+        watches.add(|hub| &hub.templates, template_changed);
     }
     let mut registrations =
         hub.definitions.values().filter_map(|addon| addon.options.registration.as_ref());
     if registrations
         .any(|registration| registration.approve.is_some() || registration.sign.is_some())
     {
-        watches.add((), ours, |hub| Some(&hub.requests), request_changed);
+        watches.add(|hub| &hub.requests, request_changed);
     }
-    for (type_, (resource, _)) in &hub.configs {
-        let (cached, changed) = (type_.clone(), type_.clone());
+    for type_ in hub.configs.keys() {
+        let (stored, changed) = (type_.clone(), type_.clone());
         watches.add(
-            resource.clone(),
-            all(),
-            move |hub| hub.configs.get(&cached).map(|(_, cache)| cache),
+            move |hub| &hub.configs[&stored],
             move |hub, old, new| {
                 new.or(old).into_iter().for_each(|config| config_changed(hub, &changed, config))
             },
@@ -59,25 +51,21 @@ struct Watches<'a> {
 }
 
 impl Watches<'_> {
-    fn add<K: Resource + Clone + Debug + DeserializeOwned + Send + Sync + 'static>(
+    fn add<K: Resource + DeserializeOwned + Send + Sync + 'static>(
         &mut self,
-        resource: K::DynamicType,
-        config: Config,
-        cache: impl Fn(&Hub) -> Option<&Cache<K>> + Clone + Send + 'static,
+        store: impl Fn(&Hub) -> &Store<K> + Clone + Send + 'static,
         changed: impl Fn(&Hub, Option<&K>, Option<&K>) + Clone + Send + Sync + 'static,
     ) {
-        let (hub, api) = (self.hub.clone(), Api::all_with(self.hub.client.clone(), &resource));
-        let follow = |listed| async move {
-            if let Some(cache) = cache(&hub) {
-                cache.follow(api, config, listed, |old, new| changed(&hub, old, new)).await;
-            }
-        };
-        self.manager.cache(&K::plural(&resource), move |listed| follow.clone()(listed));
+        let hub = Arc::clone(self.hub);
+        self.manager.cache(store(self.hub).resource(), move |listed| {
+            let (hub, store, changed) = (Arc::clone(&hub), store.clone(), changed.clone());
+            async move { store(&hub).follow(|| listed.pass(), |old, new| changed(&hub, old, new)).await }
+        });
     }
 }
 
 fn add_installation(hub: &Hub, addon: &ManagedClusterAddOn) {
-    hub.queue.add(Key::installation(&addon.name_any(), &addon.namespace().unwrap_or_default()));
+    hub.enqueue(Key::installation(&addon.name_any(), &addon.namespace().unwrap_or_default()));
 }
 
 /// Makes an add-on due on every cluster that has it, has works of it, or might get it.
@@ -85,15 +73,15 @@ fn add_everywhere(hub: &Hub, name: &str) {
     hub.clusters
         .all()
         .iter()
-        .for_each(|cluster| hub.queue.add(Key::installation(name, &cluster.name_any())));
-    hub.addons.group(name).iter().for_each(|addon| add_installation(hub, addon));
+        .for_each(|cluster| hub.enqueue(Key::installation(name, &cluster.name_any())));
+    hub.addons.by_index(name).iter().for_each(|addon| add_installation(hub, addon));
     hub.all_works_of(name).iter().for_each(|old| work_changed(hub, None, Some(&old.work)));
 }
 
 /// A template that is being deleted waits for its installations to go.
 fn tell_leaving_template(hub: &Hub, name: &str) {
     if hub.templates.get("", name).is_some_and(|template| is_leaving(&*template)) {
-        hub.queue.add(Key::HubWide(name.to_owned()));
+        hub.enqueue(Key::HubWide(name.to_owned()));
     }
 }
 
@@ -110,7 +98,7 @@ fn cluster_changed(hub: &Hub, old: Option<&ManagedCluster>, new: Option<&Managed
                 || addon.code.cluster_changed(old, new)
         });
         if matters {
-            hub.queue.add(Key::installation(&name, &cluster));
+            hub.enqueue(Key::installation(&name, &cluster));
         }
     }
     if old.is_none() || new.is_none() {
@@ -143,13 +131,13 @@ fn hub_wide_changed(
     if !is_status_only {
         add_everywhere(hub, &name);
     }
-    hub.queue.add(Key::HubWide(name));
+    hub.enqueue(Key::HubWide(name));
 }
 
 fn template_changed(hub: &Hub, old: Option<&TemplatedAddOn>, new: Option<&TemplatedAddOn>) {
     let Some(name) = new.or(old).map(ResourceExt::name_any) else { return };
     add_everywhere(hub, &name);
-    hub.queue.add(Key::HubWide(name));
+    hub.enqueue(Key::HubWide(name));
 }
 
 fn addon_changed(hub: &Hub, old: Option<&ManagedClusterAddOn>, new: Option<&ManagedClusterAddOn>) {
@@ -157,14 +145,14 @@ fn addon_changed(hub: &Hub, old: Option<&ManagedClusterAddOn>, new: Option<&Mana
     let (name, cluster) = (addon.name_any(), addon.namespace().unwrap_or_default());
     add_installation(hub, addon);
     tell_leaving_template(hub, &name);
-    for request in hub.requests.group(&installation_group((&name, &cluster))) {
-        hub.queue.add(Key::Certificate(request.name_any()));
+    for request in hub.requests.by_index(&installation_group((&name, &cluster))) {
+        hub.enqueue(Key::Certificate(request.name_any()));
     }
 }
 
 fn work_changed(hub: &Hub, old: Option<&ManifestWork>, new: Option<&ManifestWork>) {
     for (addon, cluster) in [old, new].into_iter().flatten().filter_map(works::owner_of) {
-        hub.queue.add(Key::installation(addon, cluster));
+        hub.enqueue(Key::installation(addon, cluster));
         tell_leaving_template(hub, addon);
     }
 }
@@ -174,7 +162,7 @@ fn request_changed(
     _: Option<&CertificateSigningRequest>,
     new: Option<&CertificateSigningRequest>,
 ) {
-    new.into_iter().for_each(|request| hub.queue.add(Key::Certificate(request.name_any())));
+    new.into_iter().for_each(|request| hub.enqueue(Key::Certificate(request.name_any())));
 }
 
 /// An add-on's status names its configs even while they are missing, so it tells whom one concerns.
@@ -189,5 +177,5 @@ fn config_changed(hub: &Hub, type_: &ConfigType, config: &DynamicObject) {
             add_installation(hub, &addon);
         }
     }
-    hub.names().into_iter().for_each(|name| hub.queue.add(Key::HubWide(name)));
+    hub.names().into_iter().for_each(|name| hub.enqueue(Key::HubWide(name)));
 }

@@ -19,10 +19,6 @@ pub(super) trait Object:
 
 impl<K: Resource<DynamicType = ()> + Clone + Debug + DeserializeOwned> Object for K {}
 
-pub(super) fn is_conflict(error: &anyhow::Error) -> bool {
-    matches!(error.downcast_ref(), Some(kube::Error::Api(status)) if status.code == 409)
-}
-
 fn describe<K: Object>(object: &K) -> String {
     format!("the {} {}", K::kind(&()), object.name_any())
 }

@@ -1,4 +1,5 @@
-//! Bounds on what a template makes, since it runs in the process that serves admission.
+//! Bounds that stop the usual runaway templates early, with an error that names their field. The
+//! [sandbox](super::Sandbox) stops the rest.
 
 use std::cell::Cell;
 use std::io;

@@ -1,7 +1,7 @@
 //! What the server said about a write or did not store of it, and when to offer that again.
 
 use super::Case;
-use crate::backoff::Backoff;
+use crate::backoff::{Backoff, later};
 use crate::fields::{self, Difference, Mismatch, Stored};
 use crate::inventory::Note;
 use crate::object::Object;
@@ -26,8 +26,10 @@ impl Case<'_> {
     /// Reports on an object that is as near to its manifest as the server lets it be.
     pub(super) fn heed(&mut self, tolerated: &[Difference], note: &Note) -> Result<(), Fault> {
         if let Some(field) = self.awaited_field(tolerated, note) {
-            let wait =
-                Backoff::TRANSIENT.from(self.context.seen.now, self.target.history.ahead_of_schema);
+            let wait = later(
+                self.context.seen.now,
+                Backoff::TRANSIENT.after(self.target.history.ahead_of_schema),
+            );
             self.decision.again.include(Again::at(wait));
             self.decision.is_ahead_of_schema = true;
             self.conclude(Verdict::Pending(format!(

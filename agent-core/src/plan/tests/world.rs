@@ -12,11 +12,12 @@ use serde_json::{Value, json};
 
 use super::spoke::{Refusal, Spoke};
 use crate::backoff::later;
-use crate::cache::{Edits, ObjectName};
+use crate::listing::ObjectName;
 use crate::memory::{History, Setback};
 use crate::object::Object;
 use crate::observation::{Observation, spec_digest};
 use crate::plan::{Action, Departure, Next, ObjectStep, Plan, plan};
+use crate::source::Edits;
 use crate::{Settings, report};
 
 /// The work of tests that have only one.

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use kubework_api::ResourceIdentifier;
 use kubework_rules::retention::is_holder;
 
-use super::ObjectName;
 use crate::digest::Digest;
+use crate::listing::ObjectName;
 use crate::observation::{Observation, spec_digest};
 use crate::plan::ObjectStep;
 

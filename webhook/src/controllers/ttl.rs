@@ -1,24 +1,26 @@
 //! Deleting works whose `ttlSecondsAfterFinished` has run out.
 
-use std::collections::{BTreeSet, HashMap};
-use std::pin::pin;
+use std::sync::Arc;
 use std::time::Duration;
 
-use futures::StreamExt;
+use anyhow::Context;
 use jiff::{SignedDuration, Timestamp};
 use kube::api::{DeleteParams, ObjectMeta, Preconditions};
-use kube::runtime::{WatchStreamExt, watcher};
 use kube::{Api, Client, Resource, ResourceExt};
 use kubework_api::ManifestWork;
 use kubework_api::conditions::{self, COMPLETE, Condition};
 use kubework_api::names::REPLICA_SET_LABEL;
-use kubework_manager::{CancellationToken, Metrics};
+use kubework_manager::Manager;
+use kubework_manager::controller::{
+    Action, Backoff, Change, Collection, Controller, Index, Mirror, Priority, Queue, Reconciler,
+    Watcher,
+};
 use prometheus_client::metrics::counter::Counter;
 use serde::{Deserialize, Deserializer};
 
 /// A page of large works is held in memory whole.
 const PAGE_SIZE: u32 = 20;
-const RETRY_AFTER: SignedDuration = SignedDuration::from_secs(10);
+const BACKOFF: Backoff = Backoff::new(Duration::from_secs(1), Duration::from_secs(10));
 /// Deadlines are on the wall clock, which can jump while a timer runs.
 const LONGEST_SLEEP: Duration = Duration::from_secs(60);
 
@@ -79,108 +81,95 @@ impl Outline {
     }
 }
 
-/// A namespace and a name.
-type Key = (String, String);
-
-/// The works that will expire, and nothing of the others.
-#[derive(Default)]
-struct Schedule {
-    by_time: BTreeSet<(Timestamp, Key)>,
-    by_key: HashMap<Key, (Timestamp, Preconditions)>,
+/// A work that will expire.
+struct Expiry {
+    cluster: String,
+    work: String,
+    at: Timestamp,
+    /// What is deleted is exactly the version that was seen to expire.
+    seen: Preconditions,
 }
 
-impl Schedule {
-    fn observe(&mut self, event: watcher::Event<Outline>) {
-        let key = |work: &Outline| (work.namespace().unwrap_or_default(), work.name_any());
-        match event {
-            watcher::Event::Init => *self = Self::default(),
-            watcher::Event::InitDone => {}
-            watcher::Event::Delete(work) => drop(self.remove(&key(&work))),
-            watcher::Event::InitApply(work) | watcher::Event::Apply(work) => {
-                self.remove(&key(&work));
-                if let Some(expiry) = work.expiry() {
-                    // What is deleted is exactly the version that was seen to expire.
-                    let seen = Preconditions {
-                        uid: work.uid(),
-                        resource_version: work.resource_version(),
-                    };
-                    self.insert(key(&work), expiry, seen);
-                }
-            }
-        }
+impl Expiry {
+    fn of(work: &Outline) -> Option<Self> {
+        Some(Self {
+            at: work.expiry()?,
+            cluster: work.namespace()?,
+            work: work.name_any(),
+            seen: Preconditions { uid: work.uid(), resource_version: work.resource_version() },
+        })
     }
 
-    fn insert(&mut self, key: Key, time: Timestamp, seen: Preconditions) {
-        self.by_time.insert((time, key.clone()));
-        self.by_key.insert(key, (time, seen));
-    }
-
-    fn remove(&mut self, key: &Key) -> Option<Preconditions> {
-        let (time, seen) = self.by_key.remove(key)?;
-        self.by_time.remove(&(time, key.clone()));
-        Some(seen)
-    }
-
-    fn take_due(&mut self, now: Timestamp) -> Option<(Key, Preconditions)> {
-        let (_, key) = self.by_time.first().filter(|(time, _)| *time <= now)?.clone();
-        self.remove(&key).map(|seen| (key, seen))
-    }
-
-    fn time_to_next(&self, now: Timestamp) -> Duration {
-        let until = |(time, _): &(Timestamp, Key)| now.duration_until(*time).try_into();
-        let next = self.by_time.first().map(|next| until(next).unwrap_or_default());
-        next.unwrap_or(LONGEST_SLEEP).min(LONGEST_SLEEP)
+    /// How long to sleep, unless it is due.
+    fn wait(&self, now: Timestamp) -> Option<Duration> {
+        (now < self.at).then(|| now.duration_until(self.at).unsigned_abs().min(LONGEST_SLEEP))
     }
 }
 
-/// The controller.
-pub(crate) struct CleanUp {
+/// Keeps and queues the works that will expire, and nothing of the others.
+struct Expiries(Arc<Queue<Arc<str>>>);
+
+impl Index for Expiries {
+    type Item = Option<Box<Expiry>>;
+
+    fn read(json: &[u8]) -> serde_json::Result<Self::Item> {
+        Ok(Expiry::of(&serde_json::from_slice(json)?).map(Box::new))
+    }
+
+    fn changed(&self, changes: Vec<Change<Self::Item>>) {
+        let expiring =
+            changes.into_iter().filter(|it| it.new.as_deref().is_some_and(Option::is_some));
+        expiring.for_each(|change| self.0.add(change.key, Priority::Urgent));
+    }
+}
+
+struct CleanUp {
     hub: Client,
+    works: Mirror<Expiries>,
     deletions: Counter,
 }
 
-impl CleanUp {
-    pub(crate) fn new(hub: Client, metrics: &Metrics) -> Self {
-        let help = "Complete works that were deleted when their TTL ran out";
-        Self { hub, deletions: metrics.register("ttl_deletions", help, Counter::default()) }
-    }
-
-    pub(crate) async fn run(self, stop: CancellationToken) -> anyhow::Result<()> {
-        let config = watcher::Config::default()
-            .labels(&format!("!{REPLICA_SET_LABEL}"))
-            .page_size(PAGE_SIZE);
-        let mut events = pin!(watcher(Api::all(self.hub.clone()), config).default_backoff());
-        let mut schedule = Schedule::default();
-        loop {
-            tokio::select! {
-                () = stop.cancelled() => return Ok(()),
-                Some(event) = events.next() => match event {
-                    Ok(event) => schedule.observe(event),
-                    Err(error) => tracing::warn!(%error, "cannot watch works for their TTL"),
-                },
-                () = tokio::time::sleep(schedule.time_to_next(Timestamp::now())) => {}
-            }
-            if let Some((key, seen)) = schedule.take_due(Timestamp::now())
-                && let Err(error) = self.delete(&key, &seen).await
-            {
-                tracing::warn!(cluster = key.0, work = key.1, %error, "cannot delete an expired work");
-                schedule.insert(key, Timestamp::now().checked_add(RETRY_AFTER)?, seen);
-            }
+/// Only the leader lists works, and no other controller waits for that list.
+pub(super) fn attach(hub: Client, manager: &mut Manager) {
+    let queue = Arc::<Queue<_>>::default();
+    let controller =
+        Controller::new(Arc::clone(&queue), manager.metrics(), "ttl_").backoff(BACKOFF);
+    let works = Watcher::new(hub.clone(), Collection::all::<ManifestWork>(&()));
+    let works = works.labels(&format!("!{REPLICA_SET_LABEL}")).page_size(PAGE_SIZE);
+    let help = "Complete works that were deleted when their TTL ran out";
+    let deletions = manager.metrics().register("ttl_deletions", help, Counter::default());
+    let clean_up = Arc::new(CleanUp { hub, works: Mirror::new(works, Expiries(queue)), deletions });
+    manager.controller("TTL clean-up", |stop| async move {
+        tokio::select! {
+            () = clean_up.works.follow(|| {}) => {}
+            () = controller.run(Arc::clone(&clean_up), stop) => {}
         }
-    }
+        Ok(())
+    });
+}
 
-    async fn delete(&self, (cluster, work): &Key, seen: &Preconditions) -> kube::Result<()> {
+impl Reconciler for CleanUp {
+    type Key = Arc<str>;
+    type State = ();
+
+    async fn reconcile(&self, key: &Arc<str>, (): &mut ()) -> anyhow::Result<Action> {
+        let item = self.works.get(key);
+        let Some(Some(expiry)) = item.as_deref() else { return Ok(Action::await_change()) };
+        if let Some(wait) = expiry.wait(Timestamp::now()) {
+            return Ok(Action::requeue(wait));
+        }
+        let Expiry { cluster, work, seen, .. } = &**expiry;
         let api = Api::<Outline>::namespaced(self.hub.clone(), cluster);
         match api.delete(work, &DeleteParams::default().preconditions(seen.clone())).await {
             Ok(_) => {
                 tracing::info!(cluster, work, "deleted a complete work whose TTL ran out");
                 self.deletions.inc();
-                Ok(())
             }
             // It is gone or has changed, and the watch will say which.
-            Err(kube::Error::Api(status)) if matches!(status.code, 404 | 409) => Ok(()),
-            Err(error) => Err(error),
+            Err(kube::Error::Api(status)) if matches!(status.code, 404 | 409) => {}
+            Err(error) => return Err(error).context("cannot delete an expired work"),
         }
+        Ok(Action::await_change())
     }
 }
 
@@ -228,17 +217,12 @@ mod tests {
     }
 
     #[test]
-    fn the_latest_version_decides() {
-        let mut schedule = Schedule::default();
-        schedule.observe(watcher::Event::Apply(work(TTL, json!(10))));
-        schedule.observe(watcher::Event::Apply(work(TTL, json!(50))));
-        assert!(schedule.take_due(at(149)).is_none());
-        assert_eq!(schedule.time_to_next(at(149)), Duration::from_secs(1));
-        let (_, seen) = schedule.take_due(at(150)).unwrap();
+    fn the_version_that_was_seen_to_expire_is_due_at_its_time() {
+        let expiry = Expiry::of(&work(TTL, json!(50))).unwrap();
+        let waits = [0, 149, 150].map(|second| expiry.wait(at(second)));
+        assert_eq!(waits, [Some(LONGEST_SLEEP), Some(Duration::from_secs(1)), None]);
+        let seen = expiry.seen;
         assert_eq!((seen.uid.as_deref(), seen.resource_version.as_deref()), (Some("u"), Some("7")));
-
-        schedule.observe(watcher::Event::Apply(work(TTL, json!(10))));
-        schedule.observe(watcher::Event::Apply(work(TTL, Value::Null)));
-        assert!(schedule.take_due(at(1000)).is_none());
+        assert!(Expiry::of(&work(TTL, Value::Null)).is_none());
     }
 }

@@ -1,0 +1,42 @@
+//! What all reconciles have in common.
+
+use std::sync::Arc;
+
+use kubework_manager::controller::Queue;
+use parking_lot::Mutex;
+
+use crate::Settings;
+use crate::cache::{Objects, Records};
+use crate::client::{Client, Discovery};
+use crate::evaluator::Evaluator;
+use crate::key::Key;
+use crate::permissions::Permissions;
+use crate::source::{StoredWork, WorkSource, Works};
+use crate::telemetry::Telemetry;
+
+pub struct Shared {
+    pub settings: Arc<Settings>,
+    pub queue: Arc<Queue<Key>>,
+    pub source: Arc<dyn WorkSource>,
+    pub works: Arc<Mutex<Works>>,
+    pub spoke: Client,
+    pub records: Records,
+    pub objects: Objects,
+    pub discovery: Discovery,
+    pub permissions: Permissions,
+    pub evaluator: Evaluator,
+    pub tell: Telemetry,
+}
+
+impl Shared {
+    pub fn record_name(&self, key: &Key) -> String {
+        match key {
+            Key::Work(name) => kubework_api::record_name(&self.settings.hub_hash, name),
+            Key::Foreign(name) => name.to_string(),
+        }
+    }
+
+    pub fn work(&self, name: &str) -> Option<Arc<StoredWork>> {
+        self.works.lock().get(name)
+    }
+}

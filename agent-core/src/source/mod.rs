@@ -1,0 +1,56 @@
+//! Where works come from, and where their status goes.
+//!
+//! A source keeps the agent's [`Works`] current, and the reconciler reads only those.
+
+mod edits;
+mod kube;
+mod stored;
+mod works;
+
+use futures::future::BoxFuture;
+use jiff::Timestamp;
+use kubework_api::{ManifestWork, ManifestWorkStatus};
+
+pub use self::kube::KubeSource;
+pub use edits::Edits;
+pub use stored::StoredWork;
+pub use works::Works;
+
+/// One hub, as one cluster sees it. The hub's identity is [`Settings::hub_hash`](crate::Settings).
+pub trait WorkSource: Send + Sync {
+    /// Keeps the works current for ever, and calls `listed` whenever it has them all.
+    ///
+    /// Changes that were seen together go to [`Works::apply`] together, or an object that moves
+    /// between two works would seem to be listed by neither.
+    fn follow<'a>(&'a self, listed: &'a (dyn Fn() + Sync)) -> BoxFuture<'a, ()>;
+
+    /// Since when the works have been a complete list. Eviction rests on this, so a source that
+    /// cannot prove it says `None`, as does one that is out of touch.
+    fn current_since(&self) -> Option<Timestamp>;
+
+    /// Asks for a new complete list.
+    fn resync(&self);
+
+    /// Holds the work's deletion until the agent has cleaned up, or lets it go.
+    ///
+    /// This and [`write_status`](Self::write_status) are for `work` as it was seen. When they return,
+    /// the works show their effect.
+    fn set_finalizer<'a>(&'a self, work: &'a ManifestWork, is_held: bool) -> Write<'a>;
+
+    /// Replaces the work's status.
+    fn write_status<'a>(
+        &'a self,
+        work: &'a ManifestWork,
+        status: &'a ManifestWorkStatus,
+    ) -> Write<'a>;
+}
+
+pub type Write<'a> = BoxFuture<'a, Result<(), SourceError>>;
+
+/// Why a write to a work failed.
+#[derive(Debug)]
+pub enum SourceError {
+    /// The work has changed, and the source is about to say how.
+    Outdated,
+    Failed(String),
+}

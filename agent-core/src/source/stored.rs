@@ -1,0 +1,129 @@
+//! A work as the agent holds it between reconciles.
+
+use std::sync::Arc;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use kubework_api::conditions::{APPLIED, READY, Stage};
+use kubework_api::options::WorkOptions;
+use kubework_api::{Condition, ManifestWork};
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use crate::digest::Digest;
+use crate::listing::ObjectName;
+use crate::observation::{Work, is_held, spec_digest};
+
+/// A work, with its spec and status kept as the text that they came as.
+pub struct StoredWork {
+    pub name: Arc<str>,
+    /// Of its Ready condition, unless that is stale.
+    pub stage: Option<Stage>,
+    pub depends_on: Vec<String>,
+    pub is_deleting: bool,
+    /// Whether it has the agent's finalizer.
+    pub is_held: bool,
+    /// See [`spec_digest`].
+    pub spec_digest: Digest,
+    /// Whether status speaks of the current generation.
+    pub(super) is_reported: bool,
+    metadata: Box<[u8]>,
+    spec: Option<Box<RawValue>>,
+    status: Option<Box<RawValue>>,
+    /// Each manifest's object and digest, in the spec's order.
+    pub(super) objects: Vec<(Arc<ObjectName>, Digest)>,
+}
+
+impl StoredWork {
+    pub fn read(json: &[u8]) -> serde_json::Result<Self> {
+        let Wire { mut metadata, spec, status } = serde_json::from_slice(json)?;
+        metadata.managed_fields = None;
+        // Others can be as large as the work: kubectl keeps a whole copy in one.
+        if let Some(annotations) = &mut metadata.annotations {
+            annotations.retain(|key, _| key.starts_with(kubework_api::options::PREFIX));
+        }
+        let mut work = ManifestWork { metadata, ..ManifestWork::default() };
+        work.status.get_or_insert_default().conditions = outline(status.as_deref()).conditions;
+        let manifests = outline(spec.as_deref()).workload.manifests;
+        Ok(Self {
+            name: work.metadata.name.as_deref().unwrap_or_default().into(),
+            stage: work.current_condition(READY).and_then(Stage::of),
+            depends_on: WorkOptions::parse(work.annotation_pairs()).unwrap_or_default().depends_on,
+            is_deleting: work.metadata.deletion_timestamp.is_some(),
+            is_held: is_held(&work),
+            spec_digest: spec_digest(&work),
+            is_reported: work.current_condition(APPLIED).is_some(),
+            metadata: serde_json::to_vec(&work.metadata)?.into(),
+            objects: manifests.into_iter().map(listed_object).collect(),
+            spec,
+            status,
+        })
+    }
+
+    pub fn is_ready(&self) -> bool {
+        self.stage == Some(Stage::Succeeded)
+    }
+
+    /// The work, with an empty spec and the cause if its spec cannot be decoded.
+    pub fn decode(&self) -> Work {
+        let mut work = ManifestWork {
+            metadata: serde_json::from_slice(&self.metadata).unwrap_or_default(),
+            // Status is the agent's own to rebuild.
+            status: self.status.as_ref().and_then(|raw| serde_json::from_str(raw.get()).ok()),
+            ..ManifestWork::default()
+        };
+        let spec = self.spec.as_ref().map_or("{}", |raw| raw.get());
+        let error = serde_json::from_str(spec).map(|spec| work.spec = spec).err();
+        Work::new(work, error.map(|error| format!("the spec cannot be decoded: {error}")))
+    }
+}
+
+#[derive(Deserialize)]
+struct Wire {
+    metadata: ObjectMeta,
+    spec: Option<Box<RawValue>>,
+    status: Option<Box<RawValue>>,
+}
+
+/// The parts of a spec, of a manifest and of a status that the index needs. They decode whatever
+/// the rest holds, so that even an undecodable work protects the objects that it lists.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Outline<'a> {
+    #[serde(borrow)]
+    workload: Manifests<'a>,
+    conditions: Vec<Condition>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Manifests<'a> {
+    #[serde(borrow)]
+    manifests: Vec<&'a RawValue>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Identity {
+    api_version: String,
+    kind: String,
+    metadata: Names,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Names {
+    name: String,
+    namespace: String,
+}
+
+fn outline(part: Option<&RawValue>) -> Outline<'_> {
+    part.and_then(|raw| serde_json::from_str(raw.get()).ok()).unwrap_or_default()
+}
+
+fn listed_object(manifest: &RawValue) -> (Arc<ObjectName>, Digest) {
+    let Identity { api_version, kind, metadata } =
+        serde_json::from_str(manifest.get()).unwrap_or_default();
+    let group = api_version.split_once('/').map_or("", |(group, _)| group);
+    let name = ObjectName::new(group, &kind, &metadata.namespace, &metadata.name);
+    (Arc::new(name), Digest::of_bytes(manifest.get().as_bytes()))
+}

@@ -1,0 +1,37 @@
+//! What runs on the elected replica alone.
+
+mod ttl;
+
+use kubework_addon::AddOnManager;
+use kubework_addon::template::Sandbox;
+use kubework_manager::{Cluster, Manager};
+
+use crate::options::{CLEAN_UP, Options};
+
+/// Whichever process runs controllers stands for this one Lease, so moving them never gives two leaders.
+const LEASE: &str = "work-webhook-lock";
+
+pub(crate) fn are_wanted(options: &Options) -> bool {
+    options.addons || options.gates.enabled(CLEAN_UP)
+}
+
+pub(crate) fn attach(
+    options: &Options,
+    sandbox: Option<Sandbox>,
+    hub: &Cluster,
+    manager: &mut Manager,
+) -> anyhow::Result<()> {
+    let namespace = options.process.namespace(hub);
+    if options.gates.enabled(CLEAN_UP) {
+        ttl::attach(hub.client(), manager);
+    }
+    if options.addons {
+        let limit = options.policy().limits.manifest_bytes;
+        let mut addons = AddOnManager::new(hub.client()).with_templates().manifest_limit(limit);
+        if let Some(sandbox) = sandbox {
+            addons = addons.sandbox(sandbox);
+        }
+        addons.events(manager.recorder(hub, &namespace)).attach(manager);
+    }
+    manager.elect(hub, &namespace, LEASE, &options.leader)
+}
