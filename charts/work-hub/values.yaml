@@ -8,15 +8,29 @@ admission:
   timeoutSeconds: 10
 
 featureGates:
-  # Delete a complete work after its ttlSecondsAfterFinished. Also grants the rights for that.
+  # Delete a complete work after its ttlSecondsAfterFinished. Grants the controllers the rights for that.
   CleanUpCompletedManifestWork: false
   # A work with no executor needs the right to execute as the agent itself.
   NilExecutorValidating: false
 
 addons:
-  # Install the add-on CRDs and run templated add-ons (docs/addons.md). Also grants the right to
-  # write works for every cluster.
+  # Install the add-on CRDs and run templated add-ons (docs/addons.md). Grants the controllers the
+  # right to write works for every cluster.
   enabled: false
+
+# TTL clean-up and add-ons run in the Deployment work-controllers, which exists only if one of them is
+# on. Its pods take the values below as the webhook's do, except hostNetwork, the disruption budget,
+# topologySpreadConstraints, and all of affinity but nodeAffinity.
+controllers:
+  # One leads, and the others stand by. Defaults to replicas.
+  replicas: null
+  # Defaults to resources.
+  resources: {}
+  serviceAccount:
+    create: true
+    # Defaults to work-controllers.
+    name: ""
+    annotations: {}
 
 certificates:
   # self-managed: the webhook makes and rotates its own, and keeps the caBundles current.
@@ -88,7 +102,8 @@ extraEnv: []
 extraVolumes: []
 extraVolumeMounts: []
 
-# Admission alone peaks under 20 MiB; see docs/performance.md. Add-ons and TTL clean-up add caches.
+# Admission peaks under 20 MiB; see docs/performance.md. The controllers add caches. With add-ons, a
+# memory limit must leave either kind of pod 256 MiB more, for the processes that run templates.
 resources:
   requests:
     cpu: 10m

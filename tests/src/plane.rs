@@ -1,8 +1,11 @@
 //! A hub and a spoke on one etcd.
 
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use kubework_api::crd;
 
 use crate::{Cluster, Port, Process, Sandbox, crd_under_test, programs};
@@ -56,15 +59,45 @@ impl ControlPlane {
         Ok(Self { hub, spoke, etcd, sandbox })
     }
 
+    /// Copies etcd's data, which is that of every cluster.
+    pub fn back_up(&self) -> Result<PathBuf> {
+        let backup = self.sandbox.folder("backup")?;
+        self.etcd.process.signal("STOP")?;
+        let copied = copy(&self.etcd.data, &backup);
+        self.etcd.process.signal("CONT")?;
+        copied.map(|()| backup)
+    }
+
+    /// Takes etcd back to a backup, resource versions included, and starts both API servers again.
+    pub async fn restore(&self, backup: &Path) -> Result<()> {
+        self.hub.stop()?;
+        self.spoke.stop()?;
+        self.etcd.process.kill()?;
+        fs::remove_dir_all(&self.etcd.data)?;
+        copy(backup, &self.etcd.data)?;
+        self.etcd.process.respawn()?;
+        tokio::try_join!(self.hub.restart(), self.spoke.restart()).map(drop)
+    }
+
     /// Starts one more cluster, with no CRDs: a second hub or a second spoke.
     pub async fn another_cluster(&self) -> Result<Cluster> {
         Cluster::start(&self.sandbox, &crate::unique("cluster"), &self.etcd.url, &[]).await
     }
 }
 
+fn copy(from: &Path, to: &Path) -> Result<()> {
+    let status = Command::new("cp")
+        .args(["--archive", "--no-target-directory"])
+        .args([from, to])
+        .status()?;
+    ensure!(status.success(), "cannot copy {}", from.display());
+    Ok(())
+}
+
 struct Etcd {
     url: String,
-    _process: Process,
+    data: PathBuf,
+    process: Process,
     _ports: [Port; 2],
 }
 
@@ -73,7 +106,8 @@ impl Etcd {
         let ports = [Port::reserve()?, Port::reserve()?];
         let [url, peer_url] = ports.each_ref().map(|port| format!("http://{}", port.address()));
         let mut command = sandbox.command(programs::ETCD.find()?);
-        command.arg("--data-dir").arg(sandbox.folder("etcd")?).args([
+        let data = sandbox.folder("etcd")?;
+        command.arg("--data-dir").arg(&data).args([
             &format!("--listen-client-urls={url}"),
             &format!("--advertise-client-urls={url}"),
             &format!("--listen-peer-urls={peer_url}"),
@@ -87,6 +121,6 @@ impl Etcd {
         }
         let process = Process::spawn_quiet(sandbox, "etcd", command)?;
         process.wait_for_probe(ports[0].address(), "/health").await?;
-        Ok(Self { url, _process: process, _ports: ports })
+        Ok(Self { url, data, process, _ports: ports })
     }
 }

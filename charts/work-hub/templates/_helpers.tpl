@@ -1,5 +1,10 @@
+{{/* The Deployment that a context is about: see work-hub.forControllers. */}}
+{{- define "work-hub.name" -}}
+{{ .component | default "work-webhook" }}
+{{- end }}
+
 {{- define "work-hub.selector" -}}
-app.kubernetes.io/name: work-webhook
+app.kubernetes.io/name: {{ include "work-hub.name" . }}
 app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{- end }}
 
@@ -18,7 +23,7 @@ labels: {{- include "work-hub.labels" . | nindent 2 }}
 {{- end }}
 
 {{- define "work-hub.serviceAccount" -}}
-{{ .Values.serviceAccount.name | default "work-webhook" | quote }}
+{{ .Values.serviceAccount.name | default (include "work-hub.name" .) | quote }}
 {{- end }}
 
 {{- define "work-hub.subjects" -}}

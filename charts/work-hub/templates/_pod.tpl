@@ -64,9 +64,10 @@ terminationMessagePolicy: FallbackToLogsOnError
 {{- define "work-hub.commonArgs" -}}
 - --log-format={{ .Values.log.format }}
 - --log-level={{ .Values.log.level }}
-{{- range $gate, $on := .Values.featureGates }}
-- --feature-gates={{ $gate }}={{ $on }}
-{{- end }}
+- "--bind-address=::"
+- --health-probe-port={{ .Values.ports.probes }}
+- --metrics-port={{ .Values.ports.metrics }}
+- --manifestLimit={{ int64 .Values.admission.manifestLimit }}
 {{- range .Values.extraArgs }}
 - {{ quote . }}
 {{- end }}

@@ -26,19 +26,15 @@ spec:
         - name: webhook
           command: [/work-webhook]
           args:
-            - "--bind-address=::"
             - --port={{ .Values.ports.webhook }}
-            - --health-probe-port={{ .Values.ports.probes }}
-            - --metrics-port={{ .Values.ports.metrics }}
             - --enforce={{ .Values.admission.enforce }}
-            - --manifestLimit={{ int64 .Values.admission.manifestLimit }}
             - --shutdown-delay={{ .Values.shutdownDelay }}
             - --tls-min-version={{ .Values.tls.minVersion }}
             {{- with .Values.tls.cipherSuites }}
             - {{ printf "--tls-cipher-suites=%s" (join "," .) | quote }}
             {{- end }}
-            {{- if .Values.addons.enabled }}
-            - --addons
+            {{- range $gate, $on := omit .Values.featureGates "CleanUpCompletedManifestWork" }}
+            - --feature-gates={{ $gate }}={{ $on }}
             {{- end }}
             {{- if $selfManaged }}
             - --certificate-secret=work-webhook-certificates

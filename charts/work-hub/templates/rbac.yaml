@@ -21,11 +21,6 @@ rules:
     verbs: [get, list, watch, patch]
   {{- end }}
   {{- end }}
-  {{- if .Values.featureGates.CleanUpCompletedManifestWork }}
-  - apiGroups: [work.open-cluster-management.io]
-    resources: [manifestworks]
-    verbs: [list, watch, delete]
-  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -44,16 +39,6 @@ metadata:
   name: work-webhook
   {{- include "work-hub.metadata" . | nindent 2 }}
 rules:
-  {{- if or .Values.featureGates.CleanUpCompletedManifestWork .Values.addons.enabled }}
-  - apiGroups: [coordination.k8s.io]
-    resources: [leases]
-    resourceNames: [work-webhook-lock]
-    verbs: [get, watch, update]
-  # RBAC cannot limit creation by name.
-  - apiGroups: [coordination.k8s.io]
-    resources: [leases]
-    verbs: [create]
-  {{- end }}
   - apiGroups: [""]
     resources: [events]
     verbs: [create, patch]

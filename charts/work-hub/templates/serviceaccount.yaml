@@ -1,3 +1,4 @@
+{{- define "work-hub.account" -}}
 {{- if .Values.serviceAccount.create }}
 apiVersion: v1
 kind: ServiceAccount
@@ -7,4 +8,11 @@ metadata:
   {{- with .Values.serviceAccount.annotations }}
   annotations: {{- toYaml . | nindent 4 }}
   {{- end }}
+{{- end }}
+{{- end }}
+
+{{ include "work-hub.account" . }}
+{{- if include "work-hub.hasControllers" . }}
+---
+{{ include "work-hub.forControllers" (dict "root" . "name" "work-hub.account") }}
 {{- end }}

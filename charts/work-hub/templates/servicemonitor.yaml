@@ -1,8 +1,9 @@
+{{- define "work-hub.monitor" -}}
 {{- if .Values.serviceMonitor.enabled }}
 apiVersion: v1
 kind: Service
 metadata:
-  name: work-webhook-metrics
+  name: {{ include "work-hub.name" . }}-metrics
   {{- include "work-hub.metadata" . | nindent 2 }}
 spec:
   clusterIP: None
@@ -13,7 +14,7 @@ spec:
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
 metadata:
-  name: work-webhook
+  name: {{ include "work-hub.name" . }}
   namespace: {{ .Release.Namespace | quote }}
   labels:
     {{- merge (dict) (.Values.serviceMonitor.labels | default dict) (include "work-hub.labels" . | fromYaml) | toYaml | nindent 4 }}
@@ -23,4 +24,11 @@ spec:
   endpoints:
     - port: metrics
       interval: {{ .Values.serviceMonitor.interval }}
+{{- end }}
+{{- end }}
+
+{{ include "work-hub.monitor" . }}
+{{- if include "work-hub.hasControllers" . }}
+---
+{{ include "work-hub.forControllers" (dict "root" . "name" "work-hub.monitor") }}
 {{- end }}

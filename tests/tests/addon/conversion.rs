@@ -6,8 +6,7 @@ use serde_json::json;
 
 use crate::fleet::*;
 
-/// The pod's caches list `v1beta1`, which needs `/convert`, which the Service routes to only once
-/// the pod is ready. A process whose readiness or election came first would never get this far.
+/// The controllers' caches list `v1beta1`, which needs `/convert`, and their pod starts first.
 #[tokio::test]
 async fn the_hub_process_starts_is_elected_and_reconciles_behind_its_own_conversion() -> Result<()>
 {
@@ -19,7 +18,7 @@ async fn the_hub_process_starts_is_elected_and_reconciles_behind_its_own_convers
         .hub
         .wait_exists(&object("coordination.k8s.io/v1", "Lease", HUB_NAMESPACE, "work-webhook-lock"))
         .await?;
-    assert_eq!(lease["spec"]["holderIdentity"], fleet.pod.name());
+    assert_eq!(lease["spec"]["holderIdentity"], fleet.controllers.name());
     fleet.hub.create(&managed_cluster(EARLY)).await?;
     let spec = json!({"manifests": [settings("{{ addon.namespace }}", "a", "")]});
     fleet

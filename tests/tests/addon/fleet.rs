@@ -23,7 +23,8 @@ pub const EARLY: &str = "early";
 
 pub struct Fleet {
     pub plane: ControlPlane,
-    pub pod: Pod,
+    pub webhook: Pod,
+    pub controllers: Pod,
     /// What reading the early add-on as `v1beta1` gave while no pod was ready.
     pub early_read: Result<Value>,
     _service: (Service, Port),
@@ -54,7 +55,7 @@ pub async fn fleet_with_collector() -> Result<InUse<'static, Fleet>> {
 }
 
 impl Fleet {
-    async fn start() -> Result<Self> {
+    pub async fn start() -> Result<Self> {
         let api_server_args = vec![LOOPBACK_SERVICES.to_owned()];
         let plane =
             ControlPlane::start(kubework_tests::Options { api_server_args, ..Default::default() })
@@ -71,7 +72,7 @@ impl Fleet {
             &values,
         ];
         hub.helm(&HELM_4, install).succeeds().await?;
-        let switch_on = "upgrade work-hub charts/work-hub -n kubework-hub --reuse-values --set addons.enabled=true";
+        let switch_on = "upgrade work-hub charts/work-hub -n kubework-hub --reuse-values --set addons.enabled=true,featureGates.CleanUpCompletedManifestWork=true";
         hub.helm(&HELM_4, switch_on.split(' ')).succeeds().await?;
         for ours in crd::all().into_iter().filter(|crd| crd["spec"]["group"] != "kubework.dev") {
             let tested = crd_under_test(serde_json::from_value::<CustomResourceDefinition>(ours)?)?;
@@ -87,12 +88,13 @@ impl Fleet {
         let early_read = hub.get(&newer).await;
 
         let service = hub.route_service(HUB_NAMESPACE, "work-webhook").await?;
-        let pod = hub.run_pod(HUB_NAMESPACE, "work-webhook").await?;
-        service.add(&pod)?;
+        let controllers = hub.run_pod(HUB_NAMESPACE, "work-controllers").await?;
+        let webhook = hub.run_pod(HUB_NAMESPACE, "work-webhook").await?;
+        service.add(&webhook)?;
         let admissible = work("default", "probe", [settings("default", "probe", "")]);
         eventually("the webhook to answer", || hub.dry_run(&admissible)).await?;
         eventually("conversion to work", || hub.get(&newer)).await?;
-        Ok(Self { plane, pod, early_read, _service: (service, port) })
+        Ok(Self { plane, webhook, controllers, early_read, _service: (service, port) })
     }
 
     /// Registers a cluster with the plugin, and runs its agent. The spoke gets a namespace of its name.

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::fleet::*;
 
-fn template(name: &str) -> Value {
+pub fn template(name: &str) -> Value {
     object("kubework.dev/v1alpha1", "TemplatedAddOn", "", name)
 }
 
@@ -54,7 +54,7 @@ async fn a_templated_add_on_goes_from_enabled_to_available_through_changes_to_re
     .await?;
     set_ready_replicas(spoke, &name, "greeter", 1).await?;
     wait_listed(&fleet, &name, &format!("{name} {cluster} True True -")).await?;
-    let metrics = fleet.pod.metrics().await?;
+    let metrics = fleet.controllers.metrics().await?;
     assert!(metrics.contains("\nkubework_addon_queue_depth "), "{metrics}");
     let reconciles = metrics.split_once("kubework_addon_reconcile_duration_seconds_count ");
     assert!(reconciles.is_some_and(|(_, count)| !count.starts_with('0')), "{metrics}");

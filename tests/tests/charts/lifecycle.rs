@@ -24,10 +24,11 @@ async fn helm_4_installs_upgrades_and_uninstalls_on_bare_clusters() -> Result<()
     hub.upgrade(&plane.hub, &HELM_4, &[CLEAN_UP, "--set=commonLabels.team=a"]).await?;
     assert_eq!(plane.hub.get(&secret).await?["data"], certificates);
     assert_eq!(plane.hub.get(&crd("manifestworks")).await?["metadata"]["labels"]["team"], "a");
+    let controllers = plane.hub.run_pod(HUB_NAMESPACE, "work-controllers").await?;
     a_complete_work_is_cleaned_up(&plane, &member).await?;
 
     let delivered = member.deliver(&plane).await?;
-    hub.pods.iter().chain([&agent]).for_each(assert_nothing_forbidden);
+    hub.pods.iter().chain([&agent, &controllers]).for_each(assert_nothing_forbidden);
     assert!(agent.stop().await?.success());
     uninstalling_deletes_nothing(&plane, &HELM_4, &member, &delivered).await?;
 

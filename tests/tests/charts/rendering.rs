@@ -47,6 +47,7 @@ async fn mistakes_in_values_are_refused_by_name() -> Result<()> {
         (HUB, "featureGates.CleanUpCompletedManifestWorks=true", "CleanUpCompletedManifestWorks"),
         (HUB, "certificates.selfManaged.validity=365d", "validity"),
         (HUB, "certificates.source=secret", "certificates.secret."),
+        (HUB, "addons.enabled=true,controllers.serviceAccount.name=work-webhook", "must differ"),
         (AGENT, "clusterName=", "clusterName is required"),
         (AGENT, "clusterName=Not_A_Namespace", "clusterName"),
         (AGENT, "rbac.rules[0].verb=get", "verb"),
@@ -139,6 +140,46 @@ async fn the_optional_values_render_objects_that_an_api_server_accepts() -> Resu
         let created =
             installed.plane.spoke.kubectl(create).stdin(list.to_string()).succeeds().await?;
         assert!(created.contains("networkpolicy"), "{created}");
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn the_controllers_take_the_webhooks_values_but_not_its_account_or_its_place() -> Result<()> {
+    let installed = installed().await?;
+    let values = "--set=addons.enabled=true,replicas=3,hostNetwork=true,resources.limits.memory=1Gi \
+         --set=serviceAccount.create=false,serviceAccount.name=mine,extraArgs[0]=--shutdown-timeout=9s \
+         --set=serviceMonitor.enabled=true,networkPolicy.enabled=true,nodeSelector.disk=ssd \
+         --set=affinity.podAntiAffinity.requiredDuringSchedulingIgnoredDuringExecution[0].topologyKey=a";
+    // The second is what `--reuse-values` leaves of a release that had no such key.
+    for own in ["", "--set=controllers=null"] {
+        let mut objects = render(HUB, &format!("{values} {own}")).await?;
+        let named = |kind, name| {
+            of_kind(&objects, kind).into_iter().find(|it| it["metadata"]["name"] == name)
+        };
+        let [webhook, controllers] = ["work-webhook", "work-controllers"]
+            .map(|name| &named("Deployment", name).unwrap()["spec"]);
+        for shared in
+            ["/replicas", "/template/spec/nodeSelector", "/template/spec/containers/0/resources"]
+        {
+            assert_eq!(controllers.pointer(shared).unwrap(), webhook.pointer(shared).unwrap());
+        }
+        let pod = &controllers["template"]["spec"];
+        assert_eq!([&pod["hostNetwork"], &pod["affinity"]], [&Value::Null; 2]);
+        assert_eq!(pod["serviceAccountName"], "work-controllers");
+        assert!(pod["containers"][0]["args"].to_string().contains("--shutdown-timeout=9s"));
+        assert!(
+            !webhook.to_string().contains("--addons")
+                && webhook["selector"] != controllers["selector"]
+        );
+        for kind in ["ServiceAccount", "NetworkPolicy", "ServiceMonitor"] {
+            assert!(named(kind, "work-controllers").is_some(), "{kind}");
+        }
+
+        objects.retain(|object| object["kind"] != "ServiceMonitor");
+        let list = json!({"apiVersion": "v1", "kind": "List", "items": objects});
+        let create = ["create", "--dry-run=server", "--validate=strict", "-f", "-"];
+        installed.plane.spoke.kubectl(create).stdin(list.to_string()).succeeds().await?;
     }
     Ok(())
 }

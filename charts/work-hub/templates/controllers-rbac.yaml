@@ -1,10 +1,16 @@
-{{- if .Values.addons.enabled }}
+{{- define "work-hub.controllersRbac" -}}
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
-  name: kubework:addons
+  name: kubework:work-controllers
   labels: {{- include "work-hub.labels" . | nindent 4 }}
 rules:
+  {{- if .Values.featureGates.CleanUpCompletedManifestWork }}
+  - apiGroups: [work.open-cluster-management.io]
+    resources: [manifestworks]
+    verbs: [list, watch, delete]
+  {{- end }}
+  {{- if .Values.addons.enabled }}
   - apiGroups: [work.open-cluster-management.io]
     resources: [manifestworks]
     verbs: [get, list, watch, create, update, delete]
@@ -32,15 +38,49 @@ rules:
   - apiGroups: [kubework.dev]
     resources: [templatedaddons/status]
     verbs: [patch]
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
-  name: kubework:addons
+  name: kubework:work-controllers
   labels: {{- include "work-hub.labels" . | nindent 4 }}
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
-  name: kubework:addons
+  name: kubework:work-controllers
 subjects: {{- include "work-hub.subjects" . | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: work-controllers
+  {{- include "work-hub.metadata" . | nindent 2 }}
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [work-webhook-lock]
+    verbs: [get, watch, update]
+  # RBAC cannot limit creation by name.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: work-controllers
+  {{- include "work-hub.metadata" . | nindent 2 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: work-controllers
+subjects: {{- include "work-hub.subjects" . | nindent 2 }}
+{{- end }}
+
+{{- if include "work-hub.hasControllers" . }}
+{{ include "work-hub.forControllers" (dict "root" . "name" "work-hub.controllersRbac") }}
 {{- end }}

@@ -1,0 +1,21 @@
+{{/* Not empty if the release runs any controller. */}}
+{{- define "work-hub.hasControllers" -}}
+{{- if or .Values.featureGates.CleanUpCompletedManifestWork .Values.addons.enabled }}true{{ end }}
+{{- end }}
+
+{{/*
+Renders the template .name as if the chart's values were the controllers'. They have none of their
+own after `helm upgrade --reuse-values` from a release without them.
+*/}}
+{{- define "work-hub.forControllers" -}}
+{{- $own := .root.Values.controllers | default dict }}
+{{- $values := deepCopy .root.Values }}
+{{- $_ := set $values "replicas" ($own.replicas | default $values.replicas) }}
+{{- $_ := set $values "resources" ($own.resources | default $values.resources) }}
+{{- $_ := set $values "serviceAccount" (mergeOverwrite (dict "create" true) ($own.serviceAccount | default dict)) }}
+{{- /* Rules about other pods were written with the webhook's in mind, and could keep these from every node. */}}
+{{- $_ := set $values "affinity" (pick ($values.affinity | default dict) "nodeAffinity") }}
+{{- $_ := unset $values "topologySpreadConstraints" }}
+{{- $context := dict "Values" $values "Release" .root.Release "Chart" .root.Chart "component" "work-controllers" }}
+{{- include .name $context }}
+{{- end }}
