@@ -6,6 +6,7 @@
 
 mod evaluate;
 mod parse;
+pub(crate) mod rfc;
 #[cfg(test)]
 mod tests;
 

@@ -2,9 +2,12 @@
 
 use std::time::Duration;
 
+use kubework_api::duration::go_duration;
+use kubework_api::names::{is_dns_label, is_dns_subdomain};
+
 /// A cluster's name, which is that of a namespace.
 pub fn cluster(text: &str) -> Result<String, String> {
-    if text.len() <= 63 && is_label(text) {
+    if is_dns_label(text) {
         return Ok(text.to_owned());
     }
     Err("the name must be up to 63 lower-case letters, digits and inner dashes".to_owned())
@@ -12,7 +15,7 @@ pub fn cluster(text: &str) -> Result<String, String> {
 
 /// The name of a work, or of most other objects.
 pub fn object(text: &str) -> Result<String, String> {
-    if text.len() <= 253 && text.split('.').all(is_label) {
+    if is_dns_subdomain(text) {
         return Ok(text.to_owned());
     }
     Err("the name must be lower-case letters, digits, and inner dashes and dots".to_owned())
@@ -37,10 +40,7 @@ pub fn duration(text: &str) -> Result<Duration, String> {
     if let Ok(seconds) = text.parse::<u32>() {
         return Ok(Duration::from_secs(seconds.into()));
     }
-    match text.parse::<kube::core::Duration>() {
-        Ok(duration) if !duration.is_negative() => Ok(duration.into()),
-        _ => Err("expected a duration such as 30s, 5m or 1h30m".to_owned()),
-    }
+    go_duration(text).map_err(|error| error.to_string())
 }
 
 /// A label or annotation as `KEY=VALUE`, or as `KEY-` to remove it.
@@ -50,13 +50,6 @@ pub fn entry(text: &str) -> Result<(String, Option<String>), String> {
         (None, Some(key)) => Ok((key.to_owned(), None)),
         _ => Err("expected KEY=VALUE, or KEY- to remove it".to_owned()),
     }
-}
-
-fn is_label(text: &str) -> bool {
-    text.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
-        && !text.is_empty()
-        && !text.starts_with('-')
-        && !text.ends_with('-')
 }
 
 #[cfg(test)]
@@ -74,6 +67,6 @@ mod tests {
     #[test]
     fn durations_are_gos_or_seconds() {
         assert_eq!(duration("1m30s"), duration("90"));
-        assert!(duration("-1s").is_err() && duration("soon").is_err());
+        assert!(duration("-1s").is_err() && duration("soon").is_err() && duration("").is_err());
     }
 }

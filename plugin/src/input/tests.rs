@@ -47,10 +47,11 @@ fn encodings_and_line_endings_change_nothing() {
     for text in [text.to_owned(), format!("\u{feff}{text}"), text.replace('\n', "\r\n")] {
         assert_eq!(values(&text), expected);
         for to_bytes in [u16::to_le_bytes, u16::to_be_bytes] {
-            assert_eq!(
-                values(text.encode_utf16().flat_map(to_bytes).collect::<Vec<_>>()),
-                expected
-            );
+            let bytes = Vec::from_iter(text.encode_utf16().flat_map(to_bytes));
+            match text.starts_with('\u{feff}') {
+                true => assert_eq!(values(&bytes), expected),
+                false => assert!(error(&bytes).contains("with a byte-order mark")),
+            }
         }
     }
     assert_eq!(values("a: 1\n\u{feff}---\n\u{feff}a: 2\n"), [json!({"a": 1}), json!({"a": 2})]);

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use unicode_width::UnicodeWidthStr;
 
 use super::terminal::one_line;
 
@@ -30,7 +31,7 @@ impl Table {
         let row: Vec<String> = row.into_iter().map(|text| cell(text.as_ref())).collect();
         self.widths.resize(self.widths.len().max(row.len()), 0);
         for (width, cell) in self.widths.iter_mut().zip(&row) {
-            *width = cell.chars().count().max(*width);
+            *width = cell.width().max(*width);
         }
         self.pending.push(row);
     }
@@ -43,7 +44,7 @@ impl Table {
             for (cell, width) in row.iter().zip(&self.widths) {
                 text += &" ".repeat(padding);
                 text += cell;
-                padding = width - cell.chars().count() + GAP;
+                padding = width - cell.width() + GAP;
             }
             text.push('\n');
         }
@@ -91,6 +92,13 @@ mod tests {
         assert_eq!(table.render(), "NAME      AGE\nwébsite   -\n");
         table.push(["a\nb", "1s"]);
         assert_eq!(table.render(), "a b       1s\n");
+    }
+
+    #[test]
+    fn cells_are_as_wide_as_a_terminal_shows_them() {
+        let mut table = Table::new(["日本", "a"]);
+        table.push(["e\u{301}", "b"]);
+        assert_eq!(table.render(), "日本   a\ne\u{301}      b\n");
     }
 
     #[test]

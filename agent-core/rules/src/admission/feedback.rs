@@ -9,8 +9,10 @@ use super::expressions::{Expressions, syntax_finding};
 use super::inventory::Object;
 use super::text::quote;
 use super::{Code, Finding, Path, fields};
+use crate::SyntaxError;
 use crate::feedback::well_known;
 use crate::jsonpath::JsonPath;
+use crate::jsonpath::rfc::RfcPath;
 
 pub(super) fn check<'a>(
     config: &Config<'a>,
@@ -52,15 +54,25 @@ pub(super) fn check<'a>(
                     let check = |object: &&Object| check_against(object, field, parsed, at);
                     findings.extend(config.targets.iter().find_map(check));
                 }
-                Err(error) => findings.push(
-                    syntax_finding(Code::FeedbackPathSyntax, at().key("path"), path, error)
-                        .about(subject),
-                ),
+                Err(error) => findings.push(syntax(at().key("path"), path, error).about(subject)),
             }
             if has_well_known {
                 findings.extend(check_name(config, field, at));
             }
         }
+    }
+}
+
+fn syntax(at: Path, path: &str, error: &SyntaxError) -> Finding {
+    let finding = syntax_finding(Code::FeedbackPathSyntax, at, path, error);
+    match RfcPath::of(path) {
+        Some(RfcPath::Respelt(respelt)) => {
+            finding.with_fix(format!("write `{respelt}`, as Kubernetes spells this RFC 9535 path"))
+        }
+        Some(RfcPath::Untranslatable) => {
+            finding.advise("this is RFC 9535, which can say more than Kubernetes' JSONPath")
+        }
+        None => finding,
     }
 }
 

@@ -2,6 +2,7 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use kubework_api::names::{is_dns_label, is_dns_subdomain};
 
 use super::network::Url;
 use super::{Arg, Boxed, Called, Typed, list, optional, text};
@@ -37,13 +38,10 @@ fn is_valid(format: &str, value: &str) -> bool {
             .map(|start| format!("{start}a"));
         return is_valid(whole, completed.as_deref().unwrap_or(value));
     }
-    let is_lower = !value.contains(|next: char| next.is_ascii_uppercase());
     match format {
-        "dns1123Label" => value.len() <= 63 && is_lower && is_word(value, "-"),
+        "dns1123Label" => is_dns_label(value),
         "dns1035Label" => is_valid("dns1123Label", value) && value.starts_with(char::is_alphabetic),
-        "dns1123Subdomain" => {
-            value.len() <= 253 && is_lower && value.split('.').all(|label| is_word(label, "-"))
-        }
+        "dns1123Subdomain" => is_dns_subdomain(value),
         "labelValue" => value.is_empty() || (value.len() <= 63 && is_word(value, "-_.")),
         "qualifiedName" => {
             let (domain, name) =
