@@ -176,8 +176,7 @@ async fn what_is_complete_is_no_longer_applied_or_recreated() -> Result<()> {
     scene.finish(&second, false).await?;
     scene.hub.wait_condition(&work, "Complete", "True").await?;
     scene.agent().restart().await?;
-    let edited = scene.spoke.patch(&settings, json!({"data": {"a": "edited"}})).await?;
-    scene.settle(1).await?;
+    let edited = scene.patch_in_sight(&settings, json!({"data": {"a": "edited"}})).await?;
     scene.stays_as(&edited).await?;
     assert!(!scene.spoke.exists(&first).await?);
     scene.remove(&work).await?;

@@ -301,8 +301,7 @@ async fn a_label_that_the_spoke_puts_on_a_record_is_left_alone() -> Result<()> {
     let work = scene.work(&[&scene.config_map("settings", json!({}))]);
     scene.deliver(&work).await?;
     let labelled = scene
-        .spoke
-        .patch(&scene.record_of(&work), json!({"metadata": {"labels": {"injected": "x"}}}))
+        .patch_in_sight(&scene.record_of(&work), json!({"metadata": {"labels": {"injected": "x"}}}))
         .await?;
     scene.stays_as(&labelled).await
 }

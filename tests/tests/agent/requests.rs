@@ -28,8 +28,7 @@ async fn a_work_takes_seven_requests_to_arrive_none_at_rest_and_six_to_go() -> R
     scene.settle(2).await?;
     assert_eq!(count()? - before, 7, "{:#?}", scene.requests()?);
     scene.spoke.create(&scene.config_map("unmanaged", json!({}))).await?;
-    scene.settle(2).await?;
-    assert_eq!(count()? - before, 7);
+    // The agent hears of that before the deletions, on the same watch.
     scene.remove(&work).await?;
     scene.settle(3).await?;
     assert_eq!(count()? - before, 7 + 6, "{:#?}", scene.requests()?);

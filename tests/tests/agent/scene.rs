@@ -1,20 +1,15 @@
 //! One test's cluster: a namespace on the hub, one on the spoke, and an agent between them.
 
-use std::time::Duration;
-
 use anyhow::{Result, ensure};
 use kubework_tests::{
     Agent, AgentBuilder, AuditedRequest, Cluster, ControlPlane, InUse, Options, Shared, condition,
-    consistently, eventually, object, unique, work,
+    eventually, object, unique, work,
 };
 use serde_json::{Value, json};
 
 pub use crate::json::*;
 
 static PLANE: Shared<ControlPlane> = Shared::new();
-
-/// Long enough for the agent to have acted, if it were going to.
-const A_WHILE: Duration = Duration::from_millis(700);
 
 pub async fn plane() -> Result<InUse<'static, ControlPlane>> {
     PLANE.get(ControlPlane::start(Options::default())).await
@@ -198,25 +193,30 @@ impl Scene {
         Ok(())
     }
 
+    /// Checks that the object is absent once the agent is done with what it has seen.
     pub async fn stays_absent(&self, object: &Value) -> Result<()> {
-        consistently(A_WHILE, "the object stays absent", || async {
-            ensure!(!self.spoke.exists(object).await?, "{} exists", name(object));
-            Ok(())
-        })
-        .await
+        self.settle(1).await?;
+        ensure!(!self.spoke.exists(object).await?, "{} exists", name(object));
+        Ok(())
     }
 
-    /// Checks for a while that the object is not written.
+    /// Checks that the object is unwritten once the agent is done with what it has seen.
     pub async fn stays_as(&self, live: &Value) -> Result<()> {
-        consistently(A_WHILE, "the object stays as it is", || async {
-            let now = self.spoke.get(live).await?;
-            ensure!(
-                now["metadata"]["resourceVersion"] == live["metadata"]["resourceVersion"],
-                "it became {now}"
-            );
-            Ok(())
-        })
-        .await
+        self.settle(1).await?;
+        let now = self.spoke.get(live).await?;
+        ensure!(
+            now["metadata"]["resourceVersion"] == live["metadata"]["resourceVersion"],
+            "it became {now}"
+        );
+        Ok(())
+    }
+
+    /// Patches an object on the spoke, and waits until the agent has looked at it again.
+    pub async fn patch_in_sight(&self, object: &Value, patch: Value) -> Result<Value> {
+        let before = self.settle(1).await?;
+        let patched = self.spoke.patch(object, patch).await?;
+        self.settle(before + 1).await?;
+        Ok(patched)
     }
 
     /// The agent's requests to both clusters, but for Events.
@@ -233,28 +233,23 @@ impl Scene {
         Ok(writes.map(|request| format!("{} {}", request.verb, request.uri)).collect())
     }
 
-    /// Waits until the agent has reconciled at least so often since its start, and has gone quiet.
-    pub async fn settle(&self, reconciles: u64) -> Result<()> {
-        eventually("the agent goes quiet", || async {
-            let before = (self.metric("reconciles_total").await?, self.requests()?.len());
-            ensure!(before.0 >= reconciles, "only {} reconciles", before.0);
-            consistently(A_WHILE, "no reconcile and no request", || async {
-                ensure!((self.metric("reconciles_total").await?, self.requests()?.len()) == before);
-                ensure!(
-                    self.metric("queue_depth").await? == 0
-                        && self.metric("reconciles_running").await? == 0
-                );
-                Ok(())
-            })
-            .await
+    /// Waits until the agent has reconciled at least so often since its start and its queue is empty,
+    /// and gives that count. What it has yet to hear of is in no queue, so wait for a sign of that first.
+    pub async fn settle(&self, reconciles: u64) -> Result<u64> {
+        eventually("the agent's queue to be empty", || async {
+            let metrics = self.agent().metrics().await?;
+            let [done, waiting, running] =
+                ["reconciles_total", "queue_depth", "reconciles_running"]
+                    .map(|name| value_of(&metrics, name));
+            let (done, left) = (done?, waiting? + running?);
+            ensure!(done >= reconciles && left == 0, "{done} reconciles, and {left} to come");
+            Ok(done)
         })
         .await
     }
 
     pub async fn metric(&self, name: &str) -> Result<u64> {
-        let (metrics, start) = (self.agent().metrics().await?, format!("kubework_{name} "));
-        let value = metrics.lines().find_map(|line| line.strip_prefix(&start));
-        Ok(value.ok_or_else(|| anyhow::anyhow!("no metric {name} in {metrics}"))?.parse()?)
+        value_of(&self.agent().metrics().await?, name)
     }
 
     pub async fn events(&self) -> Result<Vec<Value>> {
@@ -298,4 +293,10 @@ impl Scene {
         };
         self.spoke.patch_status(job, status).await.map(drop)
     }
+}
+
+fn value_of(metrics: &str, name: &str) -> Result<u64> {
+    let start = format!("kubework_{name} ");
+    let value = metrics.lines().find_map(|line| line.strip_prefix(&start));
+    Ok(value.ok_or_else(|| anyhow::anyhow!("no metric {name} in {metrics}"))?.parse()?)
 }

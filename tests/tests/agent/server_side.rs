@@ -25,8 +25,9 @@ async fn a_conflict_is_reported_once_and_force_wins_it() -> Result<()> {
 
     scene.spoke.apply_as("other", &scene.config_map("settings", json!({"a": "theirs"}))).await?;
     scene.wait_saying(&work, "Applied", &["Failed", "conflict with \"other\"", ".data.a"]).await?;
-    scene.spoke.patch(&settings, json!({"metadata": {"labels": {"unrelated": "change"}}})).await?;
-    scene.settle(2).await?;
+    scene
+        .patch_in_sight(&settings, json!({"metadata": {"labels": {"unrelated": "change"}}}))
+        .await?;
     assert_eq!(
         scene
             .requests()?
