@@ -7,6 +7,8 @@ use serde_json::Value;
 
 use crate::address::Address;
 use crate::client::{Answer, ApiError, Call, Client, Head};
+use crate::fields;
+use crate::object::Object;
 use crate::plan::{Application, Request, Verb, Version};
 
 pub enum Outcome {
@@ -37,6 +39,13 @@ pub async fn apply(
     {
         sender.rewrite_managers(body).await?;
         result = sender.send(request).await;
+    }
+    if let (Ok(answer), Verb::Apply { .. }, Some(_)) = (&result, request.verb, existing) {
+        let object = Object::from(serde_json::from_slice::<Value>(&answer.body).unwrap_or_default());
+        if fields::has_lost_empties(&object, &request.body) {
+            sender.version = Some(object.resource_version().to_owned());
+            result = sender.send(request).await;
+        }
     }
     if let Some(request) =
         fallbacks.without_patch.as_ref().filter(|_| failed(&result, ApiError::is_forbidden))

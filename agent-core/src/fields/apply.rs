@@ -1,16 +1,19 @@
 //! The ServerSideApply strategy: what to send, and whether it would change anything.
 
 use kubework_api::names::SPEC_HASH_ANNOTATION;
+use kubework_rules::kinds::built_in;
 use serde_json::{Value, json};
 
 use super::Revision;
 use super::ignore::Ignored;
 use super::managers::takeover;
+use super::mismatch::{self, Stored};
 use super::overlay::overlay;
 use super::ownership::Owners;
 use super::strip::{Strip, Whose};
 use super::trail::{Place, Trail};
 use super::update::{Merge, remove_keys};
+use crate::object::text;
 use crate::statement::Statement;
 
 /// A server-side apply to an existing object.
@@ -96,8 +99,14 @@ pub fn server_side(
         &mut unwanted,
     );
     let places = Vec::from_iter(unwanted.differences.iter().map(|found| &found.place));
-    let (without_removed_keys, takeover) =
-        (has_keys.then_some(without_keys), takeover(live, manager, &places));
+    let without_removed_keys = has_keys.then_some(without_keys);
+    let mut takeover = takeover(live, manager, &places);
+    if !places.is_empty() {
+        let mut body = takeover.clone().unwrap_or_else(|| live.draft());
+        if remove_empty_lists(&mut body, &as_update, &owners) {
+            takeover = Some(body);
+        }
+    }
     trail.differences.extend(unwanted.differences.drain(dropped..));
     overlay(&mut as_update, &body, &owners, &mut trail);
     let own = Strip { manager: Some(manager), ..Strip::default() };
@@ -112,6 +121,36 @@ pub fn server_side(
         takeover,
         ignored,
     })
+}
+
+/// Whether the answer to an apply lacks an empty list or map that it stated. The server removes one
+/// along with its last entry, but stores it when it is applied again. Built-in kinds never do.
+pub fn has_lost_empties(answer: &Value, body: &Value) -> bool {
+    let group = text(&body["apiVersion"]).split_once('/').map_or("", |(group, _)| group);
+    built_in(group, text(&body["kind"])).is_none()
+        && mismatch::all(answer, body, "").iter().any(|it| it.stored == Stored::NoEmpty)
+}
+
+/// Removes the empty lists that `wanted` lacks, and tells whether there were any. An apply cannot,
+/// since one that merges by key has no field to own.
+fn remove_empty_lists(live: &mut Value, wanted: &Value, owners: &Owners<'_>) -> bool {
+    let mut has_changed = false;
+    match (live, wanted) {
+        (Value::Object(fields), _) => fields.retain(|key, value| {
+            let goes = wanted[key].is_null() && value.as_array().is_some_and(Vec::is_empty);
+            has_changed |= goes || remove_empty_lists(value, &wanted[key], &owners.field(key));
+            !goes
+        }),
+        (Value::Array(items), Value::Array(wanted)) if let Some(list) = owners.merged_list() => {
+            for (wanted, place) in wanted.iter().zip(list.pair(wanted, items)) {
+                let Some(item) = place.map(|at| &mut items[at]) else { continue };
+                let owners = list.owners_of(item);
+                has_changed |= remove_empty_lists(item, wanted, &owners);
+            }
+        }
+        _ => {}
+    }
+    has_changed
 }
 
 /// The fields of `shape` that `live` has, with their live values.

@@ -18,6 +18,8 @@ pub struct Dropped<'a> {
     pub manager: &'a str,
     /// The object was adopted, so another manager that applies a field too may be its former owner.
     pub was_found: bool,
+    /// The managers that made an adopted object.
+    pub creators: Vec<&'a str>,
     /// The manifest is applied server-side, which owns all that it states until someone takes it.
     pub is_applied: bool,
     pub spares: &'a dyn Fn(&Place) -> bool,
@@ -72,7 +74,7 @@ impl Dropped<'_> {
         let has_rest = match (&mut *live, last) {
             (Value::Object(fields), Node::Map(_)) => {
                 let is_ours =
-                    stated.is_empty() && !is_shared && !has_strangers(fields, last, owners);
+                    stated.is_empty() && !is_shared && !self.has_strangers(fields, last, owners);
                 self.fields(fields, last, stated, owners, trail);
                 // The rest are the defaults of what has just gone, unless some of that has stayed.
                 let is_left = |key: &String| !is_ours || last.field(key).is_some();
@@ -124,16 +126,18 @@ impl Dropped<'_> {
             other.is_subresource() || (other.applies() && !(self.was_found && other.is_other()))
         })
     }
-}
 
-/// Whether a map has a field that was never stated, from someone who has no stated one in it.
-fn has_strangers(fields: &Map<String, Value>, last: &Node, owners: &Owners) -> bool {
-    let (stated, unstated): (Vec<_>, Vec<_>) =
-        fields.keys().partition(|key| last.field(key).is_some());
-    let managers = |keys: Vec<&String>| -> Vec<&str> {
-        let all = keys.into_iter().flat_map(|key| Vec::from_iter(owners.field(key).managers()));
-        all.filter(|manager| manager.is_other()).map(Manager::name).collect()
-    };
-    let known = managers(stated);
-    managers(unstated).iter().any(|manager| !known.contains(manager))
+    /// Whether a map has a field that was never stated, from someone who has no stated one in it. The
+    /// tool that an object was adopted from may have made the map, and so own its defaults.
+    fn has_strangers(&self, fields: &Map<String, Value>, last: &Node, owners: &Owners) -> bool {
+        let (stated, unstated): (Vec<_>, Vec<_>) =
+            fields.keys().partition(|key| last.field(key).is_some());
+        let managers = |keys: Vec<&String>| -> Vec<&str> {
+            let all = keys.into_iter().flat_map(|key| Vec::from_iter(owners.field(key).managers()));
+            all.filter(|manager| manager.is_other()).map(Manager::name).collect()
+        };
+        let mut known = managers(stated);
+        known.extend(owners.of_item_itself().managers().map(Manager::name).filter(|name| self.creators.contains(name)));
+        managers(unstated).iter().any(|manager| !known.contains(manager))
+    }
 }

@@ -26,7 +26,7 @@ mod update;
 mod tests;
 
 pub use additions::{additions, without_additions};
-pub use apply::{empty_apply, server_side, server_side_creation};
+pub use apply::{empty_apply, has_lost_empties, server_side, server_side_creation};
 pub use concede::{Conceded, concede};
 pub use ignore::Ignored;
 pub use managers::{handover, migration};

@@ -60,6 +60,11 @@ pub fn is_written_by(object: &Value, manager: &str) -> bool {
     items(&object["metadata"]["managedFields"]).iter().any(|entry| entry["manager"] == manager)
 }
 
+/// The managers that own the object's `spec` itself, which whoever creates a custom resource does.
+pub fn creators(object: &Value) -> Vec<&str> {
+    Owners::of(object).field("spec").of_item_itself().managers().map(Manager::name).collect()
+}
+
 /// The manager, other than the agent, that changed the object last.
 pub fn last_other_writer(object: &Value) -> Option<&str> {
     let entries = items(&object["metadata"]["managedFields"]).iter();

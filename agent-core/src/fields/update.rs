@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::dropped::Dropped;
 use super::managers::for_update;
 use super::overlay::overlay;
-use super::ownership::{Manager, Owners};
+use super::ownership::{Manager, Owners, creators};
 use super::strip::{Strip, Whose};
 use super::trail::{Place, Trail};
 use super::{Obstacles, Revision, Shape};
@@ -52,7 +52,8 @@ impl Merge<'_> {
     ) {
         if let Some(last) = self.last.filter(|_| self.is_restated) {
             let (manager, is_applied) = (applied_as.unwrap_or(FIELD_MANAGER), applied_as.is_some());
-            let dropped = Dropped { manager, is_applied, was_found: self.was_found, spares };
+            let creators = if self.was_found { creators(self.live) } else { Vec::new() };
+            let dropped = Dropped { manager, is_applied, was_found: self.was_found, creators, spares };
             dropped.strip(body, last, stated, &Owners::of(self.live), trail);
         }
     }

@@ -20,6 +20,7 @@ pub async fn with_fresh_create(
 ) -> Result<()> {
     let mut manifest = history.in_newest_version(history.manifest.clone());
     let live = plane.spoke.get(&manifest).await?;
+    let managers = live["metadata"]["managedFields"].clone();
     manifest["metadata"]["name"] = "fresh".into();
     if history.has_addition {
         history.add_the_controllers(&mut manifest);
@@ -36,7 +37,7 @@ pub async fn with_fresh_create(
             !(is_default && (is_said || history.was_applied))
         });
     }
-    ensure!(found.is_empty(), "{found:?}");
+    ensure!(found.is_empty(), "{found:?}, with {managers}");
     Ok(())
 }
 
