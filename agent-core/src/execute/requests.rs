@@ -41,7 +41,8 @@ pub async fn apply(
         result = sender.send(request).await;
     }
     if let (Ok(answer), Verb::Apply { .. }, Some(_)) = (&result, request.verb, existing) {
-        let object = Object::from(serde_json::from_slice::<Value>(&answer.body).unwrap_or_default());
+        let object =
+            Object::from(serde_json::from_slice::<Value>(&answer.body).unwrap_or_default());
         if fields::has_lost_empties(&object, &request.body) {
             sender.version = Some(object.resource_version().to_owned());
             result = sender.send(request).await;
@@ -57,13 +58,16 @@ pub async fn apply(
     {
         result = sender.send(request).await;
     }
-    if let (Some(request), Err(error)) = (&fallbacks.clearing, &result)
-        && let Some(body) = (fallbacks.obstacles.cleared(&request.body, &error.refused_fields()))
-            .or_else(|| error.names_null().then(|| request.body.clone()))
-    {
-        // If that fails too, the obstacles were not the cause, and the first error says what is.
-        let request = Request::new(Verb::Update, body).by(&request.manager);
-        result = sender.send(&request).await.or(result);
+    if let (Some(request), Err(error)) = (&fallbacks.clearing, &result) {
+        let mut bodies = Vec::from_iter(error.names_null().then(|| request.body.clone()));
+        bodies.extend(fallbacks.obstacles.cleared(&request.body, &error.refused_fields()));
+        // If all fail, the obstacles were not the cause, and the first error says what is.
+        for body in bodies {
+            match sender.send(&Request::new(Verb::Update, body).by(&request.manager)).await {
+                Err(error) if error.is_refusal() => {}
+                answer => return answer.map(Outcome::Written),
+            }
+        }
     }
     match (result, replacement, existing) {
         (Err(error), Some(body), Some(existing)) if error.is_validation_failure() => {

@@ -137,7 +137,13 @@ impl Dropped<'_> {
             all.filter(|manager| manager.is_other()).map(Manager::name).collect()
         };
         let mut known = managers(stated);
-        known.extend(owners.of_item_itself().managers().map(Manager::name).filter(|name| self.creators.contains(name)));
+        known.extend(
+            owners
+                .of_item_itself()
+                .managers()
+                .map(Manager::name)
+                .filter(|name| self.creators.contains(name)),
+        );
         managers(unstated).iter().any(|manager| !known.contains(manager))
     }
 }

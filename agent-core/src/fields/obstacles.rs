@@ -3,8 +3,11 @@
 
 use serde_json::Value;
 
-use super::ownership::{Owners, inside};
+use super::ownership::{Manager, Owners, inside};
 use super::trail::{Place, Trail};
+
+/// So many of others' additions are tried one by one, before all go together.
+const MOST_TRIED_ALONE: usize = 4;
 
 /// A field that the server has refused.
 pub struct Refused<'a> {
@@ -23,6 +26,8 @@ struct Obstacle {
     /// The map or list that holds it, as the server names it and as a JSON pointer.
     holder: (String, String),
     slot: Slot,
+    /// Someone else put it there, so no default takes its place.
+    is_addition: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -60,7 +65,8 @@ impl Obstacles {
             if !stated.is_empty() {
                 self.collect(value, stated, &owners, &extend(pointer, step), may_go, trail);
             } else if may_go(trail.place(), &owners) {
-                self.0.push(Obstacle { holder: holder.clone(), slot });
+                let is_addition = Owners::managers(&owners).any(Manager::is_other);
+                self.0.push(Obstacle { holder: holder.clone(), slot, is_addition });
             }
         };
         match value {
@@ -92,18 +98,29 @@ impl Obstacles {
         }
     }
 
-    /// The body without those that stand right beside a refused field, if there are any.
-    pub fn cleared(&self, body: &Value, refused: &[Refused<'_>]) -> Option<Value> {
-        let mut cleared = body.clone();
-        // From the end, so that the positions of the others hold.
-        for obstacle in self.0.iter().rev().filter(|it| refused.iter().any(|by| it.is_beside(by))) {
-            match (cleared.pointer_mut(&obstacle.holder.1), &obstacle.slot) {
-                (Some(Value::Object(fields)), Slot::Field(key)) => _ = fields.remove(key),
-                (Some(Value::Array(items)), Slot::Item(at)) => _ = items.remove(*at),
-                _ => {}
+    /// Bodies without those that stand right beside a refused field, the one that loses least first.
+    pub fn cleared(&self, body: &Value, refused: &[Refused<'_>]) -> Vec<Value> {
+        let beside =
+            Vec::from_iter(self.0.iter().filter(|it| refused.iter().any(|by| it.is_beside(by))));
+        let without = |goes: &dyn Fn(&Obstacle) -> bool| {
+            let mut cleared = body.clone();
+            // From the end, so that the positions of the others hold.
+            for obstacle in beside.iter().rev().filter(|it| !it.is_addition || goes(it)) {
+                match (cleared.pointer_mut(&obstacle.holder.1), &obstacle.slot) {
+                    (Some(Value::Object(fields)), Slot::Field(key)) => _ = fields.remove(key),
+                    (Some(Value::Array(items)), Slot::Item(at)) => _ = items.remove(*at),
+                    _ => {}
+                }
             }
-        }
-        (cleared != *body).then_some(cleared)
+            cleared
+        };
+        let additions = beside.iter().filter(|it| it.is_addition).take(MOST_TRIED_ALONE);
+        let mut bodies = vec![without(&|_| false)];
+        bodies.extend(additions.map(|one| without(&|it| it == *one)));
+        bodies.push(without(&|_| true));
+        bodies.dedup();
+        bodies.retain(|cleared| cleared != body);
+        bodies
     }
 }
 

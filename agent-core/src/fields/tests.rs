@@ -239,23 +239,21 @@ fn a_controllers_items_stay_beside_the_stated_ones_once_it_has_put_them_back() {
 }
 
 #[test]
-fn only_an_unstated_field_beside_the_refused_one_is_cleared() {
+fn what_stands_beside_a_refused_field_is_cleared_from_the_least_loss_on() {
     let stored =
-        json!({"strategy": {"type": "Recreate", "rolling": 1, "theirs": 1}, "paused": false});
-    let live = live(stored, &[("k9s", json!({"f:strategy": {"f:theirs": {}}}))]);
+        json!({"strategy": {"type": "Recreate", "default": 1, "a": 1, "b": 1}, "paused": false});
+    let live = live(stored, &[("k9s", json!({"f:strategy": {"f:a": {}, "f:b": {}}}))]);
     let stated = statement(json!({"strategy": {"type": "Recreate"}}));
-    let cleared = |field, is_insistent| {
+    let left = |field, is_insistent| {
         let obstacles = merge(&stated, &[], &live, RESTATE).obstacles(&live, is_insistent);
-        let body = obstacles.cleared(&live, &[Refused { field, is_duplicate: false }])?;
-        Some(body["spec"].clone())
+        let bodies = obstacles.cleared(&live, &[Refused { field, is_duplicate: false }]);
+        assert!(bodies.iter().all(|body| body["spec"]["paused"] == false));
+        let keys = |body: &Value| {
+            Vec::from_iter(body["spec"]["strategy"].as_object().unwrap().keys().cloned()).join(" ")
+        };
+        Vec::from_iter(bodies.iter().map(keys))
     };
-    assert_eq!(
-        cleared("spec.strategy.rolling", false),
-        Some(json!({"strategy": {"type": "Recreate", "theirs": 1}, "paused": false}))
-    );
-    assert_eq!(
-        cleared("spec.strategy.rolling", true),
-        Some(json!({"strategy": {"type": "Recreate"}, "paused": false}))
-    );
-    assert_eq!(cleared("spec.template.spec.containers[0].image", true), None);
+    assert_eq!(left("spec.strategy.default", false), ["a b type"]);
+    assert_eq!(left("spec.strategy.a", true), ["a b type", "b type", "a type", "type"]);
+    assert!(left("spec.template.spec.containers[0].image", true).is_empty());
 }

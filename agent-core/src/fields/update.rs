@@ -53,7 +53,8 @@ impl Merge<'_> {
         if let Some(last) = self.last.filter(|_| self.is_restated) {
             let (manager, is_applied) = (applied_as.unwrap_or(FIELD_MANAGER), applied_as.is_some());
             let creators = if self.was_found { creators(self.live) } else { Vec::new() };
-            let dropped = Dropped { manager, is_applied, was_found: self.was_found, creators, spares };
+            let dropped =
+                Dropped { manager, is_applied, was_found: self.was_found, creators, spares };
             dropped.strip(body, last, stated, &Owners::of(self.live), trail);
         }
     }
