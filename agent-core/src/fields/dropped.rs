@@ -106,6 +106,8 @@ impl Dropped<'_> {
                 *live = (*only).clone();
                 true
             }
+            // An apply does not come to own an empty list, so whoever made the list still does.
+            (Value::Array(items), _) if items.is_empty() => self.is_stated_by_another(owners),
             _ => self.is_wanted(owners),
         };
         let stays = has_rest || !stated.is_empty();
@@ -118,9 +120,12 @@ impl Dropped<'_> {
 
     /// Whether another manager still answers for a field.
     fn is_wanted(&self, owners: &Owners<'_>) -> bool {
-        if self.is_applied && owners.are_all(|it| ![self.manager, UNTRACKED].contains(&it.name())) {
-            return true;
-        }
+        let is_taken =
+            self.is_applied && owners.are_all(|it| ![self.manager, UNTRACKED].contains(&it.name()));
+        is_taken || self.is_stated_by_another(owners)
+    }
+
+    fn is_stated_by_another(&self, owners: &Owners<'_>) -> bool {
         let mut others = owners.managers().filter(|other| other.name() != self.manager);
         others.any(|other| {
             other.is_subresource() || (other.applies() && !(self.was_found && other.is_other()))
@@ -130,6 +135,10 @@ impl Dropped<'_> {
     /// Whether a map has a field that was never stated, from someone who has no stated one in it. The
     /// tool that an object was adopted from may have made the map, and so own its defaults.
     fn has_strangers(&self, fields: &Map<String, Value>, last: &Node, owners: &Owners) -> bool {
+        // An applied `{}` is owned whole, with the defaults in it.
+        if fields.keys().any(|key| owners.field(key).is_inherited()) {
+            return self.is_wanted(owners);
+        }
         let (stated, unstated): (Vec<_>, Vec<_>) =
             fields.keys().partition(|key| last.field(key).is_some());
         let managers = |keys: Vec<&String>| -> Vec<&str> {

@@ -153,10 +153,12 @@ impl History {
                 let patch = json!([{"op": "test", "path": pointer, "value": stated}, {"op": "replace", "path": pointer, "value": value}]);
                 unless_refused(spoke.patch_as("k9s", &self.manifest, patch).await)?;
                 // Under server-side apply, a field that is dropped while another has it stays theirs.
+                // Under either strategy, so does a port with a new number.
                 let is_repaired = |live: &Value| {
                     let mut entries =
                         live["metadata"]["managedFields"].as_array().into_iter().flatten();
-                    !self.is_server_side || entries.all(|entry| entry["manager"] != "k9s")
+                    !(self.is_server_side || pointer.ends_with("/port"))
+                        || entries.all(|entry| entry["manager"] != "k9s")
                 };
                 spoke
                     .wait_for(&self.manifest, "the repair", is_repaired)
