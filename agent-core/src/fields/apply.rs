@@ -112,6 +112,7 @@ pub fn server_side(
     let own = Strip { manager: Some(manager), ..Strip::default() };
     own.object(&mut as_update, &[&body], &owners, &mut Trail::default());
 
+    omit_nulls(&mut body, live, &owners);
     live.owners().iter().for_each(|owner| owner.set_on(&mut body, true));
     body["metadata"]["resourceVersion"] = live.resource_version().into();
     Ok(ServerSide {
@@ -151,6 +152,26 @@ fn remove_empty_lists(live: &mut Value, wanted: &Value, owners: &Owners<'_>) -> 
         _ => {}
     }
     has_changed
+}
+
+/// Leaves out each null where the object has a value. A null states nothing, but the server would take
+/// it for a claim on that value, and keep what should go.
+fn omit_nulls(body: &mut Value, live: &Value, owners: &Owners<'_>) {
+    match (body, live) {
+        (Value::Object(fields), Value::Object(_)) => fields.retain(|key, value| {
+            omit_nulls(value, &live[key], &owners.field(key));
+            !value.is_null() || live[key].is_null()
+        }),
+        (Value::Array(stated), Value::Array(items)) if let Some(list) = owners.merged_list() => {
+            let places = list.pair(stated, items);
+            for (stated, item) in
+                stated.iter_mut().zip(places).filter_map(|(it, at)| Some((it, &items[at?])))
+            {
+                omit_nulls(stated, item, &list.owners_of(item));
+            }
+        }
+        _ => {}
+    }
 }
 
 /// The fields of `shape` that `live` has, with their live values.
