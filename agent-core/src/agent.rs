@@ -7,12 +7,11 @@ use kubework_manager::{Check, Manager, Recorder};
 use parking_lot::Mutex;
 
 use crate::Settings;
-use crate::cache::{Objects, Records};
-use crate::client::{Client, Discovery};
+use crate::client::Client;
 use crate::context::Shared;
 use crate::evaluator::Evaluator;
-use crate::permissions::Permissions;
 use crate::source::{KubeSource, Works};
+use crate::spoke::{Discovery, Objects, Permissions, Records};
 use crate::telemetry::{Gauges, Telemetry};
 
 /// Keeps one cluster as its works on a hub say.

@@ -6,12 +6,11 @@ use kubework_manager::controller::Queue;
 use parking_lot::Mutex;
 
 use crate::Settings;
-use crate::cache::{Objects, Records};
-use crate::client::{Client, Discovery};
+use crate::client::Client;
 use crate::evaluator::Evaluator;
-use crate::key::Key;
-use crate::permissions::Permissions;
+use crate::model::key::Key;
 use crate::source::{StoredWork, WorkSource, Works};
+use crate::spoke::{Discovery, Objects, Permissions, Records};
 use crate::telemetry::Telemetry;
 
 pub struct Shared {

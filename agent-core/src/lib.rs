@@ -8,38 +8,28 @@
 //! 3. `execute` makes those writes.
 //! 4. `report` is a pure function that builds the whole status, written only if it changed.
 //!
+//! Works come from a `source`, what is known of the cluster is in `spoke`, and `model` has the data
+//! that the steps hand each other, with the story of an object's life.
+//!
 //! [`Command`] is the `work-agent` program. [`Agent`] adds the same reconciler to another process.
 
-mod address;
 mod agent;
-mod backoff;
-mod cache;
 mod client;
 mod command;
 mod context;
-mod deferral;
-mod digest;
 mod evaluator;
 mod execute;
 mod fields;
-mod inventory;
-mod key;
-mod left_behind;
-mod listing;
 mod memory;
-mod neighbours;
-mod object;
-mod observation;
+mod model;
 mod observe;
-mod permissions;
 mod plan;
 mod reconcile;
 mod report;
 mod settings;
 mod source;
-mod statement;
+mod spoke;
 mod telemetry;
-mod words;
 
 pub use agent::Agent;
 pub use command::Command;

@@ -8,13 +8,13 @@ use kubework_api::conditions::{APPLIED, RETAINED};
 use kubework_manager::controller::{Action, Reconciler, jittered};
 use tracing::Instrument;
 
-use crate::backoff::{Backoff, later};
 use crate::client::ApiError;
 use crate::context::Shared;
 use crate::evaluator::Cost;
-use crate::key::Key;
 use crate::memory::Memory;
-use crate::observation::{Observation, spec_digest};
+use crate::model::backoff::{Backoff, later};
+use crate::model::key::Key;
+use crate::model::observation::{Observation, spec_digest};
 use crate::plan::{Again, Next, Pause, Plan, Purpose, plan};
 use crate::source::SourceError;
 use crate::{Settings, execute, observe, report};

@@ -14,8 +14,8 @@ use prometheus_client::metrics::MetricType;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::gauge::ConstGauge;
 
-use crate::inventory::Inventory;
-use crate::observation::Observation;
+use crate::model::inventory::Inventory;
+use crate::model::observation::Observation;
 use crate::plan::{RecordStep, RecordVerb};
 use crate::source::{WorkSource, Works};
 

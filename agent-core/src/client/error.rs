@@ -6,7 +6,7 @@ use http::StatusCode;
 use serde::Deserialize;
 
 use crate::fields::Refused;
-use crate::words::{clipped, some_of};
+use crate::model::words::{clipped, some_of};
 
 const LONGEST_CAUSE: usize = 300;
 const LONGEST_MESSAGE: usize = 800;

@@ -3,7 +3,6 @@
 //! The agent handles objects of any kind and keeps them as the text that they came as, so it sends
 //! its own requests through kube's client instead of going through typed APIs.
 
-mod discovery;
 mod error;
 
 use bytes::Bytes;
@@ -18,7 +17,6 @@ use kubework_manager::controller::{Index, Mirror, Watcher};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-pub use discovery::{Discovery, ResourceType};
 pub use error::ApiError;
 
 const JSON: &str = "application/json";

@@ -8,9 +8,9 @@ use kubework_manager::controller::Priority;
 
 use crate::client::{ApiError, Call};
 use crate::context::Shared;
-use crate::key::Key;
 use crate::memory::Memory;
-use crate::observation::Observation;
+use crate::model::key::Key;
+use crate::model::observation::Observation;
 use crate::plan::{Departure, ObjectStep, RecordStep, RecordVerb};
 
 /// How many objects of one work are written at once.

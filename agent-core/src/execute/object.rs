@@ -6,17 +6,17 @@ use kubework_rules::retention::is_holder;
 use serde_json::Value;
 
 use super::requests::{Outcome, Sender, apply};
-use crate::address::{Address, is_secret};
-use crate::backoff::{self, Backoff, later};
-use crate::cache::Subscription;
 use crate::client::{Answer, ApiError};
 use crate::context::Shared;
-use crate::left_behind;
-use crate::memory::{Fight, History, Setback};
-use crate::object::Object;
-use crate::observation::Observation;
+use crate::model::address::{Address, is_secret};
+use crate::model::backoff::{self, Backoff, later};
+use crate::model::history::{Fight, History, Setback};
+use crate::model::left_behind;
+use crate::model::object::Object;
+use crate::model::observation::Observation;
+use crate::model::words::clipped;
 use crate::plan::{Action, Departure, ObjectStep, Repair, Request, Verb};
-use crate::words::clipped;
+use crate::spoke::Subscription;
 
 const MOST_WARNINGS: usize = 8;
 const WARNING_BYTES: usize = 300;

@@ -5,10 +5,10 @@ use std::borrow::Cow;
 use bytes::Bytes;
 use serde_json::Value;
 
-use crate::address::Address;
 use crate::client::{Answer, ApiError, Call, Client};
 use crate::fields;
-use crate::object::Object;
+use crate::model::address::Address;
+use crate::model::object::Object;
 use crate::plan::{Application, Request, Verb, Version};
 
 pub enum Outcome {

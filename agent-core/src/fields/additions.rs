@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::ownership::Owners;
 use super::strip::{Strip, Whose};
 use super::trail::{Difference, Trail};
-use crate::object::Object;
+use crate::model::object::Object;
 
 /// The fields that no manifest states and that someone other than Kubernetes itself owns.
 pub fn additions(stated: &[&Value], live: &Object) -> Vec<Difference> {

@@ -5,7 +5,6 @@ use kubework_rules::kinds::built_in;
 use serde_json::{Value, json};
 
 use super::Revision;
-use super::ignore::Ignored;
 use super::managers::takeover;
 use super::mismatch::{self, Stored};
 use super::overlay::overlay;
@@ -13,8 +12,9 @@ use super::ownership::Owners;
 use super::strip::{Strip, Whose};
 use super::trail::{Place, Trail};
 use super::update::{Merge, remove_keys};
-use crate::object::text;
-use crate::statement::Statement;
+use crate::model::ignored::Ignored;
+use crate::model::object::text;
+use crate::model::statement::Statement;
 
 /// A server-side apply to an existing object.
 pub struct ServerSide {

@@ -5,11 +5,11 @@ use serde_json::Value;
 
 use super::mismatch::holds;
 use super::ownership::{Manager, Owners};
-use super::shape::{Node, Shape};
 use super::trail::{Difference, Trail};
-use crate::digest::Digest;
-use crate::object::{Object, text};
-use crate::statement::Statement;
+use crate::model::digest::Digest;
+use crate::model::object::{Object, text};
+use crate::model::shape::{Node, Shape};
+use crate::model::statement::Statement;
 
 /// Manifests that were exported from a cluster carry it, and its controller sets it at once.
 const REVISION: &str = "deployment.kubernetes.io/revision";

@@ -3,9 +3,9 @@
 use serde_json::{Map, Value};
 
 use super::ownership::{Manager, Owners, inside};
-use super::shape::{Node, Shape};
 use super::trail::{Place, Trail};
-use crate::object::Owner;
+use crate::model::object::Owner;
+use crate::model::shape::{Node, Shape};
 
 /// Others keep their own entries in these, and never need ours to make sense of them.
 const SHARED_MAPS: [&str; 3] = ["metadata", "labels", "annotations"];

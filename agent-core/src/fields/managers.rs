@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::overlay::overlay;
 use super::ownership::Owners;
 use super::trail::{Place, Trail};
-use crate::object::{Object, items, text};
+use crate::model::object::{Object, items, text};
 
 /// The object with the fields that the agent wrote under another strategy handed to `manager`, if
 /// there are any. Without that, the agent's applies would conflict with its own earlier updates,

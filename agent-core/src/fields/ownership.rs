@@ -5,7 +5,8 @@ use std::collections::HashMap;
 use kubework_api::names::FIELD_MANAGER;
 use serde_json::{Map, Value};
 
-use crate::object::{items, text};
+use crate::model::object::{items, text};
+use crate::model::shape::may_be_default;
 
 /// One entry of `managedFields`.
 #[derive(Clone, Copy, Debug)]
@@ -24,7 +25,7 @@ impl<'a> Manager<'a> {
 
     /// Whether it is anyone but this agent, under any of its names.
     pub fn is_other(self) -> bool {
-        !self.name().starts_with(FIELD_MANAGER) && self.name() != crate::left_behind::MANAGER
+        !self.name().starts_with(FIELD_MANAGER) && self.name() != crate::model::left_behind::MANAGER
     }
 
     /// Whether it is a part of Kubernetes, or wrote through a subresource such as `scale`.
@@ -47,12 +48,6 @@ impl<'a> Manager<'a> {
 /// Whether someone other than the agent has last set the object's replicas through `scale`.
 pub fn is_scaled(object: &Value) -> bool {
     Owners::of(object).field("spec").field("replicas").managers().any(Manager::is_subresource)
-}
-
-/// Whether an item's key may have this value because the manifest leaves it out. Only a port's
-/// protocol has a default that tells items apart.
-pub fn may_be_default(key: &str, value: &Value) -> bool {
-    key != "protocol" || value.is_null() || value == "TCP"
 }
 
 /// Whether `manager` owns any field of the object.

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::object::items;
+use crate::model::object::items;
 
 /// Whether the CRD's schema for a version has the field, which is written like `.spec.items[0].a`.
 /// A key with a dot in it is not found.

@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 use super::mismatch::holds;
 use super::ownership::{Manager, MergedList, Owners, inside};
 use super::trail::{Place, Trail};
-use crate::object::Owner;
+use crate::model::object::Owner;
 
 /// `kubectl rollout restart` sets this on a pod template. Removing it would restart the pods again.
 const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";

@@ -2,8 +2,10 @@ use kubework_api::{IgnoreField, Manifest};
 use serde_json::{Value, json};
 
 use super::*;
-use crate::object::Object;
-use crate::statement::Statement;
+use crate::model::ignored::Ignored;
+use crate::model::object::Object;
+use crate::model::shape::Shape;
+use crate::model::statement::Statement;
 
 const REPAIR: bool = false;
 const RESTATE: bool = true;

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::Mismatch;
 use super::ownership::Owners;
-use crate::digest::Digest;
+use crate::model::digest::Digest;
 
 /// Where a field is, whatever the order of the lists on the way: its path in `managedFields`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

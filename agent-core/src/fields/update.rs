@@ -14,10 +14,11 @@ use super::overlay::overlay;
 use super::ownership::{Manager, Owners, creators};
 use super::strip::{Strip, Whose};
 use super::trail::{Place, Trail};
-use super::{Obstacles, Revision, Shape};
-use crate::digest::Digest;
-use crate::object::Object;
-use crate::statement::Statement;
+use super::{Obstacles, Revision};
+use crate::model::digest::Digest;
+use crate::model::object::Object;
+use crate::model::shape::Shape;
+use crate::model::statement::Statement;
 
 /// What a write to an existing object is made from.
 #[derive(Clone, Copy)]

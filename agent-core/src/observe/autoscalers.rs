@@ -6,9 +6,9 @@ use serde_json::Value;
 use super::Looker;
 use crate::client::Call;
 use crate::fields;
-use crate::inventory::Note;
-use crate::object::{Object, items, text};
-use crate::observation::{Wish, Work};
+use crate::model::inventory::Note;
+use crate::model::object::{Object, items, text};
+use crate::model::observation::{Wish, Work};
 
 const GROUP: &str = "autoscaling";
 

@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use crate::neighbours::Dependents;
-use crate::observation::{Blocker, Work};
+use crate::model::neighbours::Dependents;
+use crate::model::observation::{Blocker, Work};
 use crate::source::Works;
 
 pub fn blocker(works: &Works, work: &Work) -> Option<Blocker> {

@@ -6,13 +6,13 @@ use kubework_api::ResourceIdentifier;
 use kubework_rules::retention::holds;
 
 use super::{Looker, dependencies, listed, others};
-use crate::address::{Address, holders_of, is_crd};
 use crate::client::ApiError;
-use crate::left_behind;
-use crate::listing::Listing;
-use crate::neighbours::{Holder, Presence, Tenant};
-use crate::object::{Object, text};
-use crate::observation::{Observation, Work};
+use crate::model::address::{Address, holders_of, is_crd};
+use crate::model::left_behind;
+use crate::model::listing::Listing;
+use crate::model::neighbours::{Holder, Presence, Tenant};
+use crate::model::object::{Object, text};
+use crate::model::observation::{Observation, Work};
 
 pub async fn around(
     looker: &Looker<'_>,

@@ -8,12 +8,12 @@ use kubework_api::{ResourceIdentifier, ResourceMeta};
 use kubework_rules::retention::{holds, is_holder, manifest_options};
 
 use super::{CONCURRENT_READS, Looker, holders, listed, others};
-use crate::address::Address;
-use crate::cache::Sighting;
 use crate::client::ApiError;
-use crate::deferral;
-use crate::neighbours::Neighbours;
-use crate::observation::{Leaving, Listed, Observation};
+use crate::model::address::Address;
+use crate::model::deferral;
+use crate::model::live::Sighting;
+use crate::model::neighbours::Neighbours;
+use crate::model::observation::{Leaving, Listed, Observation};
 
 type Candidates = BTreeMap<ResourceIdentifier, (String, Option<ManifestOptions>)>;
 

@@ -9,13 +9,15 @@ use kubework_rules::retention::manifest_options;
 use kubework_rules::{health, kinds};
 
 use super::{CONCURRENT_READS, Looker, autoscalers, others};
-use crate::address::{Address, definition_of};
-use crate::cache::Sighting;
-use crate::client::ResourceType;
-use crate::inventory::{Entry, Note};
-use crate::memory::History;
-use crate::object::Object;
-use crate::observation::{Access, Binding, Listed, Observation, Strategy, Target, Wish, Work};
+use crate::model::address::{Address, definition_of};
+use crate::model::history::History;
+use crate::model::inventory::{Entry, Note};
+use crate::model::live::Sighting;
+use crate::model::object::Object;
+use crate::model::observation::{
+    Access, Binding, Listed, Observation, Strategy, Target, Wish, Work,
+};
+use crate::spoke::ResourceType;
 
 /// How long into a reconcile a kind is waited for after its CRD was written, and how often it is
 /// asked for. The server needs a moment to serve it, which is no failure to report.

@@ -16,17 +16,19 @@ use std::sync::Arc;
 
 #[cfg(test)]
 pub use self::others::rival;
-use crate::address::{Address, definition_of};
-use crate::cache::{Sighting, StoredRecord, Subscription};
-use crate::client::{ApiError, ResourceType};
+use crate::client::ApiError;
 use crate::context::Shared;
-use crate::inventory::Inventory;
-use crate::key::Key;
-use crate::memory::{History, Memory};
-use crate::neighbours::Presence;
-use crate::object::{Object, Owner};
-use crate::observation::{Observation, Work};
+use crate::memory::Memory;
+use crate::model::address::{Address, definition_of};
+use crate::model::history::History;
+use crate::model::inventory::Inventory;
+use crate::model::key::Key;
+use crate::model::live::Sighting;
+use crate::model::neighbours::Presence;
+use crate::model::object::{Object, Owner};
+use crate::model::observation::{Observation, Work};
 use crate::plan::Purpose;
+use crate::spoke::{ResourceType, StoredRecord, Subscription};
 
 /// How many objects of one work are read at once.
 const CONCURRENT_READS: usize = 8;

@@ -7,14 +7,14 @@ use kubework_api::conditions::COMPLETE;
 use kubework_api::{AppliedManifestWork, Condition, ResourceIdentifier, ResourceMeta};
 
 use super::Looker;
-use crate::address::Address;
-use crate::cache::StoredRecord;
 use crate::client::ApiError;
-use crate::inventory::Inventory;
-use crate::listing::{Listing, ObjectName};
-use crate::neighbours::{CoOwner, Lister};
-use crate::object::{Object, Owner};
-use crate::observation::{Access, Rival, Wish, Work};
+use crate::model::address::Address;
+use crate::model::inventory::Inventory;
+use crate::model::listing::{Listing, ObjectName};
+use crate::model::neighbours::{CoOwner, Lister};
+use crate::model::object::{Object, Owner};
+use crate::model::observation::{Access, Rival, Wish, Work};
+use crate::spoke::StoredRecord;
 
 fn listings(looker: &Looker<'_>, id: &ResourceIdentifier, kind: &str) -> Vec<Listing> {
     let name = ObjectName::new(&id.group, kind, &id.namespace, &id.name);

@@ -7,13 +7,14 @@ use kubework_api::options::Additions;
 use serde_json::{Value, json};
 
 use super::{Fallbacks, Request, Verb};
-use crate::digest::Digest;
-use crate::fields::{self, Conceded, Difference, Merge, Place, Shape, Whose};
-use crate::inventory::Note;
-use crate::memory::Stamp;
-use crate::object::Object;
-use crate::observation::{Fault, Strategy, Target, Wish, Work, Writer};
-use crate::statement::Statement;
+use crate::fields::{self, Conceded, Difference, Merge, Place, Whose};
+use crate::model::digest::Digest;
+use crate::model::history::Stamp;
+use crate::model::inventory::Note;
+use crate::model::object::Object;
+use crate::model::observation::{Fault, Strategy, Target, Wish, Work, Writer};
+use crate::model::shape::Shape;
+use crate::model::statement::Statement;
 
 /// The most fields that one message names.
 pub const NAMED_FIELDS: usize = 5;
@@ -258,7 +259,7 @@ pub fn describe(differences: &[Difference], live: &Object) -> String {
         ([], Some(writer)) => format!(", probably by {writer}"),
         _ => format!(" by {}", managers.join(" and ")),
     };
-    format!("had {} changed{by}", crate::words::some_of(&fields, NAMED_FIELDS, ", "))
+    format!("had {} changed{by}", crate::model::words::some_of(&fields, NAMED_FIELDS, ", "))
 }
 
 #[cfg(test)]
@@ -266,9 +267,9 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::address::Address;
-    use crate::cache::Sighting;
-    use crate::observation::{Access, Rival};
+    use crate::model::address::Address;
+    use crate::model::live::Sighting;
+    use crate::model::observation::{Access, Rival};
 
     /// `stated` and `setting` for a Secret or ConfigMap, alone or beside another work's manifest.
     fn digests(kind: &str, strategy: Value, is_shared: bool) -> String {

@@ -5,7 +5,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
 use super::{Again, Next, Plan, RecordVerb};
 use crate::Settings;
-use crate::observation::Observation;
+use crate::model::observation::Observation;
 
 fn start_time(seen: &Observation) -> Option<Timestamp> {
     Some(seen.record.as_ref()?.status.as_ref()?.eviction_start_time.as_ref()?.0)

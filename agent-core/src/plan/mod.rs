@@ -5,7 +5,9 @@
 //! out the objects before the record, the record before the finalizer.
 
 mod content;
+mod edits;
 mod eviction;
+mod history;
 mod manifest;
 mod order;
 mod readiness;
@@ -24,12 +26,13 @@ use kubework_api::names::RECORD_FINALIZER;
 use kubework_rules::health::Health;
 use kubework_rules::retention::status::Remarks;
 
+pub use edits::Edits;
 pub use readiness::conditions_apply;
 pub use step::*;
 
 use crate::Settings;
-use crate::inventory::Note;
-use crate::observation::{Fault, Observation, Work};
+use crate::model::inventory::Note;
+use crate::model::observation::{Fault, Observation, Work};
 
 /// What the observed state calls for as a whole.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -6,8 +6,8 @@ use kubework_rules::conditions;
 use kubework_rules::health::{self, Health};
 use serde_json::Value;
 
-use crate::cache::Sighting;
-use crate::observation::{Access, Binding, Listed, Observation, Target, Work};
+use crate::model::live::Sighting;
+use crate::model::observation::{Access, Binding, Listed, Observation, Target, Work};
 
 fn rule<'a>(work: &'a Work, target: &Target, condition: &str) -> Option<&'a ConditionRule> {
     work.config(&target.address.id).condition_rules.iter().find(|rule| rule.condition == condition)

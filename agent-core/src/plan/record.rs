@@ -8,9 +8,9 @@ use kubework_api::{
 
 use super::{Next, RecordStep, RecordVerb};
 use crate::Settings;
-use crate::digest::Digest;
-use crate::inventory::{Inventory, NOTES_ANNOTATION, resources_of};
-use crate::observation::Work;
+use crate::model::digest::Digest;
+use crate::model::inventory::{Inventory, NOTES_ANNOTATION, resources_of};
+use crate::model::observation::Work;
 
 /// The next write that brings the record in line, if it is not.
 pub fn update(

@@ -6,9 +6,9 @@
 use jiff::Timestamp;
 
 use crate::Settings;
-use crate::backoff::later;
-use crate::inventory::{Due, Inventory, Rewind};
-use crate::observation::{Observation, Work};
+use crate::model::backoff::later;
+use crate::model::inventory::{Due, Inventory, Rewind};
+use crate::model::observation::{Observation, Work};
 
 const FIRST_GENERATION: i64 = 1;
 

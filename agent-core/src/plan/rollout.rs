@@ -10,9 +10,9 @@ use super::order::{Rank, waves};
 use super::removal::{self, Licence};
 use super::{Next, Outcome, Pause, Phase, Plan, Verdict, readiness, record, rewind};
 use crate::Settings;
-use crate::digest::Digest;
-use crate::inventory::{Entry, Inventory, Reached};
-use crate::observation::{Binding, Blocker, Listed, Observation, Work};
+use crate::model::digest::Digest;
+use crate::model::inventory::{Entry, Inventory, Reached};
+use crate::model::observation::{Binding, Blocker, Listed, Observation, Work};
 
 pub fn maintain(settings: &Settings, seen: &Observation, work: &Work) -> Plan {
     let rollout = Digest::of(&(&work.resource.metadata.uid, work.generation()));

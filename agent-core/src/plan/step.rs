@@ -4,11 +4,12 @@ use kubework_api::AppliedManifestWork;
 use kubework_api::names::{FIELD_MANAGER, SERVER_METADATA};
 use serde_json::Value;
 
-use crate::address::Address;
-use crate::digest::Digest;
-use crate::fields::{Obstacles, Shape};
-use crate::memory::Stamp;
-use crate::object::Object;
+use crate::fields::Obstacles;
+use crate::model::address::Address;
+use crate::model::digest::Digest;
+use crate::model::history::Stamp;
+use crate::model::object::Object;
+use crate::model::shape::Shape;
 
 /// What to do next. Each is followed by a new observation and a new plan.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -79,8 +80,8 @@ pub enum Action {
     Prepare(Request),
     /// Update the object's metadata alone, such as its owners.
     Adjust(Value),
-    /// Update what a Namespace or CRD says of its [contents](crate::left_behind) and its
-    /// [deletion](crate::deferral).
+    /// Update what a Namespace or CRD says of its [contents](crate::model::left_behind) and its
+    /// [deletion](crate::model::deferral).
     Mark(Value),
     /// Ask, in a dry run of this update, what the server would make of it.
     Probe(Value),

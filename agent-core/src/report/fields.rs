@@ -4,9 +4,9 @@ use kubework_api::Condition;
 use kubework_api::conditions::{APPLIED_WITH_WARNINGS, UNSTATED_FIELDS, reason};
 
 use super::{NAMED_OBJECTS, about};
-use crate::observation::Observation;
+use crate::model::observation::Observation;
+use crate::model::words::some_of;
 use crate::plan::{Outcome, Plan};
-use crate::words::some_of;
 
 /// These conditions are there only while they hold, and are known by their reasons.
 pub const REASONS: [&str; 2] = [reason::SERVER_WARNINGS, reason::SET_BY_OTHERS];

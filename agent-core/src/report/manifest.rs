@@ -10,10 +10,10 @@ use kubework_rules::health::Health;
 
 use super::OWN;
 use crate::Settings;
-use crate::cache::Sighting;
-use crate::observation::{Access, Binding, Listed, Observation, Target, Work};
+use crate::model::live::Sighting;
+use crate::model::observation::{Access, Binding, Listed, Observation, Target, Work};
+use crate::model::words::clipped;
 use crate::plan::{Outcome, Plan, Verdict};
-use crate::words::clipped;
 
 /// The work, with its status, has to fit in one etcd value of 1.5 MiB. These are the shares of
 /// its messages and of its feedback values.

@@ -21,9 +21,9 @@ use kubework_api::{Condition, ConditionStatus, ManifestStatus, ManifestWorkStatu
 pub use throttle::Throttle;
 
 use crate::Settings;
-use crate::observation::{Listed, Observation, Work};
+use crate::model::observation::{Listed, Observation, Work};
+use crate::model::words::{clipped, count, some_of};
 use crate::plan::{Pause, Plan, Verdict, conditions_apply};
-use crate::words::{clipped, count, some_of};
 
 /// The conditions that the agent sets by itself, and that no rule can take over. A rule for Ready
 /// counts on its manifest, and towards the work's.

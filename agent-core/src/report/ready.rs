@@ -5,9 +5,9 @@ use kubework_api::conditions::{READY, Stage, progress_prefix};
 use kubework_rules::health::Health;
 
 use super::{about, name_of, waiting_for};
-use crate::observation::{Observation, Work};
+use crate::model::observation::{Observation, Work};
+use crate::model::words::{clipped, count, some_of};
 use crate::plan::{Pause, Phase, Plan, Verdict};
-use crate::words::{clipped, count, some_of};
 
 const NAMED_OBJECTS: usize = 3;
 const REASON_BYTES: usize = 300;

@@ -5,9 +5,9 @@ use kubework_api::conditions::{ADOPTED, RETAINED, reason};
 use kubework_rules::retention::status;
 
 use super::{NAMED_OBJECTS, name_of};
-use crate::observation::{Observation, Target, Work};
+use crate::model::observation::{Observation, Target, Work};
+use crate::model::words::some_of;
 use crate::plan::Plan;
-use crate::words::some_of;
 
 /// These conditions are there only while they hold, and are known by their reasons.
 pub const REASONS: [&str; 3] = [reason::ALREADY_EXISTED, reason::NOT_EMPTY, reason::IN_USE];

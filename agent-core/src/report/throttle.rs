@@ -6,8 +6,8 @@ use jiff::Timestamp;
 use kubework_api::conditions::{DELETION_DEFERRED, OPTIONS_OBSERVED, reason};
 use kubework_api::{Condition, FeedbackScrapeType, ManifestWorkStatus};
 
-use crate::backoff::later;
-use crate::observation::Work;
+use crate::model::backoff::later;
+use crate::model::observation::Work;
 
 /// So many changes in a row are written at once, which covers a roll-out's worth.
 const BURST: u32 = 5;

@@ -2,7 +2,6 @@
 //!
 //! A source keeps the agent's [`Works`] current, and the reconciler reads only those.
 
-mod edits;
 mod kube;
 mod stored;
 mod works;
@@ -12,7 +11,6 @@ use jiff::Timestamp;
 use kubework_api::{ManifestWork, ManifestWorkStatus};
 
 pub use self::kube::KubeSource;
-pub use edits::Edits;
 pub use stored::StoredWork;
 pub use works::Works;
 

@@ -9,9 +9,9 @@ use kubework_api::{Condition, ManifestWork};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use crate::digest::Digest;
-use crate::listing::ObjectName;
-use crate::observation::{Work, is_held, spec_digest};
+use crate::model::digest::Digest;
+use crate::model::listing::ObjectName;
+use crate::model::observation::{Work, is_held, spec_digest};
 
 /// A work, with its spec and status kept as the text that they came as.
 pub struct StoredWork {

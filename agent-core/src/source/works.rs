@@ -6,11 +6,11 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use kubework_manager::controller::{Origin, Priority, Queue};
 
-use super::Edits;
 use super::stored::StoredWork;
-use crate::digest::Digest;
-use crate::key::Key;
-use crate::listing::{Listing, ObjectName};
+use crate::model::digest::Digest;
+use crate::model::key::Key;
+use crate::model::listing::{Listing, ObjectName};
+use crate::plan::Edits;
 
 /// Who lists what and who waits for whom. It wakes the works that a change concerns.
 pub struct Works {

@@ -6,11 +6,11 @@ use kubework_api::options::Drift;
 use kubework_rules::health;
 
 use super::{Case, Hold};
-use crate::digest::Digest;
-use crate::fields::Shape;
-use crate::inventory::Note;
-use crate::object::Object;
-use crate::observation::Strategy;
+use crate::model::digest::Digest;
+use crate::model::inventory::Note;
+use crate::model::object::Object;
+use crate::model::observation::Strategy;
+use crate::model::shape::Shape;
 use crate::plan::{Action, Repair, Verdict, content, readiness};
 
 impl Case<'_> {

@@ -16,13 +16,14 @@ use kubework_rules::retention::status::Remarks;
 use super::{
     Action, Again, Application, Fallbacks, ObjectStep, Outcome, Repair, Request, Verdict, readiness,
 };
-use crate::cache::Sighting;
-use crate::digest::Digest;
-use crate::fields::{self, Shape};
-use crate::inventory::{Due, Entry};
-use crate::memory::{History, Stamp};
-use crate::object::{Object, Owner};
-use crate::observation::{Access, Fault, Listed, Observation, Target, Wish, Work};
+use crate::fields::{self};
+use crate::model::digest::Digest;
+use crate::model::history::{History, Stamp};
+use crate::model::inventory::{Due, Entry};
+use crate::model::live::Sighting;
+use crate::model::object::{Object, Owner};
+use crate::model::observation::{Access, Fault, Listed, Observation, Target, Wish, Work};
+use crate::model::shape::Shape;
 
 /// Why a manifest may not be applied now.
 #[derive(Clone, Debug)]

@@ -3,11 +3,12 @@
 use kubework_rules::kinds;
 
 use super::{Case, came_first};
-use crate::fields::{Difference, Shape, Stored};
-use crate::inventory::Note;
-use crate::memory::{Receipt, Stamp};
-use crate::object::Object;
-use crate::observation::Wish;
+use crate::fields::{Difference, Stored};
+use crate::model::history::{Receipt, Stamp};
+use crate::model::inventory::Note;
+use crate::model::object::Object;
+use crate::model::observation::Wish;
+use crate::model::shape::Shape;
 use crate::plan::content::{self, Comparison};
 use crate::plan::readiness;
 

@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use kubework_api::options::Drift;
 
 use super::Case;
-use crate::digest::Digest;
 use crate::fields::{self, Difference};
-use crate::inventory::{Note, Probed};
-use crate::memory::Stamp;
+use crate::model::digest::Digest;
+use crate::model::history::Stamp;
+use crate::model::inventory::{Note, Probed};
+use crate::model::words::some_of;
 use crate::plan::Action;
 use crate::plan::content::{self, Change, Comparison, NAMED_FIELDS};
-use crate::words::some_of;
 
 impl Case<'_> {
     /// Names them in the outcome, and gives those that are not known to be a controller's.

@@ -7,12 +7,12 @@ use kubework_rules::health;
 use kubework_rules::retention::is_holder;
 
 use super::{Case, Hold};
-use crate::deferral;
-use crate::digest::Digest;
-use crate::inventory::{Due, Note};
-use crate::memory::Stamp;
-use crate::object::Object;
-use crate::observation::{Access, Fault, Strategy, Wish};
+use crate::model::deferral;
+use crate::model::digest::Digest;
+use crate::model::history::Stamp;
+use crate::model::inventory::{Due, Note};
+use crate::model::object::Object;
+use crate::model::observation::{Access, Fault, Strategy, Wish};
 use crate::plan::{Action, Repair, Verdict, content, readiness};
 
 impl Case<'_> {

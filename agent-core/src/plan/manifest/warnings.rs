@@ -1,14 +1,14 @@
 //! What the server said about a write or did not store of it, and when to offer that again.
 
 use super::Case;
-use crate::backoff::{Backoff, later};
 use crate::fields::{self, Difference, Mismatch, Stored};
-use crate::inventory::Note;
-use crate::object::Object;
-use crate::observation::Fault;
+use crate::model::backoff::{Backoff, later};
+use crate::model::inventory::Note;
+use crate::model::object::Object;
+use crate::model::observation::Fault;
+use crate::model::words::some_of;
 use crate::plan::content::NAMED_FIELDS;
 use crate::plan::{Again, Verdict};
-use crate::words::some_of;
 
 /// API servers take up a changed CRD within seconds. These tries take half a minute.
 const MOST_TRIES_AHEAD: u32 = 9;

@@ -7,13 +7,13 @@ use kubework_rules::retention::is_holder;
 use serde_json::Value;
 
 use super::Case;
-use crate::address::is_secret;
-use crate::digest::Digest;
 use crate::fields::Difference;
-use crate::inventory::Note;
-use crate::memory::Stamp;
-use crate::object::Object;
-use crate::observation::{Access, Fault, Strategy, Wish};
+use crate::model::address::is_secret;
+use crate::model::digest::Digest;
+use crate::model::history::Stamp;
+use crate::model::inventory::Note;
+use crate::model::object::Object;
+use crate::model::observation::{Access, Fault, Strategy, Wish};
 use crate::plan::content::{self, Change, Comparison};
 use crate::plan::{Action, Again, Repair, Verdict, Version};
 
@@ -83,7 +83,8 @@ impl Case<'_> {
     fn learn_what_is_put_back(&self, differences: &[Difference], note: &mut Note) -> bool {
         let now = self.context.seen.now;
         let undone = self.target.history.undone.iter();
-        let undone = undone.filter(|(_, at)| now < crate::backoff::later(*at, PUT_BACK_WITHIN));
+        let undone =
+            undone.filter(|(_, at)| now < crate::model::backoff::later(*at, PUT_BACK_WITHIN));
         let undone = Vec::from_iter(undone.flat_map(|(tokens, _)| tokens));
         let count = note.put_back.len();
         // What is back in the server's own answer is no controller's.

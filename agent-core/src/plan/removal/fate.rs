@@ -4,12 +4,12 @@
 use kubework_api::ResourceIdentifier;
 use kubework_rules::retention::{self, Content, Facts, Policy, Reason, Truth, Verdict};
 
-use crate::cache::Sighting;
-use crate::deferral;
-use crate::inventory::{Due, Entry};
-use crate::neighbours::{CoOwner, Lister, Presence, Tenant};
-use crate::object::{Object, Owner};
-use crate::observation::{Leaving, Observation};
+use crate::model::deferral;
+use crate::model::inventory::{Due, Entry};
+use crate::model::live::Sighting;
+use crate::model::neighbours::{CoOwner, Lister, Presence, Tenant};
+use crate::model::object::{Object, Owner};
+use crate::model::observation::{Leaving, Observation};
 use crate::plan::manifest::came_first;
 
 #[derive(Clone, Debug)]

@@ -13,13 +13,13 @@ use serde_json::Value;
 
 use super::fate::{Case, Fate, Judge};
 use super::together;
-use crate::address::is_crd;
-use crate::inventory::{Due, Entry};
-use crate::neighbours::{Holder, Presence, Tenant};
-use crate::object::Object;
-use crate::observation::{Leaving, Listed};
+use crate::model::address::is_crd;
+use crate::model::inventory::{Due, Entry};
+use crate::model::neighbours::{Holder, Presence, Tenant};
+use crate::model::object::Object;
+use crate::model::observation::{Leaving, Listed};
+use crate::model::{deferral, left_behind};
 use crate::plan::{RecordStep, record};
-use crate::{deferral, left_behind};
 
 /// The case of a Namespace or CRD, given those of the work's other leaving objects.
 pub fn case<'a>(judge: &Judge<'a>, leaving: &'a Leaving, others: &[Case<'a>]) -> Case<'a> {

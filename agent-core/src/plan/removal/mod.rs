@@ -17,13 +17,13 @@ use super::manifest::restraint;
 use super::order::{Rank, waves};
 use super::rewind::Grace;
 use super::{Action, Again, Departure, ObjectStep, RecordStep, Remainder, Version};
-use crate::address::Address;
-use crate::deferral;
-use crate::digest::Digest;
-use crate::inventory::{Due, Inventory};
-use crate::memory::History;
-use crate::neighbours::Presence;
-use crate::observation::Observation;
+use crate::model::address::Address;
+use crate::model::deferral;
+use crate::model::digest::Digest;
+use crate::model::history::History;
+use crate::model::inventory::{Due, Inventory};
+use crate::model::neighbours::Presence;
+use crate::model::observation::Observation;
 
 /// How far removal may go now.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use crate::backoff::later;
-use crate::observation::Observation;
+use crate::model::backoff::later;
+use crate::model::observation::Observation;
 
 /// How long after the last deletion another is taken to be no part of the same command.
 const PAUSE: Duration = Duration::from_secs(3);

@@ -10,8 +10,8 @@ use std::collections::HashSet;
 use kubework_rules::retention::is_holder;
 
 use super::fate::{Case, Fate};
-use crate::address::is_crd;
-use crate::object::{items, text};
+use crate::model::address::is_crd;
+use crate::model::object::{items, text};
 use crate::plan::order::Rank;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

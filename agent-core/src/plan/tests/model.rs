@@ -20,7 +20,7 @@ use serde_json::json;
 use super::oracle::{Oracle, manifest_of};
 use super::spoke::id_of;
 use super::*;
-use crate::inventory::Inventory;
+use crate::model::inventory::Inventory;
 use crate::plan::{Next, RecordStep, RecordVerb};
 
 const WORKS: [&str; 3] = ["p", "q", "r"];

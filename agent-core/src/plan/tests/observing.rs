@@ -8,16 +8,18 @@ use kubework_rules::retention::{holds, is_holder, manifest_options};
 
 use super::World;
 use super::spoke::id_of;
-use crate::address::{Address, holders_of};
-use crate::cache::Sighting;
-use crate::digest::Digest;
-use crate::inventory::Inventory;
-use crate::left_behind;
-use crate::listing::Listing;
-use crate::memory::History;
-use crate::neighbours::{CoOwner, Dependents, Holder, Lister, Neighbours, Presence, Tenant};
-use crate::object::Object;
-use crate::observation::{Access, Blocker, Leaving, Listed, Observation, Target, Wish, Work};
+use crate::model::address::{Address, holders_of};
+use crate::model::digest::Digest;
+use crate::model::history::History;
+use crate::model::inventory::Inventory;
+use crate::model::left_behind;
+use crate::model::listing::Listing;
+use crate::model::live::Sighting;
+use crate::model::neighbours::{CoOwner, Dependents, Holder, Lister, Neighbours, Presence, Tenant};
+use crate::model::object::Object;
+use crate::model::observation::{
+    Access, Blocker, Leaving, Listed, Observation, Target, Wish, Work,
+};
 use crate::observe::rival;
 use crate::plan::Purpose;
 
@@ -170,7 +172,7 @@ impl View<'_> {
 
     fn neighbours(&self, id: &ResourceIdentifier, live: &Object) -> Neighbours {
         let spoke = &self.world.spoke;
-        let co_owner = |owner: crate::object::Owner| {
+        let co_owner = |owner: crate::model::object::Owner| {
             let record = spoke
                 .records
                 .get(&owner.name)

@@ -9,10 +9,10 @@ use kubework_rules::retention::{holders_of, holds};
 
 use super::spoke::id_of;
 use super::{Deletion, World};
-use crate::deferral;
 use crate::fields::is_written_by;
-use crate::inventory::Inventory;
-use crate::object::Object;
+use crate::model::deferral;
+use crate::model::inventory::Inventory;
+use crate::model::object::Object;
 
 pub fn manifest_of<'a>(work: &'a ManifestWork, id: &ResourceIdentifier) -> Option<&'a Manifest> {
     work.spec.workload.manifests.iter().find(|it| it.name() == id.name && id_of(&it.0) == *id)

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::spoke::id_of;
 use super::*;
-use crate::inventory::{Inventory, notes_of, resources_of};
+use crate::model::inventory::{Inventory, notes_of, resources_of};
 use crate::plan::Next;
 
 #[derive(Deserialize)]

@@ -91,7 +91,7 @@ fn status_names_a_deferred_deletion_and_removing_the_mark_ends_it() {
             .contains("namespaces app stays: it holds an object of the work b")
     );
     assert!(world.says("b", "DeletionDeferred").ends_with("uses them: namespaces app"));
-    world.spoke.change(&id_of(&namespace("app").0), crate::deferral::unmark);
+    world.spoke.change(&id_of(&namespace("app").0), crate::model::deferral::unmark);
     world.settle();
     assert_eq!(world.says("b", "DeletionDeferred"), "");
     world.delete("b");

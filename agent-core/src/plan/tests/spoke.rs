@@ -9,7 +9,7 @@ use kubework_rules::kinds::{Catalog, built_in};
 use kubework_rules::retention::{holders_of, holds, is_holder};
 use serde_json::{Value, json};
 
-use crate::object::{Object, items};
+use crate::model::object::{Object, items};
 use crate::plan::{RecordStep, RecordVerb, Version};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -11,13 +11,13 @@ use kubework_rules::retention::holds;
 use serde_json::{Value, json};
 
 use super::spoke::{Refusal, Spoke};
-use crate::backoff::later;
-use crate::listing::ObjectName;
-use crate::memory::{History, Setback};
-use crate::object::Object;
-use crate::observation::{Observation, spec_digest};
+use crate::model::backoff::later;
+use crate::model::history::{History, Setback};
+use crate::model::listing::ObjectName;
+use crate::model::object::Object;
+use crate::model::observation::{Observation, spec_digest};
+use crate::plan::Edits;
 use crate::plan::{Action, Departure, Next, ObjectStep, Plan, plan};
-use crate::source::Edits;
 use crate::{Settings, report};
 
 /// The work of tests that have only one.

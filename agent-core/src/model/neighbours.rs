@@ -4,11 +4,11 @@ use jiff::Timestamp;
 use kubework_api::{AppliedManifestWork, ResourceIdentifier};
 use kubework_rules::retention::{self, Truth, holds};
 
-use crate::address::Address;
-use crate::inventory::{Entry, Inventory};
-use crate::memory::History;
-use crate::object::{Object, Owner};
-use crate::observation::{Work, owner_of};
+use super::address::Address;
+use super::history::History;
+use super::inventory::{Entry, Inventory};
+use super::object::{Object, Owner};
+use super::observation::{Work, owner_of};
 
 #[derive(Clone, Debug, Default)]
 pub struct Neighbours {

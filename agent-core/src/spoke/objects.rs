@@ -15,9 +15,9 @@ use tokio::time::Instant;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::slot::{Change, Detail, Slot, Subscription};
-use crate::address::Address;
 use crate::client::Client;
-use crate::key::Key;
+use crate::model::address::Address;
+use crate::model::key::Key;
 
 /// How many namespaces of one type get watches of their own before the rest share one.
 const NARROW_WATCHES: usize = 8;

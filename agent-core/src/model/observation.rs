@@ -12,15 +12,15 @@ use kubework_api::{
 use kubework_rules::configs::{self, EffectiveConfig};
 use kubework_rules::retention::{self, Policy};
 
-use crate::address::{Address, is_secret};
-use crate::cache::Sighting;
-use crate::digest::Digest;
-use crate::fields::Ignored;
-use crate::inventory::Inventory;
-use crate::memory::History;
-use crate::neighbours::{Dependents, Neighbours};
-use crate::object::{Object, Owner};
-use crate::statement::Statement;
+use super::address::{Address, is_secret};
+use super::digest::Digest;
+use super::history::History;
+use super::ignored::Ignored;
+use super::inventory::Inventory;
+use super::live::Sighting;
+use super::neighbours::{Dependents, Neighbours};
+use super::object::{Object, Owner};
+use super::statement::Statement;
 
 /// One work, its record and its objects at one moment.
 #[derive(Clone, Debug, Default)]

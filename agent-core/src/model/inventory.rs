@@ -11,10 +11,10 @@ use kubework_api::{AppliedManifestWork, AppliedResource, ResourceIdentifier};
 use kubework_rules::retention::holds;
 use serde::{Deserialize, Serialize};
 
-use crate::digest::Digest;
-use crate::fields::Shape;
-use crate::object::Object;
-use crate::words::clipped;
+use super::digest::Digest;
+use super::object::Object;
+use super::shape::Shape;
+use super::words::clipped;
 
 /// The record's annotation that holds the notes.
 pub const NOTES_ANNOTATION: &str = "kubework.dev/inventory";

@@ -10,8 +10,8 @@ use kubework_api::ResourceIdentifier;
 use kubework_api::names::LEFT_BEHIND_ANNOTATION;
 use serde_json::Value;
 
-use crate::address::Address;
-use crate::object::Object;
+use super::address::Address;
+use super::object::Object;
 
 /// Not the agent's usual field manager, whose fields go when a manifest does not state them.
 pub const MANAGER: &str = "kubework-keeper";

@@ -10,8 +10,8 @@ use kubework_api::paths::{api_path, escaped};
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-use super::{ApiError, Call, Client};
-use crate::address::Address;
+use crate::client::{ApiError, Call, Client};
+use crate::model::address::Address;
 
 /// How long an answer that lacks a kind stands, so that many works waiting for it ask only once.
 const ABSENCE_LASTS: Duration = Duration::from_millis(100);

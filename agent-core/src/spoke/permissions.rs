@@ -12,11 +12,11 @@ use kubework_manager::controller::{Collection, Priority, Queue};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
-use crate::address::Address;
-use crate::cache::Objects;
+use super::Objects;
 use crate::client::{ApiError, Call, Client};
-use crate::key::Key;
-use crate::observation::{Access, Work};
+use crate::model::address::Address;
+use crate::model::key::Key;
+use crate::model::observation::{Access, Work};
 
 const RBAC_RESOURCES: [&str; 4] = ["roles", "rolebindings", "clusterroles", "clusterrolebindings"];
 /// The pause after a change to RBAC: the authorizer has a cache of its own to catch up, and

@@ -1,12 +1,16 @@
-//! What the agent knows of the spoke, kept current by watches.
+//! What the agent knows of the spoke: its types, its permissions, its records and its objects.
 //!
 //! A cache may lag, but never misleads for long: every write carries a precondition, and the
 //! answer to each write is put straight into the cache, so that a reconcile sees its own effects.
 
+mod discovery;
 mod objects;
+mod permissions;
 mod records;
 mod slot;
 
+pub use discovery::{Discovery, ResourceType};
 pub use objects::Objects;
+pub use permissions::Permissions;
 pub use records::{Records, StoredRecord};
-pub use slot::{Sighting, Subscription};
+pub use slot::Subscription;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::digest::Digest;
+use super::digest::Digest;
 
 /// An object as a manifest names it, before discovery has turned its kind into a resource.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

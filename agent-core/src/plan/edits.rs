@@ -6,10 +6,10 @@ use std::sync::Arc;
 use kubework_api::ResourceIdentifier;
 use kubework_rules::retention::is_holder;
 
-use crate::digest::Digest;
-use crate::listing::ObjectName;
-use crate::observation::{Observation, spec_digest};
-use crate::plan::ObjectStep;
+use super::ObjectStep;
+use crate::model::digest::Digest;
+use crate::model::listing::ObjectName;
+use crate::model::observation::{Observation, spec_digest};
 
 /// A plan that is older than this many edits is taken to be stale, and is made again.
 const REMEMBERED: usize = 128;

@@ -10,8 +10,8 @@ use parking_lot::Mutex;
 
 use crate::Settings;
 use crate::client::{ApiError, Call, Client};
-use crate::inventory::Inventory;
-use crate::key::Key;
+use crate::model::inventory::Inventory;
+use crate::model::key::Key;
 
 /// A record, kept as compact text: decoded, it takes several times the memory.
 pub struct StoredRecord {

@@ -6,10 +6,11 @@ use kubework_manager::controller::{Priority, RawObject};
 use parking_lot::Mutex;
 
 use super::objects::Watch;
-use crate::address::Address;
 use crate::client::{ApiError, Client};
-use crate::key::Key;
-use crate::object::Object;
+use crate::model::address::Address;
+use crate::model::key::Key;
+use crate::model::live::Sighting;
+use crate::model::object::Object;
 
 /// How much of each object a watch carries.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,31 +24,6 @@ pub enum Detail {
 pub enum Change {
     Written,
     Deleted,
-}
-
-/// An object, or its absence.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Sighting {
-    Present(Object),
-    /// With its last state, if the watch carried that.
-    Absent(Option<Object>),
-}
-
-impl Sighting {
-    pub fn present(&self) -> Option<&Object> {
-        match self {
-            Self::Present(live) => Some(live),
-            Self::Absent(_) => None,
-        }
-    }
-
-    /// The object, unless it has gone or is going.
-    pub fn lasting(self) -> Option<Object> {
-        match self {
-            Self::Present(live) if !live.is_terminating() => Some(live),
-            _ => None,
-        }
-    }
 }
 
 /// Objects are held as text, which takes a fraction of the memory of their decoded form.

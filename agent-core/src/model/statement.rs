@@ -8,7 +8,7 @@ use kubework_api::Manifest;
 use kubework_api::names::SERVER_METADATA;
 use serde_json::{Map, Value};
 
-use crate::object::Owner;
+use super::object::Owner;
 
 /// An empty bundle or a lone newline, which manifests hold until a controller injects the real one.
 const CA_BUNDLE_PLACEHOLDERS: [&str; 2] = ["", "Cg=="];
@@ -57,7 +57,7 @@ impl Statement {
             references.retain(|reference| !Owner::is_one(reference));
         }
         let removals = take_removals(metadata)?;
-        crate::deferral::unmark(&mut body);
+        crate::model::deferral::unmark(&mut body);
         Ok(Self { body, removals })
     }
 

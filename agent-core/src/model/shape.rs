@@ -14,7 +14,7 @@ use std::collections::HashMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::digest::Digest;
+use super::digest::Digest;
 
 const KEY_LENGTH: usize = 5;
 const VALUE_LENGTH: usize = 4;
@@ -89,11 +89,17 @@ impl Shape {
     }
 
     /// The tree, unless the text is damaged.
-    pub(super) fn read(&self) -> Option<Node<'_>> {
+    pub fn read(&self) -> Option<Node<'_>> {
         let mut rest = self.0.as_str();
         let root = read_fields(&mut rest, 0)?;
         rest.is_empty().then_some(root)
     }
+}
+
+/// Whether an item's key may have this value because the manifest leaves it out. Only a port's
+/// protocol has a default that tells items apart.
+pub fn may_be_default(key: &str, value: &Value) -> bool {
+    key != "protocol" || value.is_null() || value == "TCP"
 }
 
 fn key_hash(key: &str) -> String {
@@ -106,7 +112,7 @@ fn value_hash(value: &Value) -> String {
 
 /// What was stated at one place.
 #[derive(Debug)]
-pub(super) enum Node<'a> {
+pub enum Node<'a> {
     Map(HashMap<&'a str, Node<'a>>),
     List(Vec<Node<'a>>),
     /// With the hash of its value, if that is on record.
@@ -166,7 +172,7 @@ impl Node<'_> {
         items.iter().find(|item| match (item, keys) {
             (Self::Map(_), Some(keys)) => keys.iter().all(|key| match item.field(key) {
                 Some(stated) => agrees(&key_hash(key), stated),
-                None => super::ownership::may_be_default(key, &live[key]),
+                None => may_be_default(key, &live[key]),
             }),
             (Self::Map(fields), None) => fields.iter().all(|(key, stated)| agrees(key, stated)),
             (Self::Leaf(Some(hash)), _) => *hash == value_hash(live),
