@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 
 use crate::Settings;
 use crate::client::Client;
-use crate::context::Shared;
+use crate::context::AgentContext;
 use crate::evaluator::Evaluator;
 use crate::source::{KubeSource, Works};
 use crate::spoke::{Discovery, Objects, Permissions, Records};
@@ -35,13 +35,13 @@ impl Agent {
         let works = Arc::new(Mutex::new(Works::new(Arc::clone(&queue))));
         let controller =
             Controller::new(Arc::clone(&queue), manager.metrics(), "").workers(settings.workers);
-        let agent = Arc::new(Shared {
+        let agent = Arc::new(AgentContext {
             source: Arc::new(KubeSource::new(hub, &settings.cluster, Arc::clone(&works))),
             records: Records::new(spoke.clone(), &settings, Arc::clone(&queue)),
             objects: Objects::new(spoke.clone(), Arc::clone(&queue), settings.status_sync_interval),
             discovery: Discovery::new(spoke.clone()),
             permissions: Permissions::new(spoke.clone(), Arc::clone(&queue)),
-            tell: Telemetry::new(manager.metrics(), events),
+            telemetry: Telemetry::new(manager.metrics(), events),
             evaluator: Evaluator::default(),
             settings: Arc::new(settings),
             works,
@@ -73,8 +73,8 @@ impl Agent {
 fn cache<F: Future<Output = ()> + Send + 'static>(
     manager: &mut Manager,
     cluster: &str,
-    agent: &Arc<Shared>,
-    follow: fn(Arc<Shared>, [Check; 2]) -> F,
+    agent: &Arc<AgentContext>,
+    follow: fn(Arc<AgentContext>, [Check; 2]) -> F,
 ) {
     let (agent, ready) = (Arc::clone(agent), manager.readiness_check(cluster));
     manager.cache(cluster, move |listed| follow(Arc::clone(&agent), [listed, ready.clone()]));

@@ -13,7 +13,7 @@ use crate::source::{StoredWork, WorkSource, Works};
 use crate::spoke::{Discovery, Objects, Permissions, Records};
 use crate::telemetry::Telemetry;
 
-pub struct Shared {
+pub struct AgentContext {
     pub settings: Arc<Settings>,
     pub queue: Arc<Queue<Key>>,
     pub source: Arc<dyn WorkSource>,
@@ -24,10 +24,10 @@ pub struct Shared {
     pub discovery: Discovery,
     pub permissions: Permissions,
     pub evaluator: Evaluator,
-    pub tell: Telemetry,
+    pub telemetry: Telemetry,
 }
 
-impl Shared {
+impl AgentContext {
     pub fn record_name(&self, key: &Key) -> String {
         match key {
             Key::Work(name) => kubework_api::record_name(&self.settings.hub_hash, name),

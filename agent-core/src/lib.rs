@@ -20,7 +20,6 @@ mod context;
 mod evaluator;
 mod execute;
 mod fields;
-mod memory;
 mod model;
 mod observe;
 mod plan;
@@ -29,6 +28,7 @@ mod report;
 mod settings;
 mod source;
 mod spoke;
+mod state;
 mod telemetry;
 
 pub use agent::Agent;

@@ -9,14 +9,14 @@ use kubework_manager::controller::{Action, Reconciler, jittered};
 use tracing::Instrument;
 
 use crate::client::ApiError;
-use crate::context::Shared;
+use crate::context::AgentContext;
 use crate::evaluator::Cost;
-use crate::memory::Memory;
 use crate::model::backoff::{Backoff, later};
 use crate::model::key::Key;
 use crate::model::observation::{Observation, spec_digest};
 use crate::plan::{Again, Next, Pause, Plan, Purpose, plan};
 use crate::source::SourceError;
+use crate::state::WorkState;
 use crate::{Settings, execute, observe, report};
 
 /// Enough for a dozen phases that are ready at once. A work that needs more goes on after others
@@ -34,13 +34,13 @@ enum Interruption {
     OutOfRounds,
 }
 
-impl Reconciler for Shared {
+impl Reconciler for AgentContext {
     type Key = Key;
-    type State = Memory;
+    type State = WorkState;
 
-    async fn reconcile(&self, key: &Key, memory: &mut Memory) -> anyhow::Result<Action> {
+    async fn reconcile(&self, key: &Key, state: &mut WorkState) -> anyhow::Result<Action> {
         let span = tracing::info_span!("reconcile", work = %key);
-        Ok(match reconcile(self, key, memory).instrument(span).await {
+        Ok(match reconcile(self, key, state).instrument(span).await {
             Some(at) => {
                 Action::requeue(at.duration_since(Timestamp::now()).try_into().unwrap_or_default())
             }
@@ -61,50 +61,50 @@ impl Reconciler for Shared {
 
     /// A reconcile handles every error, so this is a panic. The status must not go on saying that all
     /// is well.
-    async fn failed(&self, key: &Key, memory: &mut Memory, error: &anyhow::Error) {
+    async fn failed(&self, key: &Key, state: &mut WorkState, error: &anyhow::Error) {
         tracing::error!(work = %key, "{error}");
         let cause = "the agent has a bug, and panicked over this work; its log says where";
         let plan = Plan { pause: Some(Pause::Stuck(cause.to_owned())), ..Plan::default() };
-        publish(self, observe::outline(self, key, Timestamp::now()), plan, memory).await;
+        publish(self, observe::outline(self, key, Timestamp::now()), plan, state).await;
     }
 }
 
 /// Reconciles `key`, and says when to do so again. `None` means that nothing is left of it.
-async fn reconcile(agent: &Shared, key: &Key, memory: &mut Memory) -> Option<Timestamp> {
+async fn reconcile(agent: &AgentContext, key: &Key, state: &mut WorkState) -> Option<Timestamp> {
     let now = Timestamp::now();
-    if memory.resync_at.is_none_or(|at| at <= now) {
-        memory.resync();
-        memory.resync_at = Some(later(now, jittered(RESYNC)));
+    if state.resync_at.is_none_or(|at| at <= now) {
+        state.resync();
+        state.resync_at = Some(later(now, jittered(RESYNC)));
     }
-    let mut again = match settle(agent, key, memory, now).await {
+    let mut again = match settle(agent, key, state, now).await {
         Ok((seen, _)) if Purpose::of(&agent.settings, &seen) == Purpose::Ignore => return None,
         Ok((seen, mut plan)) => {
-            memory.keep(&mut plan);
+            state.keep(&mut plan);
             let holders = || seen.leaving.iter().flat_map(|leaving| &leaving.neighbours.holders);
-            memory.settle(|id| {
+            state.settle(|id| {
                 seen.inventory.entries.contains_key(id) || holders().any(|it| it.address.id == *id)
             });
             let mut again = plan.again;
-            again.include(publish(agent, seen, plan, memory).await);
+            again.include(publish(agent, seen, plan, state).await);
             again
         }
-        Err(interruption) => recover(agent, key, memory, now, interruption).await,
+        Err(interruption) => recover(agent, key, state, now, interruption).await,
     };
     if again.soon {
         again.include(Again::at(later(
             Timestamp::now(),
-            jittered(Backoff::TRANSIENT.after(memory.retries)),
+            jittered(Backoff::TRANSIENT.after(state.retries)),
         )));
     }
-    memory.retries = if again.soon { memory.retries.saturating_add(1) } else { 0 };
-    again.at.into_iter().chain(memory.resync_at).min()
+    state.retries = if again.soon { state.retries.saturating_add(1) } else { 0 };
+    again.at.into_iter().chain(state.resync_at).min()
 }
 
 /// The time stands still throughout, so that what failed in this reconcile is not tried again in it.
 async fn settle(
-    agent: &Shared,
+    agent: &AgentContext,
     key: &Key,
-    memory: &mut Memory,
+    state: &mut WorkState,
     now: Timestamp,
 ) -> Result<(Observation, Plan), Interruption> {
     let mut may_guess = true;
@@ -117,15 +117,15 @@ async fn settle(
                 agent.queue.acknowledge(key);
                 let mut seen = observe::outline(agent, key, now);
                 if let Some(work) = &seen.work {
-                    memory.start_afresh_unless(
+                    state.start_afresh_unless(
                         spec_digest(&work.resource),
                         agent.permissions.round(),
                         now,
                     );
-                    seen.spec_since = memory.spec_since;
-                    seen.retained.clone_from(&memory.retained);
+                    seen.spec_since = state.spec_since;
+                    seen.retained.clone_from(&state.retained);
                 }
-                observe::objects(agent, key, &mut seen, memory, may_guess).await;
+                observe::objects(agent, key, &mut seen, state, may_guess).await;
                 seen
             }
         };
@@ -146,8 +146,8 @@ async fn settle(
                 if !seen.retained.is_empty()
                     && work.resource.current_condition(RETAINED).is_none() =>
             {
-                publish(agent, seen, plan, memory).await;
-                memory.retained.clear();
+                publish(agent, seen, plan, state).await;
+                state.retained.clear();
             }
             (Next::HoldWork(hold), Some(work)) => {
                 agent
@@ -158,7 +158,7 @@ async fn settle(
             }
             (Next::Record(step), _) => {
                 execute::record(agent, &step).await.map_err(Interruption::Spoke)?;
-                agent.tell.record_step(&seen, &step);
+                agent.telemetry.record_step(&seen, &step);
                 // Observing is most of a reconcile's cost, and this write changed no object.
                 still_valid = observe::after_record_write(agent, key, seen);
             }
@@ -166,7 +166,7 @@ async fn settle(
                 execute::other_record(agent, &step).await.map_err(Interruption::Spoke)?;
             }
             (Next::Objects(waves), _) => {
-                execute::objects(agent, key, &seen, memory, waves).await;
+                execute::objects(agent, key, &seen, state, waves).await;
                 may_guess = false;
             }
             (Next::ListHub, _) => {
@@ -182,7 +182,7 @@ async fn settle(
 
 /// Runs a pure step on an observation, and hands the observation back.
 async fn derive<T: Send + 'static>(
-    agent: &Shared,
+    agent: &AgentContext,
     seen: Observation,
     step: impl FnOnce(&Settings, &Observation) -> T + Send + 'static,
 ) -> (Observation, T) {
@@ -196,7 +196,12 @@ async fn derive<T: Send + 'static>(
 }
 
 /// Writes the work's status if it has changed, and says when to come back for it.
-async fn publish(agent: &Shared, seen: Observation, plan: Plan, memory: &mut Memory) -> Again {
+async fn publish(
+    agent: &AgentContext,
+    seen: Observation,
+    plan: Plan,
+    state: &mut WorkState,
+) -> Again {
     let report = move |settings: &Settings, seen: &Observation| {
         Some(report::status(settings, seen, seen.work.as_ref()?, &plan))
     };
@@ -206,59 +211,59 @@ async fn publish(agent: &Shared, seen: Observation, plan: Plan, memory: &mut Mem
         return Again::default();
     }
     if let Err(at) =
-        memory.throttle.admit(work, &status, agent.settings.status_sync_interval, Timestamp::now())
+        state.throttle.admit(work, &status, agent.settings.status_sync_interval, Timestamp::now())
     {
         return Again::at(at);
     }
     match agent.source.write_status(&work.resource, &status).await {
         Ok(()) => {
-            agent.tell.status(&seen, &status);
+            agent.telemetry.status(&seen, &status);
             Again::default()
         }
         Err(error) => {
-            log_hub_error(agent, memory, &error);
+            log_hub_error(agent, state, &error);
             Again::SOON
         }
     }
 }
 
 async fn recover(
-    agent: &Shared,
+    agent: &AgentContext,
     key: &Key,
-    memory: &mut Memory,
+    state: &mut WorkState,
     now: Timestamp,
     interruption: Interruption,
 ) -> Again {
     match interruption {
-        Interruption::OutOfRounds if memory.retries == TRIES_BEFORE_REPORTING => {
+        Interruption::OutOfRounds if state.retries == TRIES_BEFORE_REPORTING => {
             let cause =
                 "the work does not come to rest; something keeps undoing the agent's writes";
-            agent.tell.failure(&observe::outline(agent, key, now), cause.to_owned());
+            agent.telemetry.failure(&observe::outline(agent, key, now), cause.to_owned());
         }
         Interruption::OutOfRounds => {}
-        Interruption::Hub(error) => log_hub_error(agent, memory, &error),
+        Interruption::Hub(error) => log_hub_error(agent, state, &error),
         Interruption::Spoke(error) => {
             let seen = observe::outline(agent, key, now);
             let cause = format!("cannot keep the work's AppliedManifestWork: {error}");
-            if memory.retries == 0 {
-                agent.tell.failure(&seen, cause.clone());
+            if state.retries == 0 {
+                agent.telemetry.failure(&seen, cause.clone());
             }
             let is_unreported = seen
                 .work
                 .as_ref()
                 .is_some_and(|work| work.resource.current_condition(APPLIED).is_none());
-            if error.is_refusal() || (is_unreported && memory.retries >= TRIES_BEFORE_REPORTING) {
+            if error.is_refusal() || (is_unreported && state.retries >= TRIES_BEFORE_REPORTING) {
                 let plan = Plan { pause: Some(Pause::Stuck(cause)), ..Plan::default() };
-                publish(agent, seen, plan, memory).await;
+                publish(agent, seen, plan, state).await;
             }
         }
     }
     Again::SOON
 }
 
-fn log_hub_error(agent: &Shared, memory: &Memory, error: &SourceError) {
+fn log_hub_error(agent: &AgentContext, state: &WorkState, error: &SourceError) {
     if let SourceError::Failed(error) = error
-        && memory.retries == 0
+        && state.retries == 0
         && agent.source.current_since().is_some()
     {
         tracing::warn!(%error, "cannot write to the work");

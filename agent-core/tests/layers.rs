@@ -15,7 +15,7 @@ const LAYERS: [&str; 16] = [
     "client",
     "source",
     "spoke",
-    "memory",
+    "state",
     "telemetry",
     "context",
     "observe",

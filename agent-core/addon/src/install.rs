@@ -20,29 +20,29 @@ pub enum Install {
 
 /// What a strategy wants for one cluster.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Wish {
+pub(crate) enum Intent {
     Present,
     Absent,
     Indifferent,
 }
 
 impl Install {
-    pub(crate) fn wish(&self, addon: &str, cluster: Option<&ManagedCluster>) -> Wish {
+    pub(crate) fn intent(&self, addon: &str, cluster: Option<&ManagedCluster>) -> Intent {
         let Some(cluster) = cluster.filter(|cluster| cluster.metadata.deletion_timestamp.is_none())
         else {
-            return Wish::Absent;
+            return Intent::Absent;
         };
         let annotation = |key| cluster.annotations().get(key).map_or("", String::as_str);
         match self {
             _ if annotation(names::DISABLED_ADDONS).split(',').any(|name| name.trim() == addon) => {
-                Wish::Absent
+                Intent::Absent
             }
             _ if annotation(names::NO_AUTOMATIC_INSTALL).eq_ignore_ascii_case("true") => {
-                Wish::Indifferent
+                Intent::Indifferent
             }
-            Self::Manual => Wish::Indifferent,
-            Self::Selector(selector) if !selector.matches(cluster.labels()) => Wish::Absent,
-            Self::All | Self::Selector(_) => Wish::Present,
+            Self::Manual => Intent::Indifferent,
+            Self::Selector(selector) if !selector.matches(cluster.labels()) => Intent::Absent,
+            Self::All | Self::Selector(_) => Intent::Present,
         }
     }
 }
@@ -53,34 +53,34 @@ mod tests {
 
     use super::*;
 
-    fn wish(install: &Install, metadata: Value) -> Wish {
+    fn intent(install: &Install, metadata: Value) -> Intent {
         let cluster = serde_json::from_value(json!({"metadata": metadata, "spec": {}})).unwrap();
-        install.wish("logs", Some(&cluster))
+        install.intent("logs", Some(&cluster))
     }
 
     #[test]
     fn a_selector_follows_the_labels() {
         let prod = Install::Selector(Selector::from_iter([("env", "prod")]));
-        assert_eq!(wish(&prod, json!({"labels": {"env": "prod"}})), Wish::Present);
-        assert_eq!(wish(&prod, json!({"labels": {"env": "test"}})), Wish::Absent);
-        assert_eq!(wish(&Install::Manual, json!({})), Wish::Indifferent);
+        assert_eq!(intent(&prod, json!({"labels": {"env": "prod"}})), Intent::Present);
+        assert_eq!(intent(&prod, json!({"labels": {"env": "test"}})), Intent::Absent);
+        assert_eq!(intent(&Install::Manual, json!({})), Intent::Indifferent);
     }
 
     #[test]
     fn a_cluster_opts_out_of_one_add_on_or_of_all_automation() {
         let annotated =
-            |key: &str, value: &str| wish(&Install::All, json!({"annotations": {key: value}}));
-        assert_eq!(annotated(names::DISABLED_ADDONS, "metrics, logs"), Wish::Absent);
-        assert_eq!(annotated(names::DISABLED_ADDONS, "logs-2"), Wish::Present);
-        assert_eq!(annotated(names::NO_AUTOMATIC_INSTALL, "True"), Wish::Indifferent);
+            |key: &str, value: &str| intent(&Install::All, json!({"annotations": {key: value}}));
+        assert_eq!(annotated(names::DISABLED_ADDONS, "metrics, logs"), Intent::Absent);
+        assert_eq!(annotated(names::DISABLED_ADDONS, "logs-2"), Intent::Present);
+        assert_eq!(annotated(names::NO_AUTOMATIC_INSTALL, "True"), Intent::Indifferent);
     }
 
     #[test]
     fn a_cluster_that_leaves_loses_what_was_installed() {
-        assert_eq!(Install::All.wish("logs", None), Wish::Absent);
+        assert_eq!(Install::All.intent("logs", None), Intent::Absent);
         assert_eq!(
-            wish(&Install::All, json!({"deletionTimestamp": "2030-01-01T00:00:00Z"})),
-            Wish::Absent
+            intent(&Install::All, json!({"deletionTimestamp": "2030-01-01T00:00:00Z"})),
+            Intent::Absent
         );
     }
 }

@@ -7,16 +7,16 @@ use futures::{StreamExt, stream};
 use kubework_manager::controller::Priority;
 
 use crate::client::{ApiError, Call};
-use crate::context::Shared;
-use crate::memory::Memory;
+use crate::context::AgentContext;
 use crate::model::key::Key;
 use crate::model::observation::Observation;
 use crate::plan::{Departure, ObjectStep, RecordStep, RecordVerb};
+use crate::state::WorkState;
 
 /// How many objects of one work are written at once.
 const CONCURRENT_WRITES: usize = 8;
 
-pub async fn record(agent: &Shared, step: &RecordStep) -> Result<(), ApiError> {
+pub async fn record(agent: &AgentContext, step: &RecordStep) -> Result<(), ApiError> {
     let (collection, metadata) = (agent.records.collection(), &step.record.metadata);
     let name = metadata.name.as_deref().unwrap_or_default();
     let path = collection.path_of(name);
@@ -37,7 +37,7 @@ pub async fn record(agent: &Shared, step: &RecordStep) -> Result<(), ApiError> {
 }
 
 /// Writes another work's record, and has that work take notice.
-pub async fn other_record(agent: &Shared, step: &RecordStep) -> Result<(), ApiError> {
+pub async fn other_record(agent: &AgentContext, step: &RecordStep) -> Result<(), ApiError> {
     let result = record(agent, step).await;
     let name = step.record.metadata.name.as_deref().unwrap_or_default();
     agent.queue.add(Key::of_record(&agent.settings.hub_hash, name), Priority::Urgent);
@@ -47,14 +47,14 @@ pub async fn other_record(agent: &Shared, step: &RecordStep) -> Result<(), ApiEr
 /// Writes objects. One failure does not stop the others: each goes into that object's history,
 /// where the next plan finds it. A step that has gone stale stops all that follow.
 pub async fn objects(
-    agent: &Shared,
+    agent: &AgentContext,
     key: &Key,
     seen: &Observation,
-    memory: &mut Memory,
+    state: &mut WorkState,
     waves: Vec<Vec<ObjectStep>>,
 ) {
     for wave in waves {
-        let subscriptions = &memory.subscriptions;
+        let subscriptions = &state.subscriptions;
         let count = wave.len();
         let fresh = wave.into_iter().take_while(|step| !is_stale(agent, key, seen, step));
         let writes = stream::iter(fresh).map(|step| async move {
@@ -66,9 +66,9 @@ pub async fn objects(
         let was_stopped = results.len() < count;
         for (step, result) in results.into_iter().flatten() {
             if let (Some(Departure::Retained(why)), Ok(_)) = (&step.departure, &result) {
-                memory.retained.push(format!("{} stays: {why}", step.address.id));
+                state.retained.push(format!("{} stays: {why}", step.address.id));
             }
-            let history = memory.objects.entry(step.address.id.clone()).or_default();
+            let history = state.objects.entry(step.address.id.clone()).or_default();
             object::remember(agent, seen, history, &step, result);
         }
         if was_stopped {
@@ -77,7 +77,7 @@ pub async fn objects(
     }
 }
 
-fn is_stale(agent: &Shared, key: &Key, seen: &Observation, step: &ObjectStep) -> bool {
+fn is_stale(agent: &AgentContext, key: &Key, seen: &Observation, step: &ObjectStep) -> bool {
     let works = agent.works.lock();
     let own = match key {
         Key::Work(name) => works.get(name).map(|work| work.spec_digest),

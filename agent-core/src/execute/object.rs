@@ -7,10 +7,10 @@ use serde_json::Value;
 
 use super::requests::{Outcome, Sender, apply};
 use crate::client::{Answer, ApiError};
-use crate::context::Shared;
+use crate::context::AgentContext;
 use crate::model::address::{Address, is_secret};
 use crate::model::backoff::{self, Backoff, later};
-use crate::model::history::{Fight, History, Setback};
+use crate::model::history::{Failure, Fight, History};
 use crate::model::left_behind;
 use crate::model::object::Object;
 use crate::model::observation::Observation;
@@ -33,7 +33,7 @@ pub enum Effect {
 }
 
 pub async fn write(
-    agent: &Shared,
+    agent: &AgentContext,
     subscription: &Subscription,
     step: &ObjectStep,
 ) -> Result<Effect, ApiError> {
@@ -106,7 +106,7 @@ fn fit_for_status(mut warnings: Vec<String>, address: &Address) -> Vec<String> {
 
 /// Puts a write's result into its object's history, and tells people what they should know.
 pub fn remember(
-    agent: &Shared,
+    agent: &AgentContext,
     seen: &Observation,
     history: &mut History,
     step: &ObjectStep,
@@ -120,18 +120,20 @@ pub fn remember(
                 error.is_outdated() || (error.says_absent() && !error.lacks_namespace());
             history.outdated += u32::from(is_outdated);
             if !is_outdated || history.outdated > MOST_OUTDATED {
-                let setback = setback(history.setback_of(&step.action), step, error);
-                if setback.failures == 1 && !setback.is_conflict {
+                let failure = failure(history.failure_of(&step.action), step, error);
+                if failure.failures == 1 && !failure.is_conflict {
                     let verb =
                         if matches!(step.action, Action::Delete(_)) { "delete" } else { "write" };
-                    agent.tell.failure(seen, format!("cannot {verb} {id}: {}", setback.message));
+                    agent
+                        .telemetry
+                        .failure(seen, format!("cannot {verb} {id}: {}", failure.message));
                 }
-                history.set_setback(&step.action, Some(setback));
+                history.set_failure(&step.action, Some(failure));
             }
             return;
         }
     };
-    history.set_setback(&step.action, None);
+    history.set_failure(&step.action, None);
     match (effect, &step.action) {
         (Effect::Probed(answer), _) => history.probe = Some((step.attempt, answer)),
         (Effect::Written(object, warnings), Action::Apply(application)) => {
@@ -141,7 +143,7 @@ pub fn remember(
         (Effect::Written(..), _) => match &step.departure {
             Some(Departure::Released) => tracing::info!(object = %id, "released"),
             Some(Departure::Retained(why)) => {
-                agent.tell.retained(seen, format!("{id} stays: {why}"))
+                agent.telemetry.retained(seen, format!("{id} stays: {why}"))
             }
             _ => tracing::debug!(object = %id, "updated the metadata"),
         },
@@ -150,10 +152,10 @@ pub fn remember(
     if let Some(repair) = &step.repair {
         let fight = *history.fight.insert(Fight::after_repair(history.fight, Timestamp::now()));
         if let Repair::Drift(what) = repair {
-            agent.tell.repair(seen, format!("{id} {what}, and was put right"));
+            agent.telemetry.repair(seen, format!("{id} {what}, and was put right"));
         }
         if fight.is_open() {
-            agent.tell.fight(
+            agent.telemetry.fight(
                 seen,
                 format!("{id} {} again and again, so repairs are spaced out", repair.description()),
             );
@@ -161,16 +163,16 @@ pub fn remember(
     }
 }
 
-fn setback(earlier: Option<&Setback>, step: &ObjectStep, error: ApiError) -> Setback {
+fn failure(earlier: Option<&Failure>, step: &ObjectStep, error: ApiError) -> Failure {
     let is_conflict = error.is_outdated();
-    let is_same = |it: &&Setback| it.attempt == step.attempt && it.is_conflict == is_conflict;
+    let is_same = |it: &&Failure| it.attempt == step.attempt && it.is_conflict == is_conflict;
     let earlier_failures = earlier.filter(is_same).map_or(0, |earlier| earlier.failures);
     let backoff = match &error {
         error if error.is_field_conflict() => backoff::CONFLICT,
         error if error.is_invalid() => backoff::INVALID,
         _ => Backoff::TRANSIENT,
     };
-    Setback {
+    Failure {
         attempt: step.attempt,
         message: error.message,
         is_conflict,

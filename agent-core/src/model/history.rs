@@ -17,9 +17,9 @@ const TRUCE_SECONDS: i64 = 20;
 #[derive(Clone, Debug, Default)]
 pub struct History {
     pub receipt: Option<Receipt>,
-    pub setback: Option<Setback>,
+    pub failure: Option<Failure>,
     /// Apart, since a Namespace or CRD can be due a mark and another write at once.
-    pub mark_setback: Option<Setback>,
+    pub mark_failure: Option<Failure>,
     pub fight: Option<Fight>,
     /// The places of the additions that the last repair removed, and when that was.
     pub undone: Option<(Vec<Digest>, Timestamp)>,
@@ -36,8 +36,8 @@ pub struct History {
 }
 
 impl History {
-    pub fn forget_setbacks(&mut self) {
-        (self.setback, self.mark_setback) = (None, None);
+    pub fn forget_failures(&mut self) {
+        (self.failure, self.mark_failure) = (None, None);
     }
 }
 
@@ -61,7 +61,7 @@ pub struct Stamp {
 
 /// A write that failed.
 #[derive(Clone, Debug)]
-pub struct Setback {
+pub struct Failure {
     /// Of what was tried. Trying something else need not wait.
     pub attempt: Digest,
     pub message: String,

@@ -4,13 +4,13 @@ use super::object::Object;
 
 /// An object, or its absence.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Sighting {
+pub enum Live {
     Present(Object),
     /// With its last state, if the watch carried that.
     Absent(Option<Object>),
 }
 
-impl Sighting {
+impl Live {
     pub fn present(&self) -> Option<&Object> {
         match self {
             Self::Present(live) => Some(live),

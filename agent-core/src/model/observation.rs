@@ -17,7 +17,7 @@ use super::digest::Digest;
 use super::history::History;
 use super::ignored::Ignored;
 use super::inventory::Inventory;
-use super::live::Sighting;
+use super::live::Live;
 use super::neighbours::{Dependents, Neighbours};
 use super::object::{Object, Owner};
 use super::statement::Statement;
@@ -186,8 +186,8 @@ impl Listed {
 #[derive(Clone, Debug)]
 pub struct Target {
     pub address: Address,
-    pub live: Result<Sighting, String>,
-    pub wish: Result<Wish, Fault>,
+    pub live: Result<Live, String>,
+    pub desired: Result<Desired, Fault>,
     pub access: Access,
     pub rivals: Vec<Rival>,
     pub history: History,
@@ -216,7 +216,7 @@ impl Target {
     pub fn readable(&self) -> Option<&Object> {
         match (&self.live, &self.access) {
             (_, Access::Denied { may_read: false, .. }) => None,
-            (Ok(Sighting::Present(object)), _) => Some(object),
+            (Ok(Live::Present(object)), _) => Some(object),
             _ => None,
         }
     }
@@ -224,7 +224,7 @@ impl Target {
 
 /// What a manifest asks for.
 #[derive(Clone, Debug)]
-pub struct Wish {
+pub struct Desired {
     pub statement: Statement,
     pub strategy: Strategy,
     /// For digests of a Secret. More people can read records than Secrets, and the work's UID,
@@ -232,7 +232,7 @@ pub struct Wish {
     pub salt: Option<String>,
 }
 
-impl Wish {
+impl Desired {
     pub fn of(work: &Work, manifest: &Manifest, id: &ResourceIdentifier) -> Result<Self, Fault> {
         let statement = Statement::new(manifest, !id.namespace.is_empty())?;
         let salt = work.resource.metadata.uid.clone().filter(|_| is_secret(id));
@@ -343,7 +343,7 @@ pub enum Writer {
 #[derive(Clone, Debug)]
 pub struct Leaving {
     pub address: Address,
-    pub live: Result<Sighting, String>,
+    pub live: Result<Live, String>,
     /// The options of its manifest, if the spec still has one.
     pub options: Option<ManifestOptions>,
     pub neighbours: Neighbours,

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use kubework_api::ResourceIdentifier;
 use kubework_rules::retention::holds;
 
-use super::{Looker, dependencies, listed, others};
+use super::{Reader, dependencies, listed, others};
 use crate::client::ApiError;
 use crate::model::address::{Address, holders_of, is_crd};
 use crate::model::left_behind;
@@ -15,13 +15,13 @@ use crate::model::object::{Object, text};
 use crate::model::observation::{Observation, Work};
 
 pub async fn around(
-    looker: &Looker<'_>,
+    reader: &Reader<'_>,
     object: &ResourceIdentifier,
 ) -> Result<Vec<Holder>, ApiError> {
     let mut holders = Vec::new();
     for address in holders_of(object) {
-        if let Some(live) = looker.holder(&address).await? {
-            holders.push(Holder { history: looker.history(&address.id), address, live });
+        if let Some(live) = reader.holder(&address).await? {
+            holders.push(Holder { history: reader.history(&address.id), address, live });
         }
     }
     Ok(holders)
@@ -33,12 +33,12 @@ pub async fn around(
 /// leaves the last. So they are read in that order; the list counts as read when the holder is
 /// deleted, since that names its version.
 pub async fn tenants(
-    looker: &Looker<'_>,
+    reader: &Reader<'_>,
     seen: &Observation,
     holder: &ResourceIdentifier,
     live: &Object,
 ) -> Result<Vec<Tenant>, ApiError> {
-    let agent = looker.agent;
+    let agent = reader.agent;
     let listings = match is_crd(holder) {
         true => agent
             .works
@@ -47,27 +47,27 @@ pub async fn tenants(
         false => agent.works.lock().listings_in(&holder.name),
     };
     let mut by_work = BTreeMap::<_, Vec<_>>::new();
-    for listing in listings.iter().filter(|listing| !looker.is_own(&listing.work)) {
+    for listing in listings.iter().filter(|listing| !reader.is_own(&listing.work)) {
         by_work.entry(&listing.work).or_default().push(listing);
     }
     let mut by_record = BTreeMap::new();
     for (name, listings) in by_work {
-        let Some(work) = looker.other_work(name).filter(|work| !work.is_deleting()) else {
+        let Some(work) = reader.other_work(name).filter(|work| !work.is_deleting()) else {
             continue;
         };
-        if lists_inside(looker, seen, holder, &work, &listings).await? {
-            by_record.insert(looker.record_name_of(name), Some(work));
+        if lists_inside(reader, seen, holder, &work, &listings).await? {
+            by_record.insert(reader.record_name_of(name), Some(work));
         }
     }
     for name in agent.records.tenants_of(&holder.name) {
         by_record.entry(name.to_string()).or_default();
     }
-    by_record.remove(&agent.record_name(looker.key));
+    by_record.remove(&agent.record_name(reader.key));
 
     let needed = seen.work.as_ref().map(|work| dependencies::all_of(&agent.works.lock(), work));
     let tenant = |(name, lister): (String, Option<Work>)| {
         let stored = agent.records.get(&name);
-        let presence = stored.as_ref().map_or(Presence::Live, |it| looker.presence(&name, it));
+        let presence = stored.as_ref().map_or(Presence::Live, |it| reader.presence(&name, it));
         let record = stored.and_then(|stored| stored.decode().ok());
         let work = record.as_ref().map(|record| record.spec.manifest_work_name.clone());
         let work = work.or_else(|| Some(lister.as_ref()?.name().to_owned()))?;
@@ -83,7 +83,7 @@ pub async fn tenants(
 
 /// Where there is no telling, a manifest is taken to count.
 async fn lists_inside(
-    looker: &Looker<'_>,
+    reader: &Reader<'_>,
     seen: &Observation,
     holder: &ResourceIdentifier,
     work: &Work,
@@ -93,9 +93,9 @@ async fn lists_inside(
         let Some(manifest) = work.resource.spec.workload.manifests.get(listing.ordinal) else {
             return Ok(true);
         };
-        let Ok(address) = listed::resolve(looker, seen, manifest).await else { return Ok(true) };
+        let Ok(address) = listed::resolve(reader, seen, manifest).await else { return Ok(true) };
         // The manifest of a cluster-scoped object may have a namespace too.
-        if holds(holder, &address.id) && others::has_standing(looker, work, &address).await? {
+        if holds(holder, &address.id) && others::has_standing(reader, work, &address).await? {
             return Ok(true);
         }
     }
@@ -104,7 +104,7 @@ async fn lists_inside(
 
 /// The objects on a holder's list of what was left behind, unless they have gone or are going.
 pub async fn left_in(
-    looker: &Looker<'_>,
+    reader: &Reader<'_>,
     holder: &ResourceIdentifier,
     live: &Object,
 ) -> Vec<Result<Option<Object>, String>> {
@@ -113,13 +113,13 @@ pub async fn left_in(
     };
     let mut objects = Vec::new();
     for address in addresses.into_iter().filter(|address| holds(holder, &address.id)) {
-        objects.push(lasting(looker, address).await.map_err(|error| error.message));
+        objects.push(lasting(reader, address).await.map_err(|error| error.message));
     }
     objects
 }
 
-async fn lasting(looker: &Looker<'_>, mut address: Address) -> Result<Option<Object>, ApiError> {
-    let Some(served) = looker.served(&address, None).await? else { return Ok(None) };
+async fn lasting(reader: &Reader<'_>, mut address: Address) -> Result<Option<Object>, ApiError> {
+    let Some(served) = reader.served(&address, None).await? else { return Ok(None) };
     address.version = served.version;
-    Ok(looker.look(&address).await?.lasting())
+    Ok(reader.read(&address).await?.lasting())
 }

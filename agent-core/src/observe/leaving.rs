@@ -7,11 +7,11 @@ use kubework_api::options::ManifestOptions;
 use kubework_api::{ResourceIdentifier, ResourceMeta};
 use kubework_rules::retention::{holds, is_holder, manifest_options};
 
-use super::{CONCURRENT_READS, Looker, holders, listed, others};
+use super::{CONCURRENT_READS, Reader, holders, listed, others};
 use crate::client::ApiError;
 use crate::model::address::Address;
 use crate::model::deferral;
-use crate::model::live::Sighting;
+use crate::model::live::Live;
 use crate::model::neighbours::Neighbours;
 use crate::model::observation::{Leaving, Listed, Observation};
 
@@ -23,7 +23,7 @@ fn recorded(seen: &Observation, is_leaving: impl Fn(&ResourceIdentifier) -> bool
 }
 
 /// The recorded objects whose manifests have left the spec.
-pub async fn dropped(looker: &Looker<'_>, seen: &Observation) -> Vec<Leaving> {
+pub async fn dropped(reader: &Reader<'_>, seen: &Observation) -> Vec<Leaving> {
     let (resolved, unresolved): (Vec<_>, Vec<_>) =
         seen.listed.iter().partition(|listed| listed.target.is_ok());
     let wanted: HashSet<_> =
@@ -31,7 +31,7 @@ pub async fn dropped(looker: &Looker<'_>, seen: &Observation) -> Vec<Leaving> {
     let is_wanted = |id: &ResourceIdentifier| {
         wanted.contains(id) || unresolved.iter().any(|listed| may_mean(&listed.meta, id))
     };
-    all(looker, seen, recorded(seen, |id| !is_wanted(id))).await
+    all(reader, seen, recorded(seen, |id| !is_wanted(id))).await
 }
 
 /// Whether a manifest that could not be resolved may still stand for a recorded object. A mistyped
@@ -48,11 +48,11 @@ fn may_mean(manifest: &ResourceMeta, object: &ResourceIdentifier) -> bool {
 
 /// Every object of a work that is being taken down. That includes listed ones that are not on
 /// record: Open Cluster Management's agent writes an object first and records it afterwards.
-pub async fn everything(looker: &Looker<'_>, seen: &Observation) -> Vec<Leaving> {
+pub async fn everything(reader: &Reader<'_>, seen: &Observation) -> Vec<Leaving> {
     let mut candidates = recorded(seen, |_| true);
     for manifest in seen.work.iter().flat_map(|work| &work.resource.spec.workload.manifests) {
         let options = Some(manifest_options(manifest.annotations()).0);
-        if let Ok(Address { id, version }) = listed::resolve(looker, seen, manifest).await {
+        if let Ok(Address { id, version }) = listed::resolve(reader, seen, manifest).await {
             candidates.entry(id).or_insert((version, None)).1 = options;
             continue;
         }
@@ -60,19 +60,19 @@ pub async fn everything(looker: &Looker<'_>, seen: &Observation) -> Vec<Leaving>
         let meant = candidates.iter_mut().filter(|(id, _)| may_mean(&meta, id));
         meant.for_each(|(_, (_, known))| *known = known.or(options));
     }
-    all(looker, seen, candidates).await
+    all(reader, seen, candidates).await
 }
 
-async fn all(looker: &Looker<'_>, seen: &Observation, candidates: Candidates) -> Vec<Leaving> {
+async fn all(reader: &Reader<'_>, seen: &Observation, candidates: Candidates) -> Vec<Leaving> {
     let looks = stream::iter(candidates).map(|(id, (version, options))| async move {
         let mut leaving = Leaving {
-            history: looker.history(&id),
+            history: reader.history(&id),
             address: Address { id, version },
-            live: Ok(Sighting::Absent(None)),
+            live: Ok(Live::Absent(None)),
             options,
             neighbours: Neighbours::default(),
         };
-        if let Err(error) = look_into(looker, seen, &mut leaving).await {
+        if let Err(error) = look_into(reader, seen, &mut leaving).await {
             leaving.live = Err(error.message);
         }
         leaving
@@ -81,33 +81,33 @@ async fn all(looker: &Looker<'_>, seen: &Observation, candidates: Candidates) ->
 }
 
 async fn look_into(
-    looker: &Looker<'_>,
+    reader: &Reader<'_>,
     seen: &Observation,
     leaving: &mut Leaving,
 ) -> Result<(), ApiError> {
-    let Some(served) = looker.served(&leaving.address, seen.owner().as_ref()).await? else {
+    let Some(served) = reader.served(&leaving.address, seen.owner().as_ref()).await? else {
         return Ok(());
     };
     leaving.address.version = served.version;
-    let (address, sighting) = (&leaving.address, looker.look(&leaving.address).await?);
-    leaving.live = Ok(sighting.clone());
-    let (Sighting::Present(live), Some(owner)) = (&sighting, seen.owner()) else { return Ok(()) };
+    let (address, live) = (&leaving.address, reader.read(&leaving.address).await?);
+    leaving.live = Ok(live.clone());
+    let (Live::Present(live), Some(owner)) = (&live, seen.owner()) else { return Ok(()) };
 
     // Only what can make a difference is read.
     let (id, neighbours) = (&address.id, &mut leaving.neighbours);
     let may_delete = live.is_owned_by(&owner) || deferral::is_marked(live);
-    neighbours.co_owners = others::co_owners(looker, id, &served.kind, live, &owner).await?;
+    neighbours.co_owners = others::co_owners(reader, id, &served.kind, live, &owner).await?;
     if may_delete && neighbours.co_owners.is_empty() {
-        neighbours.listers = others::listers(looker, address, &served.kind, live).await?;
+        neighbours.listers = others::listers(reader, address, &served.kind, live).await?;
         let is_used = || seen.listed.iter().any(|listed| holds(id, &listed.meta.identifier()));
         if is_holder(id) && !live.is_terminating() && !is_used() {
-            neighbours.tenants = holders::tenants(looker, seen, id, live).await?;
-            neighbours.left_behind = holders::left_in(looker, id, live).await;
+            neighbours.tenants = holders::tenants(reader, seen, id, live).await?;
+            neighbours.left_behind = holders::left_in(reader, id, live).await;
         }
     }
     let was_written = seen.inventory.entries.get(id).is_some_and(|entry| entry.was_written());
     if was_written && live.owners().is_empty() && !live.is_terminating() {
-        neighbours.holders = holders::around(looker, id).await?;
+        neighbours.holders = holders::around(reader, id).await?;
     }
     Ok(())
 }

@@ -8,14 +8,14 @@ use kubework_api::{Manifest, ResourceIdentifier};
 use kubework_rules::retention::manifest_options;
 use kubework_rules::{health, kinds};
 
-use super::{CONCURRENT_READS, Looker, autoscalers, others};
+use super::{CONCURRENT_READS, Reader, autoscalers, others};
 use crate::model::address::{Address, definition_of};
 use crate::model::history::History;
 use crate::model::inventory::{Entry, Note};
-use crate::model::live::Sighting;
+use crate::model::live::Live;
 use crate::model::object::Object;
 use crate::model::observation::{
-    Access, Binding, Listed, Observation, Strategy, Target, Wish, Work,
+    Access, Binding, Desired, Listed, Observation, Strategy, Target, Work,
 };
 use crate::spoke::ResourceType;
 
@@ -26,20 +26,20 @@ const CRD_POLL: Duration = Duration::from_millis(50);
 
 /// Every manifest of the work, and whether any object's absence is a guess.
 pub async fn all(
-    looker: &Looker<'_>,
+    reader: &Reader<'_>,
     seen: &Observation,
     work: &Work,
     may_guess: bool,
 ) -> (Vec<Listed>, bool) {
     let manifests = &work.resource.spec.workload.manifests;
     let looks =
-        stream::iter(0..manifests.len()).map(|ordinal| one(looker, seen, work, ordinal, may_guess));
+        stream::iter(0..manifests.len()).map(|ordinal| one(reader, seen, work, ordinal, may_guess));
     let (listed, guesses): (Vec<_>, Vec<bool>) = looks.buffered(CONCURRENT_READS).unzip().await;
     (listed, guesses.contains(&true))
 }
 
 async fn one(
-    looker: &Looker<'_>,
+    reader: &Reader<'_>,
     seen: &Observation,
     work: &Work,
     ordinal: usize,
@@ -48,39 +48,39 @@ async fn one(
     let manifest = &work.resource.spec.workload.manifests[ordinal];
     let (options, bad_option) = manifest_options(manifest.annotations());
     let mut meta = Listed::meta_of(manifest, ordinal);
-    let address = match resolve(looker, seen, manifest).await {
+    let address = match resolve(reader, seen, manifest).await {
         Ok(address) => address,
         Err(cause) => return (Listed { meta, options, target: Err(cause) }, false),
     };
     meta.resource.clone_from(&address.id.resource);
     meta.namespace.clone_from(&address.id.namespace);
 
-    let wish = match bad_option {
+    let desired = match bad_option {
         Some(error) => Err(error.to_string().into()),
-        None => Wish::of(work, manifest, &address.id),
+        None => Desired::of(work, manifest, &address.id),
     };
     if matches!(
-        &wish,
-        Ok(Wish { strategy: Strategy::ServerSide { ignored: Some(_), .. }, .. }) | Err(_)
+        &desired,
+        Ok(Desired { strategy: Strategy::ServerSide { ignored: Some(_), .. }, .. }) | Err(_)
     ) {
         // That may have run the author's expressions, and many manifests may follow.
         tokio::task::yield_now().await;
     }
-    let sharing = others::sharing(looker, work, &meta, &address).await;
+    let sharing = others::sharing(reader, work, &meta, &address).await;
     let is_shared = sharing.as_ref().is_ok_and(|sharing| sharing.is_shared);
     let is_recorded = seen.inventory.entries.get(&address.id).is_some_and(Entry::is_known);
     let is_created_plainly =
-        matches!(&wish, Ok(Wish { strategy: Strategy::Update | Strategy::CreateOnly, .. }));
+        matches!(&desired, Ok(Desired { strategy: Strategy::Update | Strategy::CreateOnly, .. }));
     // A wrong guess stays on record, where it looks like a creation that was interrupted.
     let adopts = work.adopt(Some(options)) == Adopt::Always;
     let is_guess = may_guess
         && is_created_plainly
         && adopts
         && !(is_recorded || is_shared)
-        && !looker.subscribe(&address).await.is_known();
-    let live = if is_guess { Ok(Sighting::Absent(None)) } else { looker.look(&address).await };
+        && !reader.subscribe(&address).await.is_known();
+    let live = if is_guess { Ok(Live::Absent(None)) } else { reader.read(&address).await };
     let mut live = live.map_err(|error| format!("cannot read the object: {error}"));
-    let access = looker.agent.permissions.review(looker.key, work, &address).await;
+    let access = reader.agent.permissions.review(reader.key, work, &address).await;
     let (access, rivals) = match (access, sharing) {
         (Ok(access), Ok(sharing)) => (access, sharing.rivals),
         (Err(error), _) | (_, Err(error)) => {
@@ -90,26 +90,26 @@ async fn one(
         }
     };
     let was_found = match &live {
-        Ok(Sighting::Present(live)) if !is_recorded => others::was_found(looker, &address.id, live),
+        Ok(Live::Present(live)) if !is_recorded => others::was_found(reader, &address.id, live),
         _ => false,
     };
-    let history = looker.history(&address.id);
+    let history = reader.history(&address.id);
     let note = seen.inventory.entries.get(&address.id).and_then(|entry| entry.note.as_ref());
-    let present = live.as_ref().ok().and_then(Sighting::present);
-    let has_autoscaler = match (&wish, present) {
-        (Ok(wish), Some(live)) => autoscalers::has_one(looker, work, wish, note, live).await,
+    let present = live.as_ref().ok().and_then(Live::present);
+    let has_autoscaler = match (&desired, present) {
+        (Ok(desired), Some(live)) => autoscalers::has_one(reader, work, desired, note, live).await,
         _ => false,
     };
     let target = Target {
         was_found,
-        binding: binding(looker, present).await,
-        definition: definition(looker, &address.id, note, &history).await,
+        binding: binding(reader, present).await,
+        definition: definition(reader, &address.id, note, &history).await,
         has_autoscaler,
         live,
         access,
         history,
         address,
-        wish,
+        desired,
         rivals,
     };
     (Listed { meta, options, target: Ok(target) }, is_guess)
@@ -117,7 +117,7 @@ async fn one(
 
 /// Where a manifest's object lives on this cluster.
 pub async fn resolve(
-    looker: &Looker<'_>,
+    reader: &Reader<'_>,
     seen: &Observation,
     manifest: &Manifest,
 ) -> Result<Address, String> {
@@ -133,7 +133,7 @@ pub async fn resolve(
         return Err(format!("{bad:?} cannot be the name of an object or a namespace"));
     }
     let ResourceType { version, resource, namespaced, .. } =
-        resource_type(looker, seen, manifest).await?;
+        resource_type(reader, seen, manifest).await?;
     let namespace = if namespaced { manifest.namespace() } else { "" };
     if namespaced && namespace.is_empty() {
         return Err(format!("a {kind} needs a metadata.namespace"));
@@ -145,18 +145,18 @@ pub async fn resolve(
 }
 
 async fn resource_type(
-    looker: &Looker<'_>,
+    reader: &Reader<'_>,
     seen: &Observation,
     manifest: &Manifest,
 ) -> Result<ResourceType, String> {
     let (group, kind, api_version) = (manifest.group(), manifest.kind(), manifest.api_version());
     loop {
-        match looker.agent.discovery.by_kind(group, manifest.version(), kind).await {
+        match reader.agent.discovery.by_kind(group, manifest.version(), kind).await {
             Ok(Some(found)) => return Ok(found),
             Ok(None) => {}
             Err(error) => return Err(format!("cannot discover {api_version}: {error}")),
         }
-        let mut receipts = looker.histories.values().filter_map(|history| history.receipt.as_ref());
+        let mut receipts = reader.histories.values().filter_map(|history| history.receipt.as_ref());
         let waited = jiff::Timestamp::now().duration_since(seen.now).unsigned_abs();
         if waited > CRD_PATIENCE || !receipts.any(|receipt| receipt.object.defines(group, kind)) {
             return Err(format!("the cluster does not serve the kind {kind} in {api_version}"));
@@ -165,13 +165,13 @@ async fn resource_type(
     }
 }
 
-async fn binding(looker: &Looker<'_>, live: Option<&Object>) -> Binding {
+async fn binding(reader: &Reader<'_>, live: Option<&Object>) -> Binding {
     let Some(class) = live.and_then(|claim| health::storage_class_to_check(claim)) else {
         return Binding::Immediate;
     };
     let id = ResourceIdentifier::new("storage.k8s.io", "storageclasses", "", class);
-    match looker.look(&Address { id, version: "v1".to_owned() }).await {
-        Ok(Sighting::Present(class)) if health::waits_for_first_consumer(&class) => {
+    match reader.read(&Address { id, version: "v1".to_owned() }).await {
+        Ok(Live::Present(class)) if health::waits_for_first_consumer(&class) => {
             Binding::WaitForFirstConsumer
         }
         Ok(_) => Binding::Immediate,
@@ -181,7 +181,7 @@ async fn binding(looker: &Looker<'_>, live: Option<&Object>) -> Binding {
 
 /// The CRD is watched for as long as its schema may be why the object is not as stated.
 async fn definition(
-    looker: &Looker<'_>,
+    reader: &Reader<'_>,
     id: &ResourceIdentifier,
     note: Option<&Note>,
     history: &History,
@@ -189,5 +189,5 @@ async fn definition(
     let was_warned = history.receipt.as_ref().is_some_and(|receipt| !receipt.warnings.is_empty());
     let has_doubt = was_warned || note.is_some_and(|note| !note.tolerated.is_empty());
     let is_custom = || kinds::built_ins().all(|kind| kind.group != id.group);
-    looker.holder(&definition_of(id).filter(|_| has_doubt && is_custom())?).await.ok().flatten()
+    reader.holder(&definition_of(id).filter(|_| has_doubt && is_custom())?).await.ok().flatten()
 }

@@ -17,24 +17,24 @@ use std::sync::Arc;
 #[cfg(test)]
 pub use self::others::rival;
 use crate::client::ApiError;
-use crate::context::Shared;
-use crate::memory::Memory;
+use crate::context::AgentContext;
 use crate::model::address::{Address, definition_of};
 use crate::model::history::History;
 use crate::model::inventory::Inventory;
 use crate::model::key::Key;
-use crate::model::live::Sighting;
+use crate::model::live::Live;
 use crate::model::neighbours::Presence;
 use crate::model::object::{Object, Owner};
 use crate::model::observation::{Observation, Work};
 use crate::plan::Purpose;
 use crate::spoke::{ResourceType, StoredRecord, Subscription};
+use crate::state::WorkState;
 
 /// How many objects of one work are read at once.
 const CONCURRENT_READS: usize = 8;
 
 /// The work and the record of `key`, without their objects.
-pub fn outline(agent: &Shared, key: &Key, now: Timestamp) -> Observation {
+pub fn outline(agent: &AgentContext, key: &Key, now: Timestamp) -> Observation {
     // First, so that the work is at least as new as the list that this vouches for.
     let hub_current_since = agent.source.current_since();
     let edits = agent.works.lock().edits.count();
@@ -47,7 +47,7 @@ pub fn outline(agent: &Shared, key: &Key, now: Timestamp) -> Observation {
     with_record(agent, key, seen)
 }
 
-fn with_record(agent: &Shared, key: &Key, seen: Observation) -> Observation {
+fn with_record(agent: &AgentContext, key: &Key, seen: Observation) -> Observation {
     let record = agent.records.get(&agent.record_name(key)).and_then(|stored| stored.decode().ok());
     Observation {
         inventory: record.as_ref().map(Inventory::of).unwrap_or_default(),
@@ -58,7 +58,11 @@ fn with_record(agent: &Shared, key: &Key, seen: Observation) -> Observation {
 
 /// The same observation after a write to the record. `None` if the record turns out to have
 /// objects that were not looked at, or is on its way out.
-pub fn after_record_write(agent: &Shared, key: &Key, seen: Observation) -> Option<Observation> {
+pub fn after_record_write(
+    agent: &AgentContext,
+    key: &Key,
+    seen: Observation,
+) -> Option<Observation> {
     let seen = with_record(agent, key, seen);
     let targets = seen.listed.iter().flat_map(|listed| &listed.target);
     let looked_at: HashSet<_> = targets.map(|target| &target.address.id).collect();
@@ -71,40 +75,40 @@ pub fn after_record_write(agent: &Shared, key: &Key, seen: Observation) -> Optio
 
 /// Adds the objects that the outline's purpose calls for, and subscribes to exactly those.
 pub async fn objects(
-    agent: &Shared,
+    agent: &AgentContext,
     key: &Key,
     seen: &mut Observation,
-    memory: &mut Memory,
+    state: &mut WorkState,
     may_guess: bool,
 ) {
-    let looker = Looker {
+    let reader = Reader {
         agent,
         key,
-        earlier: std::mem::take(&mut memory.subscriptions),
+        earlier: std::mem::take(&mut state.subscriptions),
         current: Mutex::default(),
         holders: Mutex::default(),
-        histories: &memory.objects,
+        histories: &state.objects,
     };
     match (Purpose::of(&agent.settings, seen), &seen.work) {
         (Purpose::Maintain, Some(work)) if work.is_held() => {
             seen.blocker = dependencies::blocker(&agent.works.lock(), work);
-            (seen.listed, seen.has_guesses) = listed::all(&looker, seen, work, may_guess).await;
-            seen.leaving = leaving::dropped(&looker, seen).await;
+            (seen.listed, seen.has_guesses) = listed::all(&reader, seen, work, may_guess).await;
+            seen.leaving = leaving::dropped(&reader, seen).await;
         }
         (Purpose::TakeDown, work) if seen.record.is_some() => {
             if let Some(work) = work.as_ref().filter(|work| work.is_deleting()) {
                 seen.dependents = dependencies::dependents(&agent.works.lock(), work);
             }
-            seen.leaving = leaving::everything(&looker, seen).await;
+            seen.leaving = leaving::everything(&reader, seen).await;
         }
         _ => {}
     }
-    memory.subscriptions = looker.current.into_inner();
+    state.subscriptions = reader.current.into_inner();
 }
 
 /// Reads objects for one observation, and keeps count of those that it needed.
-struct Looker<'a> {
-    agent: &'a Shared,
+struct Reader<'a> {
+    agent: &'a AgentContext,
     key: &'a Key,
     earlier: HashMap<Arc<Address>, Arc<Subscription>>,
     current: Mutex<HashMap<Arc<Address>, Arc<Subscription>>>,
@@ -113,7 +117,7 @@ struct Looker<'a> {
     histories: &'a HashMap<ResourceIdentifier, History>,
 }
 
-impl Looker<'_> {
+impl Reader<'_> {
     async fn subscribe(&self, address: &Address) -> Arc<Subscription> {
         let subscription = match self.earlier.get(address) {
             Some(subscription) => Arc::clone(subscription),
@@ -123,16 +127,16 @@ impl Looker<'_> {
         Arc::clone(current.entry(Arc::clone(subscription.address())).or_insert(subscription))
     }
 
-    async fn look(&self, address: &Address) -> Result<Sighting, ApiError> {
+    async fn read(&self, address: &Address) -> Result<Live, ApiError> {
         let subscription = self.subscribe(address).await;
-        if let Some(sighting) = subscription.cached() {
-            return Ok(sighting);
+        if let Some(live) = subscription.cached() {
+            return Ok(live);
         }
-        let sighting = subscription.fetch(&self.agent.spoke).await;
-        if sighting.as_ref().is_err_and(ApiError::is_not_found) {
+        let live = subscription.fetch(&self.agent.spoke).await;
+        if live.as_ref().is_err_and(ApiError::is_not_found) {
             self.agent.discovery.forget(address);
         }
-        sighting
+        live
     }
 
     /// A Namespace or CRD, unless it is going, or the agent may not read it and so never deletes it.
@@ -140,9 +144,9 @@ impl Looker<'_> {
         if let Some(known) = self.holders.lock().get(address) {
             return Ok(known.clone());
         }
-        let live = match self.look(address).await {
+        let live = match self.read(address).await {
             Err(error) if error.is_forbidden() => None,
-            sighting => sighting?.lasting(),
+            live => live?.lasting(),
         };
         Ok(self.holders.lock().entry(address.clone()).or_insert(live).clone())
     }

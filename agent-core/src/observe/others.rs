@@ -6,19 +6,19 @@ use std::sync::Arc;
 use kubework_api::conditions::COMPLETE;
 use kubework_api::{AppliedManifestWork, Condition, ResourceIdentifier, ResourceMeta};
 
-use super::Looker;
+use super::Reader;
 use crate::client::ApiError;
 use crate::model::address::Address;
 use crate::model::inventory::Inventory;
 use crate::model::listing::{Listing, ObjectName};
 use crate::model::neighbours::{CoOwner, Lister};
 use crate::model::object::{Object, Owner};
-use crate::model::observation::{Access, Rival, Wish, Work};
+use crate::model::observation::{Access, Desired, Rival, Work};
 use crate::spoke::StoredRecord;
 
-fn listings(looker: &Looker<'_>, id: &ResourceIdentifier, kind: &str) -> Vec<Listing> {
+fn listings(reader: &Reader<'_>, id: &ResourceIdentifier, kind: &str) -> Vec<Listing> {
     let name = ObjectName::new(&id.group, kind, &id.namespace, &id.name);
-    looker.agent.works.lock().listings_of(&name).cloned().collect()
+    reader.agent.works.lock().listings_of(&name).cloned().collect()
 }
 
 /// Who else lists a manifest's object.
@@ -28,23 +28,23 @@ pub struct Sharing {
 }
 
 pub async fn sharing(
-    looker: &Looker<'_>,
+    reader: &Reader<'_>,
     work: &Work,
     meta: &ResourceMeta,
     address: &Address,
 ) -> Result<Sharing, ApiError> {
-    let (own, mut others): (Vec<_>, Vec<_>) = listings(looker, &address.id, &meta.kind)
+    let (own, mut others): (Vec<_>, Vec<_>) = listings(reader, &address.id, &meta.kind)
         .into_iter()
-        .partition(|listing| looker.is_own(&listing.work));
+        .partition(|listing| reader.is_own(&listing.work));
     let mut sharing = Sharing { is_shared: !others.is_empty(), rivals: Vec::new() };
     others.retain(|other| own.iter().all(|own| own.digest != other.digest));
     others.sort_by(|one, other| one.work.cmp(&other.work));
     for listing in others {
-        let Some(other) = looker.other_work(&listing.work).filter(|other| !other.is_deleting())
+        let Some(other) = reader.other_work(&listing.work).filter(|other| !other.is_deleting())
         else {
             continue;
         };
-        if has_standing(looker, &other, address).await? {
+        if has_standing(reader, &other, address).await? {
             sharing.rivals.extend(rival(work, &other, &listing, meta));
         }
     }
@@ -55,7 +55,7 @@ pub fn rival(work: &Work, other: &Work, listing: &Listing, meta: &ResourceMeta) 
     // The work may have changed since the index was read.
     let manifest = other.resource.spec.workload.manifests.get(listing.ordinal);
     let manifest = manifest.filter(|m| (m.kind(), m.name()) == (&meta.kind, &meta.name))?;
-    let wish = Wish::of(other, manifest, &meta.identifier()).ok()?;
+    let desired = Desired::of(other, manifest, &meta.identifier()).ok()?;
     let is_idle = other.options.suspend
         || other.reported_applied(meta) == Some(false)
         || other.resource.condition(COMPLETE).is_some_and(Condition::is_true)
@@ -63,8 +63,8 @@ pub fn rival(work: &Work, other: &Work, listing: &Listing, meta: &ResourceMeta) 
     Some(Rival {
         work: other.name().to_owned(),
         digest: listing.digest,
-        writer: wish.strategy.writer()?,
-        statement: wish.statement,
+        writer: desired.strategy.writer()?,
+        statement: desired.statement,
         is_newer: age_rank(other) > age_rank(work),
         is_idle,
     })
@@ -72,21 +72,21 @@ pub fn rival(work: &Work, other: &Work, listing: &Listing, meta: &ResourceMeta) 
 
 /// Whether a work's executor may write an object, or the work has written it.
 pub async fn has_standing(
-    looker: &Looker<'_>,
+    reader: &Reader<'_>,
     work: &Work,
     address: &Address,
 ) -> Result<bool, ApiError> {
-    let access = looker.agent.permissions.review(looker.key, work, address).await?;
+    let access = reader.agent.permissions.review(reader.key, work, address).await?;
     let has_written = || {
-        let entry = record_of(looker, work)
+        let entry = record_of(reader, work)
             .and_then(|record| Inventory::of(&record).entries.remove(&address.id));
         entry.and_then(|entry| entry.note?.stated).is_some()
     };
     Ok(!matches!(access, Access::Denied { .. }) || has_written())
 }
 
-fn record_of(looker: &Looker<'_>, work: &Work) -> Option<AppliedManifestWork> {
-    looker.agent.records.get(&looker.record_name_of(work.name()))?.decode().ok()
+fn record_of(reader: &Reader<'_>, work: &Work) -> Option<AppliedManifestWork> {
+    reader.agent.records.get(&reader.record_name_of(work.name()))?.decode().ok()
 }
 
 /// Creation times have whole seconds, so names break ties.
@@ -96,16 +96,16 @@ fn age_rank(work: &Work) -> (Option<jiff::Timestamp>, &str) {
 
 /// The other works that list an object which is leaving this one.
 pub async fn listers(
-    looker: &Looker<'_>,
+    reader: &Reader<'_>,
     address: &Address,
     kind: &str,
     live: &Object,
 ) -> Result<Vec<Lister>, ApiError> {
     let (id, mut listers) = (&address.id, Vec::new());
-    for listing in listings(looker, id, kind).iter().filter(|it| !looker.is_own(&it.work)) {
-        let Some(other) = looker.other_work(&listing.work) else { continue };
-        let standing = has_standing(looker, &other, address).await?;
-        let record = record_of(looker, &other);
+    for listing in listings(reader, id, kind).iter().filter(|it| !reader.is_own(&it.work)) {
+        let Some(other) = reader.other_work(&listing.work) else { continue };
+        let standing = has_standing(reader, &other, address).await?;
+        let record = record_of(reader, &other);
         listers.push(Lister::of((&other, listing.ordinal), record.as_ref(), (id, live), standing));
     }
     Ok(listers)
@@ -113,19 +113,19 @@ pub async fn listers(
 
 /// The other records that own an object. A reference to one that has gone protects nothing.
 pub async fn co_owners(
-    looker: &Looker<'_>,
+    reader: &Reader<'_>,
     id: &ResourceIdentifier,
     kind: &str,
     live: &Object,
     own: &Owner,
 ) -> Result<Vec<CoOwner>, ApiError> {
-    let listers: HashSet<_> = listings(looker, id, kind).into_iter().map(|it| it.work).collect();
+    let listers: HashSet<_> = listings(reader, id, kind).into_iter().map(|it| it.work).collect();
     let mut co_owners = Vec::new();
     for owner in live.owners().into_iter().filter(|other| other.uid != own.uid) {
-        if let Some(record) = stored(looker, &owner).await? {
+        if let Some(record) = stored(reader, &owner).await? {
             co_owners.push(CoOwner {
-                presence: looker.presence(&owner.name, &record),
-                lists_it: looker.work_name_of(&owner.name).is_some_and(|it| listers.contains(it)),
+                presence: reader.presence(&owner.name, &record),
+                lists_it: reader.work_name_of(&owner.name).is_some_and(|it| listers.contains(it)),
                 owner,
             });
         }
@@ -134,23 +134,23 @@ pub async fn co_owners(
 }
 
 /// An owner's record. The cache is no proof that there is none.
-async fn stored(looker: &Looker<'_>, owner: &Owner) -> Result<Option<Arc<StoredRecord>>, ApiError> {
-    if let Some(record) = cached(looker, owner) {
+async fn stored(reader: &Reader<'_>, owner: &Owner) -> Result<Option<Arc<StoredRecord>>, ApiError> {
+    if let Some(record) = cached(reader, owner) {
         return Ok(Some(record));
     }
-    let record = looker.agent.records.fetch(&owner.name).await?;
+    let record = reader.agent.records.fetch(&owner.name).await?;
     Ok(record.filter(|record| *record.uid == owner.uid).map(Arc::new))
 }
 
-fn cached(looker: &Looker<'_>, owner: &Owner) -> Option<Arc<StoredRecord>> {
-    looker.agent.records.get(&owner.name).filter(|record| *record.uid == owner.uid)
+fn cached(reader: &Reader<'_>, owner: &Owner) -> Option<Arc<StoredRecord>> {
+    reader.agent.records.get(&owner.name).filter(|record| *record.uid == owner.uid)
 }
 
 /// Whether a work that had the object before this one found it there. Any one of them can tell,
 /// since each has taken it from the one before.
-pub fn was_found(looker: &Looker<'_>, id: &ResourceIdentifier, live: &Object) -> bool {
+pub fn was_found(reader: &Reader<'_>, id: &ResourceIdentifier, live: &Object) -> bool {
     let note = live.owners().iter().find_map(|owner| {
-        let entry = Inventory::of(&cached(looker, owner)?.decode().ok()?).entries.remove(id)?;
+        let entry = Inventory::of(&cached(reader, owner)?.decode().ok()?).entries.remove(id)?;
         entry.is_of(live).then_some(entry.note?)
     });
     note.is_some_and(|note| note.found)

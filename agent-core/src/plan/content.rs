@@ -1,4 +1,4 @@
-//! Turning a wish and a live object into requests, by strategy.
+//! Turning a desired and a live object into requests, by strategy.
 
 use std::collections::BTreeSet;
 
@@ -12,7 +12,7 @@ use crate::model::digest::Digest;
 use crate::model::history::Stamp;
 use crate::model::inventory::Note;
 use crate::model::object::Object;
-use crate::model::observation::{Fault, Strategy, Target, Wish, Work, Writer};
+use crate::model::observation::{Desired, Fault, Strategy, Target, Work, Writer};
 use crate::model::shape::Shape;
 use crate::model::statement::Statement;
 
@@ -33,8 +33,8 @@ pub struct Change {
     as_update: Option<Value>,
 }
 
-pub fn stamp(work: &Work, target: &Target, wish: &Wish) -> Stamp {
-    let writer = wish.strategy.writer();
+pub fn stamp(work: &Work, target: &Target, desired: &Desired) -> Stamp {
+    let writer = desired.strategy.writer();
     // When a work lets go of a shared object, one of those that remain has to remove the fields
     // that only it had stated. The first by name keeps track of the others for that.
     let fellows = || target.rivals.iter().filter(|rival| Some(&rival.writer) == writer.as_ref());
@@ -43,22 +43,22 @@ pub fn stamp(work: &Work, target: &Target, wish: &Wish) -> Stamp {
         target.rivals.iter().filter(|_| is_first).map(|rival| rival.digest).collect();
     let is_plain = writer == Some(Writer::Update) && target.rivals.is_empty();
     Stamp {
-        stated: wish.digest(),
-        setting: (!is_plain).then(|| Digest::of(&(writer, is_first, rivals, &wish.salt))),
+        stated: desired.digest(),
+        setting: (!is_plain).then(|| Digest::of(&(writer, is_first, rivals, &desired.salt))),
     }
 }
 
 /// How a record remembers a difference that writing does not remove.
-pub fn token(wish: &Wish, difference: &Difference) -> Digest {
-    Digest::of(&(difference.fingerprint, &wish.salt))
+pub fn token(desired: &Desired, difference: &Difference) -> Digest {
+    Digest::of(&(difference.fingerprint, &desired.salt))
 }
 
 /// The request that creates the object, and its fallbacks.
-pub fn creation(wish: &Wish) -> (Request, Fallbacks) {
-    let Strategy::ServerSide { manager, force, ignored } = &wish.strategy else {
-        return (Request::new(Verb::Create, wish.statement.body.clone()), Fallbacks::default());
+pub fn creation(desired: &Desired) -> (Request, Fallbacks) {
+    let Strategy::ServerSide { manager, force, ignored } = &desired.strategy else {
+        return (Request::new(Verb::Create, desired.statement.body.clone()), Fallbacks::default());
     };
-    let body = fields::server_side_creation(&wish.statement, ignored.as_ref());
+    let body = fields::server_side_creation(&desired.statement, ignored.as_ref());
     let without_patch = Some(Request::new(Verb::Create, body.clone()).by(manager));
     let request = Request::new(Verb::Apply { force: *force }, body).by(manager);
     (request, Fallbacks { without_patch, ..Fallbacks::default() })
@@ -67,7 +67,7 @@ pub fn creation(wish: &Wish) -> (Request, Fallbacks) {
 /// A manifest held against one live object.
 pub struct Comparison<'a> {
     pub target: &'a Target,
-    pub wish: &'a Wish,
+    pub desired: &'a Desired,
     pub live: &'a Object,
     pub note: &'a Note,
     pub conceded: Option<Conceded>,
@@ -79,7 +79,7 @@ impl<'a> Comparison<'a> {
     /// With `is_restated`, the manifest or its setting is not what was last written.
     pub fn new(
         work: &Work,
-        (target, wish): (&'a Target, &'a Wish),
+        (target, desired): (&'a Target, &'a Desired),
         live: &'a Object,
         note: &'a Note,
         is_restated: bool,
@@ -88,13 +88,14 @@ impl<'a> Comparison<'a> {
             Additions::Remove => Whose::Anybodys,
             _ => Whose::Kubectls,
         };
-        let conceded = fields::concede(&wish.statement, live, note.fields.as_ref(), &note.put_back);
-        Self { target, wish, live, note, conceded, is_restated, additions }
+        let conceded =
+            fields::concede(&desired.statement, live, note.fields.as_ref(), &note.put_back);
+        Self { target, desired, live, note, conceded, is_restated, additions }
     }
 
     /// The statement as it is enforced.
     pub fn statement(&self) -> &Statement {
-        self.conceded.as_ref().map_or(&self.wish.statement, |conceded| &conceded.statement)
+        self.conceded.as_ref().map_or(&self.desired.statement, |conceded| &conceded.statement)
     }
 
     /// The record of what is stated. A value that was conceded is no longer the work's to drop, and
@@ -102,8 +103,8 @@ impl<'a> Comparison<'a> {
     pub fn shape(&self) -> Shape {
         let conceded = self.conceded.as_ref().filter(|conceded| !conceded.values.is_empty());
         let values_only =
-            conceded.and_then(|_| fields::concede(&self.wish.statement, self.live, None, &[]));
-        Shape::of(&values_only.as_ref().map_or(&self.wish.statement, |it| &it.statement).body)
+            conceded.and_then(|_| fields::concede(&self.desired.statement, self.live, None, &[]));
+        Shape::of(&values_only.as_ref().map_or(&self.desired.statement, |it| &it.statement).body)
     }
 
     /// All that any work states for the object.
@@ -113,10 +114,10 @@ impl<'a> Comparison<'a> {
     }
 
     fn merging<T>(&self, merge: impl FnOnce(Merge<'_>) -> T) -> T {
-        let is_update = matches!(self.wish.strategy, Strategy::Update);
+        let is_update = matches!(self.desired.strategy, Strategy::Update);
         let fellows = self.target.rivals.iter();
         let fellows = fellows
-            .filter(|it| is_update || Some(&it.writer) == self.wish.strategy.writer().as_ref());
+            .filter(|it| is_update || Some(&it.writer) == self.desired.strategy.writer().as_ref());
         // Until the autoscaler first scales, the replicas are nobody else's and would fall to one.
         let replicas = json!({"spec": {"replicas": 0}});
         let is_handed_over = self.note.autoscaled && !fields::is_scaled(self.live);
@@ -148,7 +149,7 @@ impl<'a> Comparison<'a> {
 
     /// `None` under the strategies that never update.
     pub fn change(&self) -> Result<Option<Change>, Fault> {
-        Ok(match &self.wish.strategy {
+        Ok(match &self.desired.strategy {
             Strategy::CreateOnly | Strategy::ReadOnly => None,
             Strategy::Update => {
                 let fields::Revision { body, differences } =
@@ -215,14 +216,14 @@ impl<'a> Comparison<'a> {
 }
 
 /// Why this manifest must yield, if a newer work states something else for one of its fields.
-pub fn overruled(target: &Target, wish: &Wish, live: Option<&Object>) -> Option<Fault> {
-    let writer = wish.strategy.writer().filter(|writer| *writer != Writer::Create)?;
+pub fn overruled(target: &Target, desired: &Desired, live: Option<&Object>) -> Option<Fault> {
+    let writer = desired.strategy.writer().filter(|writer| *writer != Writer::Create)?;
     let mut rivals = target
         .rivals
         .iter()
         .filter(|rival| rival.is_newer && !rival.is_idle && rival.writer == writer);
     rivals.find_map(|rival| {
-        let (ours, theirs) = (&wish.statement, &rival.statement);
+        let (ours, theirs) = (&desired.statement, &rival.statement);
         let field = fields::disagreement(
             &ours.without_finalizers(),
             &theirs.without_finalizers(),
@@ -268,7 +269,7 @@ mod tests {
 
     use super::*;
     use crate::model::address::Address;
-    use crate::model::live::Sighting;
+    use crate::model::live::Live;
     use crate::model::observation::{Access, Rival};
 
     /// `stated` and `setting` for a Secret or ConfigMap, alone or beside another work's manifest.
@@ -283,19 +284,19 @@ mod tests {
         });
         let work = Work::new(serde_json::from_value(work).unwrap(), None);
         let id = serde_json::from_value(id).unwrap();
-        let wish = Wish::of(&work, &manifest.into(), &id).unwrap();
-        let rival = wish.strategy.writer().filter(|_| is_shared).map(|writer| Rival {
+        let desired = Desired::of(&work, &manifest.into(), &id).unwrap();
+        let rival = desired.strategy.writer().filter(|_| is_shared).map(|writer| Rival {
             work: "c".into(),
             digest: Digest::of_bytes(b"{}"),
-            statement: wish.statement.clone(),
+            statement: desired.statement.clone(),
             writer,
             is_newer: false,
             is_idle: false,
         });
         let target = Target {
             address: Address { id, version: "v1".into() },
-            live: Ok(Sighting::Absent(None)),
-            wish: Ok(wish.clone()),
+            live: Ok(Live::Absent(None)),
+            desired: Ok(desired.clone()),
             access: Access::Granted,
             rivals: rival.into_iter().collect(),
             history: Default::default(),
@@ -304,7 +305,7 @@ mod tests {
             definition: None,
             has_autoscaler: false,
         };
-        let Stamp { stated, setting } = stamp(&work, &target, &wish);
+        let Stamp { stated, setting } = stamp(&work, &target, &desired);
         json!([stated, setting]).to_string()
     }
 

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::{Action, Application};
-use crate::model::history::{History, Receipt, Setback};
+use crate::model::history::{Failure, History, Receipt};
 use crate::model::object::Object;
 
 impl History {
@@ -30,14 +30,14 @@ impl History {
         }
     }
 
-    pub fn setback_of(&self, action: &Action) -> Option<&Setback> {
-        if matches!(action, Action::Mark(_)) { &self.mark_setback } else { &self.setback }.as_ref()
+    pub fn failure_of(&self, action: &Action) -> Option<&Failure> {
+        if matches!(action, Action::Mark(_)) { &self.mark_failure } else { &self.failure }.as_ref()
     }
 
-    pub fn set_setback(&mut self, action: &Action, setback: Option<Setback>) {
+    pub fn set_failure(&mut self, action: &Action, failure: Option<Failure>) {
         match action {
-            Action::Mark(_) => self.mark_setback = setback,
-            _ => self.setback = setback,
+            Action::Mark(_) => self.mark_failure = failure,
+            _ => self.failure = failure,
         }
     }
 }

@@ -6,7 +6,7 @@ use kubework_rules::conditions;
 use kubework_rules::health::{self, Health};
 use serde_json::Value;
 
-use crate::model::live::Sighting;
+use crate::model::live::Live;
 use crate::model::observation::{Access, Binding, Listed, Observation, Target, Work};
 
 fn rule<'a>(work: &'a Work, target: &Target, condition: &str) -> Option<&'a ConditionRule> {
@@ -50,8 +50,8 @@ pub fn completion(seen: &Observation, work: &Work, listed: &Listed) -> Option<bo
         || work.reported_condition(&listed.meta, COMPLETE).is_some_and(Condition::is_true);
     Some(match (&target.live, &target.access) {
         (Err(_), _) | (_, Access::Denied { may_read: false, .. }) => remembered,
-        (Ok(Sighting::Present(object)), _) => holds(object),
-        (Ok(Sighting::Absent(last)), _) => remembered || last.as_deref().is_some_and(holds),
+        (Ok(Live::Present(object)), _) => holds(object),
+        (Ok(Live::Absent(last)), _) => remembered || last.as_deref().is_some_and(holds),
     })
 }
 

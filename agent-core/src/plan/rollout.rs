@@ -171,7 +171,7 @@ fn last_occurrences(seen: &Observation) -> Vec<usize> {
 
 fn repeated(listed: &Listed, last: &Listed, outcome: &Outcome) -> Outcome {
     fn body(listed: &Listed) -> Option<&serde_json::Value> {
-        Some(&listed.target.as_ref().ok()?.wish.as_ref().ok()?.statement.body)
+        Some(&listed.target.as_ref().ok()?.desired.as_ref().ok()?.statement.body)
     }
     if std::ptr::eq(listed, last) || body(listed) == body(last) {
         return outcome.clone();

@@ -10,7 +10,7 @@ use kubework_rules::health::Health;
 
 use super::OWN;
 use crate::Settings;
-use crate::model::live::Sighting;
+use crate::model::live::Live;
 use crate::model::observation::{Access, Binding, Listed, Observation, Target, Work};
 use crate::model::words::clipped;
 use crate::plan::{Outcome, Plan, Verdict};
@@ -94,7 +94,7 @@ impl Writer<'_> {
         let synced = |holds: bool, reason, message: &str| {
             Some(Condition::new(FEEDBACK_SYNCED, holds, reason, message))
         };
-        let Ok(target @ Target { live: Ok(Sighting::Present(_)), .. }) = &listed.target else {
+        let Ok(target @ Target { live: Ok(Live::Present(_)), .. }) = &listed.target else {
             return (Vec::new(), None);
         };
         let rules = self.work.config(&target.address.id).feedback_rules;
@@ -193,12 +193,12 @@ fn available(listed: &Listed, outcome: &Outcome) -> Condition {
     let unknown =
         |reason, cause: &String| Condition::new(AVAILABLE, ConditionStatus::Unknown, reason, cause);
     match listed.target.as_ref().map(|target| &target.live) {
-        Ok(Ok(Sighting::Present(_))) => {
+        Ok(Ok(Live::Present(_))) => {
             let is_readable = listed.target.iter().any(|target| target.readable().is_some());
             let remarks = if is_readable { outcome.remarks } else { Default::default() };
             Condition::new(AVAILABLE, true, reason::RESOURCE_AVAILABLE, remarks.message())
         }
-        Ok(Ok(Sighting::Absent(_))) => {
+        Ok(Ok(Live::Absent(_))) => {
             Condition::new(AVAILABLE, false, reason::RESOURCE_NOT_AVAILABLE, "it does not exist")
         }
         Ok(Err(cause)) => unknown(reason::FETCH_FAILED, cause),

@@ -9,7 +9,7 @@ use super::objects::Watch;
 use crate::client::{ApiError, Client};
 use crate::model::address::Address;
 use crate::model::key::Key;
-use crate::model::live::Sighting;
+use crate::model::live::Live;
 use crate::model::object::Object;
 
 /// How much of each object a watch carries.
@@ -157,22 +157,22 @@ impl Subscription {
     }
 
     /// What the cache knows, if anything.
-    pub fn cached(&self) -> Option<Sighting> {
+    pub fn cached(&self) -> Option<Live> {
         match &self.slot.state.lock().known {
             Known::Nothing => None,
-            Known::Present(json) => decode(json).ok().map(Sighting::Present),
+            Known::Present(json) => decode(json).ok().map(Live::Present),
             Known::Absent(last) => {
-                Some(Sighting::Absent(last.as_ref().and_then(|json| decode(json).ok())))
+                Some(Live::Absent(last.as_ref().and_then(|json| decode(json).ok())))
             }
         }
     }
 
     /// Asks the server.
-    pub async fn fetch(&self, client: &Client) -> Result<Sighting, ApiError> {
+    pub async fn fetch(&self, client: &Client) -> Result<Live, ApiError> {
         let asked = self.epoch();
         let json = client.find(self.address().path()).await?;
         self.learn(asked, json.as_deref());
-        json.map_or(Ok(Sighting::Absent(None)), |json| decode(&json).map(Sighting::Present))
+        json.map_or(Ok(Live::Absent(None)), |json| decode(&json).map(Live::Present))
     }
 
     pub fn epoch(&self) -> Epoch {

@@ -12,7 +12,7 @@ use super::deploy::Installation;
 use super::hub::{Hub, is_leaving, is_orphaning, is_owned_by};
 use super::key::Key;
 use super::write;
-use crate::install::Wish;
+use crate::install::Intent;
 use crate::works::{Existing, Place};
 
 pub(super) async fn reconcile(hub: &Hub, name: &str, cluster_name: &str) -> Result<()> {
@@ -22,8 +22,8 @@ pub(super) async fn reconcile(hub: &Hub, name: &str, cluster_name: &str) -> Resu
     let retired = hub.template_in_force(name).filter(|template| is_leaving(&**template));
     let clusters = Api::<ManagedCluster>::all(hub.client.clone());
     // The cache's word counts only if the API server agrees.
-    let wishes = async |wish| {
-        let agrees = |cluster| definition.options.install.wish(name, cluster) == wish;
+    let intends = async |intent| {
+        let agrees = |cluster| definition.options.install.intent(name, cluster) == intent;
         anyhow::Ok(
             agrees(cluster.as_deref()) && agrees(clusters.get_opt(cluster_name).await?.as_ref()),
         )
@@ -34,7 +34,7 @@ pub(super) async fn reconcile(hub: &Hub, name: &str, cluster_name: &str) -> Resu
         clean_up(hub, &api, name, cluster_name).await?;
         if let Some(hub_wide) = hub_wide.filter(|hub_wide| !is_leaving(&**hub_wide))
             && retired.is_none()
-            && wishes(Wish::Present).await?
+            && intends(Intent::Present).await?
             && still_stands(hub, &hub_wide).await?
         {
             install(&api, &hub_wide).await?;
@@ -55,7 +55,8 @@ pub(super) async fn reconcile(hub: &Hub, name: &str, cluster_name: &str) -> Resu
         let is_unwanted = match &retired {
             Some(template) => !is_orphaned(hub, template).await?,
             None => {
-                addon.annotations().contains_key(names::AUTOMATIC) && wishes(Wish::Absent).await?
+                addon.annotations().contains_key(names::AUTOMATIC)
+                    && intends(Intent::Absent).await?
             }
         };
         if is_unwanted {

@@ -92,8 +92,8 @@ fn cluster_changed(hub: &Hub, old: Option<&ManagedCluster>, new: Option<&Managed
     };
     for name in hub.names() {
         let matters = old.zip(new).zip(hub.definition(&name)).is_none_or(|((old, new), addon)| {
-            let wish = |cluster| addon.options.install.wish(&name, Some(cluster));
-            wish(old) != wish(new)
+            let intent = |cluster| addon.options.install.intent(&name, Some(cluster));
+            intent(old) != intent(new)
                 || reachability(old) != reachability(new)
                 || addon.code.cluster_changed(old, new)
         });

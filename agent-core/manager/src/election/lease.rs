@@ -9,14 +9,14 @@ use tokio::time::Instant;
 
 /// A held Lease as a candidate last saw it.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct Sighting {
+pub(super) struct Observed {
     pub(super) holder: String,
     pub(super) version: String,
     /// When it is free, on our own clock, unless it changes.
     pub(super) expires: Instant,
 }
 
-impl Sighting {
+impl Observed {
     /// What is known after reading `lease` at `now`; `None` if nobody holds it.
     pub(super) fn after(
         earlier: Option<Self>,
@@ -74,10 +74,10 @@ mod tests {
     #[test]
     fn a_lease_expires_by_its_holders_duration_from_when_we_saw_it_change() {
         let start = Instant::now();
-        let first = Sighting::after(None, Some(&lease("a", "1")), start, MINUTE);
+        let first = Observed::after(None, Some(&lease("a", "1")), start, MINUTE);
         assert_eq!(first.as_ref().unwrap().expires, start + 2 * MINUTE);
 
-        let later = |lease| Sighting::after(first.clone(), lease, start + MINUTE, MINUTE);
+        let later = |lease| Observed::after(first.clone(), lease, start + MINUTE, MINUTE);
         let (same, renewed, released) = (lease("a", "1"), lease("a", "2"), lease("", "2"));
         assert_eq!(later(Some(&same)), first);
         assert_eq!(later(None), first, "a deleted Lease is still waited out");

@@ -16,7 +16,7 @@ use kube::api::{Api, PostParams, WatchEvent, WatchParams};
 use parking_lot::RwLock;
 use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
 
-use self::lease::Sighting;
+use self::lease::Observed;
 use crate::LeaderArgs;
 
 const RELEASE_TIMEOUT: Duration = Duration::from_secs(3);
@@ -59,14 +59,14 @@ impl Elector {
     /// Waits until this replica leads.
     pub(crate) async fn acquire(&self) -> Term {
         let period = self.timing.leader_election_retry_period;
-        let mut sighting = None;
+        let mut observed = None;
         let mut last_error = String::new();
         loop {
-            let bid = timeout(self.timing.leader_election_renew_deadline, self.bid(&mut sighting));
+            let bid = timeout(self.timing.leader_election_renew_deadline, self.bid(&mut observed));
             let error = match bid.await {
                 Ok(Ok(Bid::Won(term))) => return *term,
                 Ok(Ok(Bid::HeldUntil(expiry))) => {
-                    let _ = timeout_at(expiry, self.change(sighting.as_ref())).await;
+                    let _ = timeout_at(expiry, self.change(observed.as_ref())).await;
                     continue;
                 }
                 // Another candidate was quicker.
@@ -82,12 +82,12 @@ impl Elector {
         }
     }
 
-    async fn bid(&self, sighting: &mut Option<Sighting>) -> kube::Result<Bid> {
+    async fn bid(&self, observed: &mut Option<Observed>) -> kube::Result<Bid> {
         let found = self.api.get_opt(&self.name).await?;
-        let known_holder = sighting.as_ref().map(|seen| seen.holder.clone());
+        let known_holder = observed.as_ref().map(|seen| seen.holder.clone());
         let own_duration = self.timing.leader_election_lease_duration;
-        *sighting = Sighting::after(sighting.take(), found.as_ref(), Instant::now(), own_duration);
-        if let Some(seen) = sighting
+        *observed = Observed::after(observed.take(), found.as_ref(), Instant::now(), own_duration);
+        if let Some(seen) = observed
             && seen.holder != self.identity
             && Instant::now() < seen.expires
         {
@@ -100,8 +100,8 @@ impl Elector {
     }
 
     /// Returns when the Lease may have changed, so that a release is acted on at once.
-    async fn change(&self, sighting: Option<&Sighting>) {
-        let version = sighting.map_or("0", |seen| &seen.version);
+    async fn change(&self, observed: Option<&Observed>) {
+        let version = observed.map_or("0", |seen| &seen.version);
         let params = WatchParams::default().fields(&format!("metadata.name={}", self.name));
         if let Ok(events) = self.api.watch(&params.disable_bookmarks(), version).await
             && let Some(Ok(WatchEvent::Modified(_))) = std::pin::pin!(events).next().await

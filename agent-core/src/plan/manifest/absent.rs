@@ -23,15 +23,15 @@ impl Case<'_> {
             self.decision.outcome.health = done;
             return (None, Note { failed, ..Note::default() });
         }
-        let wish = match self.wish() {
-            Ok(wish) if !matches!(wish.strategy, Strategy::ReadOnly) => wish,
+        let desired = match self.desired() {
+            Ok(desired) if !matches!(desired.strategy, Strategy::ReadOnly) => desired,
             Ok(_) => return (None, Note::default()),
             Err(fault) => {
                 self.fail(fault);
                 return (self.recorded.and_then(|entry| entry.uid.clone()), old);
             }
         };
-        let stamp = content::stamp(self.context.work, self.target, wish);
+        let stamp = content::stamp(self.context.work, self.target, desired);
         let written = self.recorded.filter(|entry| match &entry.note {
             Some(note) => note.stated == Some(stamp.stated),
             None => self.is_reported_applied(),
@@ -46,7 +46,7 @@ impl Case<'_> {
         if uid.is_some() {
             // Unless it was seen to go unfinished, it has run: twice would be worse than never.
             let has_run = last.is_none_or(|last| health::is_finished(last));
-            if has_run && readiness::cleans_itself_up(self.listed, &wish.statement.body) {
+            if has_run && readiness::cleans_itself_up(self.listed, &desired.statement.body) {
                 self.decision.outcome.health = done;
                 return (uid, Note { failed, ..note });
             }
@@ -57,7 +57,7 @@ impl Case<'_> {
         }
         if let Some(verdict) = self.hold.map(Hold::verdict) {
             self.conclude(verdict);
-        } else if let Some(fault) = content::overruled(self.target, wish, None) {
+        } else if let Some(fault) = content::overruled(self.target, desired, None) {
             self.conclude(Verdict::Failed(fault));
         } else {
             let was_there = self.context.work.reported_condition(&self.listed.meta, AVAILABLE);
@@ -65,8 +65,8 @@ impl Case<'_> {
                 && was_there.is_some_and(Condition::is_true))
                 || receipt.is_some_and(|receipt| receipt.created)
                 || self.target.history.fight.is_some();
-            let (request, fallbacks) = content::creation(wish);
-            let fields = note.fields.insert(Shape::of(&wish.statement.body)).clone();
+            let (request, fallbacks) = content::creation(desired);
+            let fields = note.fields.insert(Shape::of(&desired.statement.body)).clone();
             let application =
                 self.application((stamp, fields), self.owns(false), request, fallbacks);
             let repair = is_repair.then(|| Repair::Drift("was deleted".to_owned()));

@@ -20,9 +20,9 @@ use crate::fields::{self};
 use crate::model::digest::Digest;
 use crate::model::history::{History, Stamp};
 use crate::model::inventory::{Due, Entry};
-use crate::model::live::Sighting;
+use crate::model::live::Live;
 use crate::model::object::{Object, Owner};
-use crate::model::observation::{Access, Fault, Listed, Observation, Target, Wish, Work};
+use crate::model::observation::{Access, Desired, Fault, Listed, Observation, Target, Work};
 use crate::model::shape::Shape;
 
 /// Why a manifest may not be applied now.
@@ -88,8 +88,8 @@ pub fn decide(context: &Context<'_>, listed: &Listed, hold: Option<&Hold>) -> De
     let recorded = context.seen.inventory.entries.get(&target.address.id);
     let mut case = Case { context, listed, target, hold, recorded, due: None, decision };
     let (uid, mut note) = match &target.live {
-        Ok(Sighting::Present(live)) => (Some(live.uid().to_owned()), case.present(live)),
-        Ok(Sighting::Absent(last)) => case.absent(last.as_ref()),
+        Ok(Live::Present(live)) => (Some(live.uid().to_owned()), case.present(live)),
+        Ok(Live::Absent(last)) => case.absent(last.as_ref()),
         Err(cause) => {
             case.decision.again.soon = true;
             case.conclude(Verdict::Failed(cause.clone().into()));
@@ -138,15 +138,15 @@ pub struct Restraint {
 
 /// Holds a step back while its last try, or a fight over its object, is still fresh.
 pub fn restraint(history: &History, step: &ObjectStep, now: jiff::Timestamp) -> Option<Restraint> {
-    let setback =
-        history.setback_of(&step.action).filter(|setback| setback.attempt == step.attempt);
-    if let Some(setback) = setback.filter(|setback| now < setback.retry_at) {
-        let message = match setback.is_conflict {
+    let failure =
+        history.failure_of(&step.action).filter(|failure| failure.attempt == step.attempt);
+    if let Some(failure) = failure.filter(|failure| now < failure.retry_at) {
+        let message = match failure.is_conflict {
             true => "others keep writing it first, so it is tried again".to_owned(),
-            false => setback.message.clone(),
+            false => failure.message.clone(),
         };
-        let again = Again::at(setback.retry_at);
-        return Some(Restraint { message, is_error: !setback.is_conflict, again });
+        let again = Again::at(failure.retry_at);
+        return Some(Restraint { message, is_error: !failure.is_conflict, again });
     }
     let fight = history.fight.filter(|fight| fight.is_open() && now < fight.rest_until)?;
     let what = step.repair.as_ref()?.description();
@@ -199,11 +199,11 @@ impl<'a> Case<'a> {
         Box::new(application)
     }
 
-    fn wish(&self) -> Result<&'a Wish, Fault> {
+    fn desired(&self) -> Result<&'a Desired, Fault> {
         match &self.target.access {
             Access::Denied { message, .. } => Err(message.clone().into()),
             Access::Granted | Access::WithoutDelete => {
-                self.target.wish.as_ref().map_err(Fault::clone)
+                self.target.desired.as_ref().map_err(Fault::clone)
             }
         }
     }

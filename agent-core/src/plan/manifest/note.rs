@@ -7,13 +7,13 @@ use crate::fields::{Difference, Stored};
 use crate::model::history::{Receipt, Stamp};
 use crate::model::inventory::Note;
 use crate::model::object::Object;
-use crate::model::observation::Wish;
+use crate::model::observation::Desired;
 use crate::model::shape::Shape;
 use crate::plan::content::{self, Comparison};
 use crate::plan::readiness;
 
 impl Case<'_> {
-    pub(super) fn note_on(&mut self, live: &Object, stamped: Option<(&Wish, Stamp)>) -> Note {
+    pub(super) fn note_on(&mut self, live: &Object, stamped: Option<(&Desired, Stamp)>) -> Note {
         let same = self.recorded.filter(|entry| entry.is_of(live));
         let stored = same.and_then(|entry| entry.note.as_ref());
         let mut note = stored.cloned().unwrap_or_default();
@@ -23,15 +23,15 @@ impl Case<'_> {
             (Some(old), _) if let Some(unsaved) = unsaved.filter(|it| it.stated == old.stated) => {
                 (note.fields, note.tolerated) = (unsaved.fields.clone(), unsaved.tolerated.clone());
             }
-            (Some(old), Some((wish, stamp))) if old.stated == Some(stamp.stated) => {
-                self.complete(&mut note, wish, live, &[Stored::NoEmpty, Stored::SameQuantity]);
+            (Some(old), Some((desired, stamp))) if old.stated == Some(stamp.stated) => {
+                self.complete(&mut note, desired, live, &[Stored::NoEmpty, Stored::SameQuantity]);
             }
             // The other agent has applied this very manifest, so nothing has been dropped from it.
-            (None, Some((wish, stamp))) if same.is_some() && self.is_reported_applied() => {
+            (None, Some((desired, stamp))) if same.is_some() && self.is_reported_applied() => {
                 (note.stated, note.setting) = (Some(stamp.stated), stamp.setting);
                 self.complete(
                     &mut note,
-                    wish,
+                    desired,
                     live,
                     &[Stored::NoEmpty, Stored::SameQuantity, Stored::NoZero],
                 );
@@ -54,7 +54,7 @@ impl Case<'_> {
     /// Fills in the note of an object that an earlier agent wrote, and whose answer nobody kept.
     /// To spare every such object a write, the ways in which the server is known to respell a
     /// built-in kind are taken on trust, this once.
-    fn complete(&self, note: &mut Note, wish: &Wish, live: &Object, respellings: &[Stored]) {
+    fn complete(&self, note: &mut Note, desired: &Desired, live: &Object, respellings: &[Stored]) {
         let is_built_in =
             kinds::built_in(&self.listed.meta.group, &self.listed.meta.kind).is_some();
         let is_respelt = |found: &Difference| {
@@ -69,29 +69,30 @@ impl Case<'_> {
                 && found.mismatches.iter().all(|it| is_trusted(it.stored))
         };
         let respelt =
-            Vec::from_iter(self.differences(wish, live, note).into_iter().filter(is_respelt));
-        let tokens = respelt.iter().map(|found| content::token(wish, found));
+            Vec::from_iter(self.differences(desired, live, note).into_iter().filter(is_respelt));
+        let tokens = respelt.iter().map(|found| content::token(desired, found));
         let new = Vec::from_iter(tokens.filter(|token| !note.tolerated.contains(token)));
         note.tolerated.extend(new);
-        note.fields = Some(Shape::of(&wish.statement.body));
+        note.fields = Some(Shape::of(&desired.statement.body));
     }
 
     /// Whatever still differs in the server's answer is the server's own doing.
-    fn take_in(&self, receipt: &Receipt, stamped: Option<(&Wish, Stamp)>, note: &mut Note) {
+    fn take_in(&self, receipt: &Receipt, stamped: Option<(&Desired, Stamp)>, note: &mut Note) {
         note.found &= !receipt.created;
         (note.stated, note.setting) = (Some(receipt.stamp.stated), receipt.stamp.setting);
         note.fields = Some(receipt.fields.clone());
         note.warnings.clone_from(&receipt.warnings);
         note.tolerated.clear();
-        if let Some((wish, _)) = stamped.filter(|(_, stamp)| *stamp == receipt.stamp) {
-            let left = self.differences(wish, &receipt.object, note);
-            note.tolerated = left.iter().map(|found| content::token(wish, found)).collect();
+        if let Some((desired, _)) = stamped.filter(|(_, stamp)| *stamp == receipt.stamp) {
+            let left = self.differences(desired, &receipt.object, note);
+            note.tolerated = left.iter().map(|found| content::token(desired, found)).collect();
         }
         note.schema = receipt.schema.filter(|_| !note.tolerated.is_empty());
     }
 
-    fn differences(&self, wish: &Wish, live: &Object, note: &Note) -> Vec<Difference> {
-        let comparison = Comparison::new(self.context.work, (self.target, wish), live, note, false);
+    fn differences(&self, desired: &Desired, live: &Object, note: &Note) -> Vec<Difference> {
+        let comparison =
+            Comparison::new(self.context.work, (self.target, desired), live, note, false);
         comparison.change().ok().flatten().map(|change| change.differences).unwrap_or_default()
     }
 }

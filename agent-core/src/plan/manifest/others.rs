@@ -28,7 +28,7 @@ impl Case<'_> {
         added.retain(|found| {
             let is_seen_to =
                 change.differences.iter().chain(&controllers).any(|it| it.place == found.place);
-            let is_tolerated = note.tolerated.contains(&content::token(comparison.wish, found));
+            let is_tolerated = note.tolerated.contains(&content::token(comparison.desired, found));
             !is_seen_to
                 && !is_tolerated
                 && !change.ignored.iter().any(|it| it.contains(&found.place))

@@ -12,20 +12,21 @@ use crate::model::digest::Digest;
 use crate::model::history::Stamp;
 use crate::model::inventory::{Due, Note};
 use crate::model::object::Object;
-use crate::model::observation::{Access, Fault, Strategy, Wish};
+use crate::model::observation::{Access, Desired, Fault, Strategy};
 use crate::plan::{Action, Repair, Verdict, content, readiness};
 
 impl Case<'_> {
     pub(super) fn present(&mut self, live: &Object) -> Note {
         self.decision.outcome.health = readiness::health(self.context.work, self.target);
-        let stamped =
-            self.wish().map(|wish| (wish, content::stamp(self.context.work, self.target, wish)));
+        let stamped = self
+            .desired()
+            .map(|desired| (desired, content::stamp(self.context.work, self.target, desired)));
         let mut note = self.note_on(live, stamped.as_ref().ok().copied());
         let owns = self.owns(note.found);
         let mut may_own = false;
         match stamped {
             Err(fault) => self.fail(fault),
-            Ok((wish, _)) if matches!(wish.strategy, Strategy::ReadOnly) => {}
+            Ok((desired, _)) if matches!(desired.strategy, Strategy::ReadOnly) => {}
             Ok(_) if note.found && self.adopt() == Adopt::Never => {
                 self.fail(
                     "the object was there before the work, and kubework.dev/adopt is never"
@@ -33,8 +34,8 @@ impl Case<'_> {
                         .into(),
                 );
             }
-            Ok((wish, _)) if live.is_terminating() => {
-                let has_run = readiness::cleans_itself_up(self.listed, &wish.statement.body)
+            Ok((desired, _)) if live.is_terminating() => {
+                let has_run = readiness::cleans_itself_up(self.listed, &desired.statement.body)
                     && health::is_finished(live);
                 if has_run || self.decision.outcome.complete {
                     self.decision.outcome.health = readiness::health_after_clean_up(note.failed);
@@ -45,8 +46,8 @@ impl Case<'_> {
                     )));
                 }
             }
-            Ok((wish, stamp)) => {
-                if let Err(fault) = self.converge(wish, stamp, live, &mut note, owns) {
+            Ok((desired, stamp)) => {
+                if let Err(fault) = self.converge(desired, stamp, live, &mut note, owns) {
                     self.fail(fault);
                 }
                 // An object that the work could never write must not be deleted with it.
@@ -102,7 +103,7 @@ impl Case<'_> {
     /// Enforces the manifest, unless its object has run to its end.
     fn converge(
         &mut self,
-        wish: &Wish,
+        desired: &Desired,
         stamp: Stamp,
         live: &Object,
         note: &mut Note,
@@ -117,6 +118,6 @@ impl Case<'_> {
         {
             return Ok(());
         }
-        self.enforce(wish, stamp, live, note, owns)
+        self.enforce(desired, stamp, live, note, owns)
     }
 }

@@ -13,7 +13,7 @@ use crate::model::digest::Digest;
 use crate::model::history::Stamp;
 use crate::model::inventory::Note;
 use crate::model::object::Object;
-use crate::model::observation::{Access, Fault, Strategy, Wish};
+use crate::model::observation::{Access, Desired, Fault, Strategy};
 use crate::plan::content::{self, Change, Comparison};
 use crate::plan::{Action, Again, Repair, Verdict, Version};
 
@@ -26,14 +26,14 @@ impl Case<'_> {
     /// Writes the manifest, unless the object is as stated or must be left as it is.
     pub(super) fn enforce(
         &mut self,
-        wish: &Wish,
+        desired: &Desired,
         stamp: Stamp,
         live: &Object,
         note: &mut Note,
         owns: bool,
     ) -> Result<(), Fault> {
         let (work, target) = (self.context.work, self.target);
-        if matches!(wish.strategy, Strategy::CreateOnly) {
+        if matches!(desired.strategy, Strategy::CreateOnly) {
             note.stated.get_or_insert(stamp.stated);
             note.setting = stamp.setting;
             return self.heed(&[], note);
@@ -42,14 +42,14 @@ impl Case<'_> {
         if note.stated != Some(stamp.stated) {
             note.autoscaled = target.has_autoscaler;
         }
-        if let Some(fault) = content::overruled(target, wish, Some(live)) {
+        if let Some(fault) = content::overruled(target, desired, Some(live)) {
             return Err(fault);
         }
         let known = note.clone();
-        let comparison = Comparison::new(work, (target, wish), live, &known, is_restated);
+        let comparison = Comparison::new(work, (target, desired), live, &known, is_restated);
         let Some(mut change) = comparison.change()? else { return Ok(()) };
         if self.learn_what_is_put_back(&change.differences, note) {
-            return self.enforce(wish, stamp, live, note, owns);
+            return self.enforce(desired, stamp, live, note, owns);
         }
         if is_restated {
             // Only the server can tell what it makes of a changed manifest.
@@ -60,7 +60,7 @@ impl Case<'_> {
             note.fields = Some(comparison.shape());
         }
         let is_tolerated =
-            |found: &mut Difference| note.tolerated.contains(&content::token(wish, found));
+            |found: &mut Difference| note.tolerated.contains(&content::token(desired, found));
         let tolerated = Vec::from_iter(change.differences.extract_if(.., is_tolerated));
         let added = self.look_at_others(&comparison, stamp, &change, note);
         let only_reports = work.options.drift == Drift::Report;
@@ -88,9 +88,9 @@ impl Case<'_> {
         let undone = Vec::from_iter(undone.flat_map(|(tokens, _)| tokens));
         let count = note.put_back.len();
         // What is back in the server's own answer is no controller's.
-        let wish = self.target.wish.as_ref().ok();
+        let desired = self.target.desired.as_ref().ok();
         let is_new = |found: &&Difference| {
-            wish.is_some_and(|it| !note.tolerated.contains(&content::token(it, found)))
+            desired.is_some_and(|it| !note.tolerated.contains(&content::token(it, found)))
         };
         let back =
             Vec::from_iter(differences.iter().filter(|found| found.is_addition).filter(is_new));
@@ -116,8 +116,8 @@ impl Case<'_> {
         if let Some(hold) = self.hold {
             return self.conclude(hold.verdict());
         }
-        let Comparison { wish, live, .. } = *comparison;
-        let replaces = self.may_replace(wish, live);
+        let Comparison { desired, live, .. } = *comparison;
+        let replaces = self.may_replace(desired, live);
         let spared_until = self.context.spared_until.filter(|_| replaces);
         let fingerprints = Vec::from_iter(change.differences.iter().map(|found| found.fingerprint));
         let attempt = Digest::of(&(stamp, live.uid(), fingerprints, spared_until, self.schema()));
@@ -133,7 +133,7 @@ impl Case<'_> {
         let additions = change.differences.iter().filter(|found| found.is_addition);
         application.undoes = additions.map(|found| found.place.token()).collect();
         if replaces && spared_until.is_none() {
-            application.replacement = Some(wish.statement.body.clone());
+            application.replacement = Some(desired.statement.body.clone());
         }
         self.take(Action::Apply(application), attempt, drift.map(Repair::Drift));
         if let (Some(until), Verdict::Failed(fault)) =
@@ -148,13 +148,14 @@ impl Case<'_> {
 
     /// Whether a change to an immutable field may delete the object. Open Cluster Management's agent
     /// does so unasked for a few kinds, whose deletion takes nothing else along.
-    fn may_replace(&self, wish: &Wish, live: &Object) -> bool {
+    fn may_replace(&self, desired: &Desired, live: &Object) -> bool {
         let id = &self.target.address.id;
         let secret_type = |secret: &Value| secret["type"].as_str().unwrap_or("Opaque").to_owned();
-        let is_retyped = is_secret(id) && secret_type(&wish.statement.body) != secret_type(live);
+        let is_retyped = is_secret(id) && secret_type(&desired.statement.body) != secret_type(live);
         let is_storage = id.group == "storage.k8s.io"
             && matches!(&*id.resource, "storageclasses" | "csidrivers");
-        let is_usual = matches!(wish.strategy, Strategy::Update) && (is_secret(id) || is_storage);
+        let is_usual =
+            matches!(desired.strategy, Strategy::Update) && (is_secret(id) || is_storage);
         self.target.access == Access::Granted
             && !is_holder(id)
             && (self.listed.options.recreate || is_retyped || is_usual)

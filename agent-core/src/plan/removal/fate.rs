@@ -6,7 +6,7 @@ use kubework_rules::retention::{self, Content, Facts, Policy, Reason, Truth, Ver
 
 use crate::model::deferral;
 use crate::model::inventory::{Due, Entry};
-use crate::model::live::Sighting;
+use crate::model::live::Live;
 use crate::model::neighbours::{CoOwner, Lister, Presence, Tenant};
 use crate::model::object::{Object, Owner};
 use crate::model::observation::{Leaving, Observation};
@@ -16,10 +16,10 @@ use crate::plan::manifest::came_first;
 pub enum Fate<'a> {
     /// It has gone, or is none of this work's business any more.
     Out,
-    /// It loses these owners and any deferred deletion, and gains the heir.
+    /// It loses these owners and any deferred deletion, and gains the next owner.
     Release {
         owners: Vec<&'a Owner>,
-        heir: Option<&'a Owner>,
+        next_owner: Option<&'a Owner>,
     },
     /// It is a Namespace or CRD whose deletion passes to this work.
     Defer(&'a Tenant),
@@ -65,9 +65,9 @@ impl<'a> Judge<'a> {
         let entry = self.seen.inventory.entries.get(&leaving.address.id);
         let mut case = Case { leaving, entry, verdict: Verdict::Delete, fate: Fate::Out };
         match &leaving.live {
-            Ok(Sighting::Absent(_)) => {}
+            Ok(Live::Absent(_)) => {}
             Err(cause) => case.fate = Fate::Open { why: cause.clone(), is_error: true },
-            Ok(Sighting::Present(live)) => {
+            Ok(Live::Present(live)) => {
                 let mut facts = self.facts(&case, live);
                 look_inside(&mut facts);
                 case.verdict = retention::verdict(&facts);
@@ -129,8 +129,8 @@ impl<'a> Judge<'a> {
                 let is_taker =
                     |it: &&Lister| (it.interest.takes_over() & !it.interest.keeps(false)).is_yes();
                 let takers = || neighbours.listers.iter().filter(is_taker);
-                if let Some(heir) = takers().find_map(|taker| taker.record.as_ref()) {
-                    return Fate::Release { owners, heir: Some(heir) };
+                if let Some(next_owner) = takers().find_map(|taker| taker.record.as_ref()) {
+                    return Fate::Release { owners, next_owner: Some(next_owner) };
                 }
                 if let Some(Lister { work, .. }) = takers().next() {
                     return Fate::waiting(format!("waiting for the work {work} to take it over"));
@@ -149,7 +149,7 @@ impl<'a> Judge<'a> {
             }
             _ => {}
         }
-        if owners.is_empty() { Fate::Out } else { Fate::Release { owners, heir: None } }
+        if owners.is_empty() { Fate::Out } else { Fate::Release { owners, next_owner: None } }
     }
 
     /// Whether the work parts with an object that it wrote. One that it has only read or was refused,

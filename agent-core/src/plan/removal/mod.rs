@@ -174,14 +174,14 @@ impl<'a> Planner<'a> {
             Fate::Out => return !is_evidence && !self.waits_for_owners(case),
             Fate::InUse => {}
             // Once it is released, nothing would tell it from a stranger: its holder goes first.
-            Fate::Release { owners, heir }
+            Fate::Release { owners, next_owner }
                 if may_release && !(is_evidence && case.is_copy(live)) =>
             {
                 let marked = is_holder(id).then(|| holders::marked(self.judge, case, self.cases));
                 let (is_marked, mut body) =
                     marked.flatten().map_or_else(|| (false, live.draft()), |it| (true, it));
                 owners.iter().for_each(|owner| owner.set_on(&mut body, false));
-                heir.inspect(|heir| heir.set_on(&mut body, true));
+                next_owner.inspect(|next_owner| next_owner.set_on(&mut body, true));
                 deferral::unmark(&mut body);
                 self.release(case, body, is_marked);
             }

@@ -14,11 +14,11 @@ use crate::model::history::History;
 use crate::model::inventory::Inventory;
 use crate::model::left_behind;
 use crate::model::listing::Listing;
-use crate::model::live::Sighting;
+use crate::model::live::Live;
 use crate::model::neighbours::{CoOwner, Dependents, Holder, Lister, Neighbours, Presence, Tenant};
 use crate::model::object::Object;
 use crate::model::observation::{
-    Access, Blocker, Leaving, Listed, Observation, Target, Wish, Work,
+    Access, Blocker, Desired, Leaving, Listed, Observation, Target, Work,
 };
 use crate::observe::rival;
 use crate::plan::Purpose;
@@ -68,7 +68,7 @@ impl World {
             _ => return seen,
         }
         let leaving = leaving.into_iter().map(|(id, options)| Leaving {
-            live: Ok(view.sighting(&id)),
+            live: Ok(view.live(&id)),
             neighbours: self
                 .spoke
                 .objects
@@ -85,8 +85,8 @@ impl World {
 }
 
 impl View<'_> {
-    fn sighting(&self, id: &ResourceIdentifier) -> Sighting {
-        self.world.spoke.objects.get(id).cloned().map_or(Sighting::Absent(None), Sighting::Present)
+    fn live(&self, id: &ResourceIdentifier) -> Live {
+        self.world.spoke.objects.get(id).cloned().map_or(Live::Absent(None), Live::Present)
     }
 
     fn history(&self, id: &ResourceIdentifier) -> History {
@@ -147,9 +147,9 @@ impl View<'_> {
                 entries.find(|entry| entry.is_of(live))?.note.map(|note| note.found)
             });
         let target = Target {
-            live: Ok(if is_guess { Sighting::Absent(None) } else { self.sighting(&id) }),
-            wish: bad_option
-                .map_or_else(|| Wish::of(work, manifest, &id), |it| Err(it.to_string().into())),
+            live: Ok(if is_guess { Live::Absent(None) } else { self.live(&id) }),
+            desired: bad_option
+                .map_or_else(|| Desired::of(work, manifest, &id), |it| Err(it.to_string().into())),
             access: match self.is_allowed(work) {
                 true => Access::Granted,
                 false => Access::Denied { message: "not allowed".into(), may_read: false },

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::spoke::{Refusal, Spoke};
 use crate::model::backoff::later;
-use crate::model::history::{History, Setback};
+use crate::model::history::{Failure, History};
 use crate::model::listing::ObjectName;
 use crate::model::object::Object;
 use crate::model::observation::{Observation, spec_digest};
@@ -298,14 +298,14 @@ impl World {
                     .map(|object| history.take_receipt(&application, object, Vec::new(), self.now))
             }
         };
-        let setback = (result == Err(Refusal::NoHolder)).then(|| Setback {
+        let failure = (result == Err(Refusal::NoHolder)).then(|| Failure {
             attempt: step.attempt,
             message: "it has no namespace".to_owned(),
             is_conflict: false,
             failures: 1,
             retry_at: later(self.now, Duration::from_secs(1)),
         });
-        history.set_setback(&step.action, setback);
+        history.set_failure(&step.action, failure);
         if let (Some(Departure::Retained(why)), Ok(())) = (step.departure, result) {
             mind.retained.push(format!("{id} stays: {why}"));
         }

@@ -96,13 +96,13 @@ async fn a_namespace_goes_with_the_last_work_that_uses_it_however_much_later() -
     assert_says(&preview, &namespace, "is deleted once no work uses it")?;
 
     // The one that has the deletion goes first, and so has to pass it on.
-    let heir = eventually("a work to say that it has the deletion", || async {
+    let next = eventually("a work to say that it has the deletion", || async {
         let works = try_join_all(tenants.iter().map(|work| scene.hub.get(work))).await?;
         let says_so = |work| message(work, "DeletionDeferred").contains(name(&namespace));
         works.iter().position(says_so).context("none does")
     })
     .await?;
-    let (first, last) = (&tenants[heir], &tenants[1 - heir]);
+    let (first, last) = (&tenants[next], &tenants[1 - next]);
     scene.remove(first).await?;
     scene.wait_saying(last, "DeletionDeferred", &[name(&namespace)]).await?;
     scene.assert_released(&namespace).await?;

@@ -1,4 +1,4 @@
-//! What the agent keeps in mind about a work between reconciles. Losing it costs a few requests.
+//! What the agent keeps about a work between reconciles. Losing it costs a few requests.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -14,7 +14,7 @@ use crate::report::Throttle;
 use crate::spoke::Subscription;
 
 #[derive(Default)]
-pub struct Memory {
+pub struct WorkState {
     /// Of the generation and options that `objects` speaks of.
     pub spec: Option<Digest>,
     /// When that was first seen.
@@ -31,19 +31,19 @@ pub struct Memory {
     pub resync_at: Option<Timestamp>,
 }
 
-impl Memory {
+impl WorkState {
     /// A corrected spec or a new permission is acted on at once, whatever the back-off.
     pub fn start_afresh_unless(&mut self, spec: Digest, permissions: u64, now: Timestamp) {
         if self.spec.replace(spec) != Some(spec) {
             (self.retries, self.spec_since) = (0, now);
             self.retained.clear();
             for history in self.objects.values_mut() {
-                history.forget_setbacks();
+                history.forget_failures();
                 (history.fight, history.ahead_of_schema) = (None, 0);
             }
         }
         if std::mem::replace(&mut self.permissions, permissions) != permissions {
-            self.objects.values_mut().for_each(History::forget_setbacks);
+            self.objects.values_mut().for_each(History::forget_failures);
         }
     }
 
@@ -73,10 +73,10 @@ impl Memory {
         self.objects.retain(|id, history| {
             history.receipt = None;
             (history.outdated, history.probe) = (0, None);
-            let has_setback = history.setback.is_some() || history.mark_setback.is_some();
+            let has_failure = history.failure.is_some() || history.mark_failure.is_some();
             let has_more =
                 history.fight.is_some() || history.unsaved.is_some() || history.ahead_of_schema > 0;
-            (has_setback || has_more) && is_current(id)
+            (has_failure || has_more) && is_current(id)
         });
         self.objects.shrink_to_fit();
     }
@@ -85,7 +85,7 @@ impl Memory {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::history::Setback;
+    use crate::model::history::Failure;
 
     #[test]
     fn a_new_spec_or_permission_ends_every_back_off() {
@@ -93,19 +93,19 @@ mod tests {
         for (next_spec, permissions, ends) in
             [(spec, 0, false), (spec, 1, true), (Digest::of(&2), 0, true)]
         {
-            let setback = Some(Setback {
+            let failure = Some(Failure {
                 attempt: spec,
                 message: String::new(),
                 is_conflict: false,
                 failures: 1,
                 retry_at: now,
             });
-            let history = History { mark_setback: setback.clone(), setback, ..History::default() };
+            let history = History { mark_failure: failure.clone(), failure, ..History::default() };
             let objects = [(ResourceIdentifier::new("", "namespaces", "", "a"), history)].into();
-            let mut memory = Memory { spec: Some(spec), objects, ..Memory::default() };
-            memory.start_afresh_unless(next_spec, permissions, now);
-            let history = memory.objects.values().next().unwrap();
-            assert_eq!([history.setback.is_none(), history.mark_setback.is_none()], [ends; 2]);
+            let mut state = WorkState { spec: Some(spec), objects, ..WorkState::default() };
+            state.start_afresh_unless(next_spec, permissions, now);
+            let history = state.objects.values().next().unwrap();
+            assert_eq!([history.failure.is_none(), history.mark_failure.is_none()], [ends; 2]);
         }
     }
 }
