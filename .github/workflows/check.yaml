@@ -18,7 +18,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        script: [.ci/run, .ci/released, .ci/deny advisories]
+        script: [.ci/run, .ci/released, .ci/packages, .ci/deny advisories]
     steps:
       - uses: actions/checkout@v4
         with:

@@ -28,6 +28,9 @@ pub fn repository() -> &'static Path {
 /// The path of `work-agent`, `work-webhook` or `kubectl-work`, in the running program's profile.
 /// The first call in a process brings them up to date.
 pub fn binary(name: &str) -> Result<PathBuf> {
+    if let Some(given) = given(name) {
+        return Ok(given);
+    }
     static FOLDER: OnceLock<Result<PathBuf, String>> = OnceLock::new();
     let programs = ["--bin=work-agent", "--bin=work-webhook", "--bin=kubectl-work"];
     let built = || build(&running_profile()?, &programs);
@@ -39,7 +42,14 @@ pub fn binary(name: &str) -> Result<PathBuf> {
 
 /// Builds one of the workspace's examples in the running program's profile, and returns its path.
 pub fn example(name: &str) -> Result<PathBuf> {
-    Ok(build(&running_profile()?, &["--example", name])?.join("examples").join(name))
+    let built =
+        || Ok(build(&running_profile()?, &["--example", name])?.join("examples").join(name));
+    given(name).map_or_else(built, Ok)
+}
+
+/// A program that was built elsewhere, and is to be tested instead.
+fn given(name: &str) -> Option<PathBuf> {
+    Some(Path::new(&env::var_os("KUBEWORK_PROGRAMS")?).join(name))
 }
 
 fn build(profile: &str, targets: &[&str]) -> Result<PathBuf> {
