@@ -44,7 +44,7 @@ pub fn binary(name: &str) -> Result<PathBuf> {
 pub fn example(name: &str) -> Result<PathBuf> {
     let built =
         || Ok(build(&running_profile()?, &["--example", name])?.join("examples").join(name));
-    given(name).map_or_else(built, Ok)
+    given(name).filter(|it| it.exists()).map_or_else(built, Ok)
 }
 
 /// A program that was built elsewhere, and is to be tested instead.

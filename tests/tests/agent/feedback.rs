@@ -108,16 +108,17 @@ async fn a_restless_value_is_written_at_a_bounded_rate_and_watch_delivers_the_la
     let (polled, watched) = (counting("Poll"), counting("Watch"));
     scene.deliver(&polled).await?;
     scene.deliver(&watched).await?;
-    for number in 0..8 {
+    // The first value comes with a new condition, for a field that the work does not state.
+    for number in 0..9 {
         scene.spoke.patch(&counter, json!({"data": {"n": number.to_string()}})).await?;
-        for work in [&watched, &polled].into_iter().take(if number < 5 { 2 } else { 1 }) {
+        for work in [&watched, &polled].into_iter().take(if number < 6 { 2 } else { 1 }) {
             scene
                 .hub
                 .wait_for(work, "the value", |live| values(live, 0) == [format!("n={number}")])
                 .await?;
         }
     }
-    assert_eq!(values(&scene.hub.get(&polled).await?, 0), ["n=4"]);
+    assert_eq!(values(&scene.hub.get(&polled).await?, 0), ["n=5"]);
     Ok(())
 }
 

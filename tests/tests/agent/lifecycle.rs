@@ -87,7 +87,7 @@ async fn writes_follow_the_order_of_kinds_after_the_finalizer_and_the_record() -
         inside(scene.object("coordination.k8s.io/v1", "Lease", "a", json!({}))),
         inside(scene.deployment("a")),
         inside(scene.object("v1", "Service", "a", json!({"spec": {"ports": [{"port": 80}]}}))),
-        inside(scene.config_map("a", json!({}))),
+        inside(scene.config_map("a", json!({"a": "1"}))),
         inside(scene.object("v1", "ServiceAccount", "a", json!({}))),
         inside(scene.object("rbac.authorization.k8s.io/v1", "Role", "a", json!({}))),
         object("v1", "Namespace", "stray", &namespace),
