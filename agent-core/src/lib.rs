@@ -17,6 +17,7 @@ mod agent;
 mod client;
 mod command;
 mod context;
+mod dry_run;
 mod evaluator;
 mod execute;
 mod fields;

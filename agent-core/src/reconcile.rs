@@ -17,7 +17,7 @@ use crate::model::observation::{Observation, spec_digest};
 use crate::plan::{Again, Next, Pause, Plan, Purpose, plan};
 use crate::source::SourceError;
 use crate::state::WorkState;
-use crate::{Settings, execute, observe, report};
+use crate::{Settings, dry_run, execute, observe, report};
 
 /// Enough for a dozen phases that are ready at once. A work that needs more goes on after others
 /// have had their turn.
@@ -72,6 +72,12 @@ impl Reconciler for AgentContext {
 /// Reconciles `key`, and says when to do so again. `None` means that nothing is left of it.
 async fn reconcile(agent: &AgentContext, key: &Key, state: &mut WorkState) -> Option<Timestamp> {
     let now = Timestamp::now();
+    if let Some((carrier, request)) = dry_run::request(agent, key) {
+        let is_done = Box::pin(dry_run::answer(agent, carrier, request, state.retries)).await;
+        state.retries += 1;
+        return (!is_done)
+            .then(|| later(Timestamp::now(), Backoff::TRANSIENT.after(state.retries)));
+    }
     if state.resync_at.is_none_or(|at| at <= now) {
         state.resync();
         state.resync_at = Some(later(now, jittered(RESYNC)));

@@ -20,7 +20,7 @@ use axum::routing::post;
 use clap::ValueEnum;
 use k8s_openapi::api::authorization::v1::SubjectAccessReview;
 use kubework_manager::Metrics;
-use kubework_rules::admission::{self as rules, Carrier, Finding, Limits, Severity};
+use kubework_rules::admission::{self as rules, Carrier, Limits, Rule, Schemas, Violation};
 use tokio::sync::Semaphore;
 
 pub(crate) use self::body::MAX_BYTES;
@@ -117,7 +117,9 @@ impl Admission {
         let work = move || decide(stage, carrier, &body, &policy);
         let (mut reply, question) = if is_quick { work() } else { self.aside(work).await? }?;
         if let Some(question) = question {
-            reply.findings.extend(question.ask(&self.access_reviews).await);
+            reply
+                .findings
+                .extend(question.ask(&self.access_reviews).await.into_iter().map(Violation::from));
         }
         if policy.enforce == Enforce::Warn {
             soften(&mut reply.findings, carrier);
@@ -140,11 +142,12 @@ impl Admission {
 }
 
 /// Whether a review is sure to be short. A few kilobytes of CEL or jq can take a good part of a
-/// second to parse, and all fields that hold them are named alike.
+/// second to parse. A work's own fields that hold them are named alike, and the rest are in CRDs.
 fn is_quick(stage: Stage, body: &[u8]) -> bool {
     body.len() <= INLINE_BYTES
         && (stage == Stage::Mutate
-            || str::from_utf8(body).is_ok_and(|it| !it.contains("Expression")))
+            || str::from_utf8(body)
+                .is_ok_and(|it| !it.contains("Expression") && !it.contains("openAPIV3Schema")))
 }
 
 /// The reply as far as the body alone decides it, and what the hub must still be asked.
@@ -162,20 +165,19 @@ fn decide(
         reply.additions = rules::defaults(carrier, work.spec, old.map(|old| old.spec));
         return Ok((reply, None));
     }
-    reply.findings = rules::validate(&work, old.as_ref(), &policy.limits);
+    reply.findings = rules::inspect(&work, old.as_ref(), &policy.limits, &Schemas::default());
     if carrier == Carrier::Work {
-        reply.findings.extend(cluster_identity::check(&review.request, &change));
+        reply.findings.extend(
+            cluster_identity::check(&review.request, &change).into_iter().map(Violation::from),
+        );
     }
     Ok((reply, Question::of(&review.request, &work, old.as_ref(), policy)?))
 }
 
-fn soften(findings: &mut [Finding], carrier: Carrier) {
-    for finding in findings {
-        // Open Cluster Management leaves a template's executor to the works made from it.
-        let is_new_check =
-            carrier == Carrier::ReplicaSet && executor::CODES.contains(&finding.code);
-        if is_new_check || !finding.code.is_always_enforced() {
-            finding.severity = Severity::Warning;
-        }
-    }
+fn soften(violations: &mut [Violation], carrier: Carrier) {
+    // Open Cluster Management leaves a template's executor to the works made from it.
+    let is_new_check = |code| carrier == Carrier::ReplicaSet && executor::CODES.contains(&code);
+    let still_denies =
+        |rule| matches!(rule, Rule::Work(code) if code.is_always_enforced() && !is_new_check(code));
+    violations.iter_mut().filter(|it| !still_denies(it.rule)).for_each(Violation::tolerate);
 }

@@ -14,6 +14,7 @@ pub mod cluster;
 pub mod conditions;
 mod config;
 pub mod crd;
+pub mod dry_run;
 pub mod duration;
 mod manifest;
 pub mod names;

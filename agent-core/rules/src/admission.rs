@@ -1,7 +1,7 @@
 //! The rules that a work must meet, for the webhook and for `kubectl work lint` alike.
 //!
-//! [`validate`] and [`defaults`] take a spec as JSON text and only skim its manifests, since they
-//! run on every write to the hub. [`lint`] adds what an API server would check itself.
+//! [`validate`] and [`defaults`] take a spec as JSON text and only skim its manifests. [`inspect`] also
+//! reads inside them. [`lint`] and [`inspect_document`] add what the hub's API server would check itself.
 
 mod annotations;
 mod code;
@@ -15,6 +15,7 @@ mod fields;
 mod finding;
 mod inventory;
 mod manifests;
+mod objects;
 mod offline;
 mod path;
 mod schema;
@@ -24,8 +25,9 @@ mod strategy;
 #[cfg(test)]
 mod tests;
 mod text;
+mod violation;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use kubework_api::names::MAX_WORK_NAME_LENGTH;
 
@@ -33,9 +35,11 @@ pub use annotations::Annotations;
 pub use code::Code;
 pub use defaulting::{Addition, defaults};
 pub use finding::{Finding, Severity};
-pub use offline::{complete, default, default_update, lint};
+pub use objects::Schemas;
+pub use offline::{complete, default, default_update, inspect_document, lint};
 pub use path::{Path, Segment};
 pub use spec::{executor, nests_deeper_than};
+pub use violation::{Rule, Violation, summarize};
 
 use expressions::Expressions;
 use spec::Spec;
@@ -93,6 +97,45 @@ pub struct Work<'a> {
 /// Given the `old` work, only what the update introduces is an error, and a part that the update
 /// leaves alone (the spec, an annotation) is not even read.
 pub fn validate(work: &Work<'_>, old: Option<&Work<'_>>, limits: &Limits) -> Vec<Finding> {
+    validate_then(work, old, limits, |_, _| {})
+}
+
+/// What [`validate`] finds, and what a spoke would refuse or drop inside the manifests, errors first.
+///
+/// Custom resources are checked against the work's own CRDs, and else against `schemas`.
+pub fn inspect(
+    work: &Work<'_>,
+    old: Option<&Work<'_>>,
+    limits: &Limits,
+    schemas: &Schemas,
+) -> Vec<Violation> {
+    let mut inside = Vec::new();
+    let findings =
+        validate_then(work, old, limits, |spec, old| inside = objects::check(spec, old, schemas));
+    merged(findings, inside)
+}
+
+/// Of two things that are said about one field, the first is the more exact.
+fn merged(findings: Vec<Finding>, inside: Vec<Violation>) -> Vec<Violation> {
+    let mut reported =
+        BTreeSet::from_iter(findings.iter().filter(|it| it.is_error()).map(|it| it.path.clone()));
+    let mut all = Vec::from_iter(findings.into_iter().map(Violation::from));
+    all.extend(
+        inside
+            .into_iter()
+            .filter(|it| it.rule == Rule::CrdRuleFailed || reported.insert(it.path.clone())),
+    );
+    all.sort_by_key(|violation| violation.severity);
+    all
+}
+
+/// Hands the spec and the old one to `more`, if the spec has changed and can be read.
+fn validate_then(
+    work: &Work<'_>,
+    old: Option<&Work<'_>>,
+    limits: &Limits,
+    more: impl FnOnce(&Spec<'_>, Option<&Spec<'_>>),
+) -> Vec<Finding> {
     let mut findings = Vec::new();
     if old.is_none() && work.name.len() > MAX_WORK_NAME_LENGTH {
         let message = format!(
@@ -107,13 +150,18 @@ pub fn validate(work: &Work<'_>, old: Option<&Work<'_>>, limits: &Limits) -> Vec
         annotations::check_work(work, old, &mut findings);
     }
     if old.is_none_or(|old| old.spec != work.spec) {
-        findings.extend(check_change(work, old, limits));
+        findings.extend(check_change(work, old, limits, more));
     }
     findings.sort_by_key(|finding| finding.severity);
     findings
 }
 
-fn check_change(work: &Work<'_>, old: Option<&Work<'_>>, limits: &Limits) -> Vec<Finding> {
+fn check_change(
+    work: &Work<'_>,
+    old: Option<&Work<'_>>,
+    limits: &Limits,
+    more: impl FnOnce(&Spec<'_>, Option<&Spec<'_>>),
+) -> Vec<Finding> {
     let root = work.carrier.spec_path();
     let old = old.map(Spec::read);
     let spec = match Spec::read(work) {
@@ -133,6 +181,7 @@ fn check_change(work: &Work<'_>, old: Option<&Work<'_>>, limits: &Limits) -> Vec
         tolerate_old_faults(&mut findings, &check_spec(old, None, &mut expressions.for_old_spec()));
     }
     manifests::check_size(&spec, old.as_ref(), limits, &mut findings);
+    more(&spec, old.as_ref());
     findings
 }
 

@@ -1,36 +1,58 @@
 //! The bounds on expressions: steps, regular expressions and stack.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use regex::{Regex, RegexBuilder};
+use regex::Regex;
 
 use crate::EvaluationError;
+use crate::pattern::Pattern;
 
 /// The steps that a run may take. Nothing is allocated without a step, so this bounds memory too.
 const MAX_STEPS: usize = 1_000_000;
 /// Reading or writing this much text is one step.
 const BYTES_PER_STEP: usize = 32;
 const STEPS_PER_PATTERN: usize = 20_000;
-const MAX_PATTERN_LENGTH: usize = 1024;
-/// A pattern's price goes by the first of these sizes that its compiled form fits.
-const PATTERN_SIZES: [usize; 3] = [4 << 10, 32 << 10, 256 << 10];
+const STEPS_PER_PARSED_BYTE: usize = 100;
+/// A compiled pattern may take this much memory for each step, where that comes to more.
+const PATTERN_BYTES_PER_STEP: usize = 5;
 /// Address space, of which only the part that is used becomes memory.
 const STACK_SIZE: usize = 128 << 20;
 
 /// Counts steps rather than time, so that a result is the same on any machine under any load.
-#[derive(Default)]
 pub(crate) struct Budget {
     steps: usize,
-    patterns: HashMap<String, (Regex, usize)>,
+    most: usize,
+    patterns: HashMap<String, Pattern>,
+    parsed: HashSet<String>,
+}
+
+impl Default for Budget {
+    fn default() -> Self {
+        Self::of(MAX_STEPS)
+    }
 }
 
 impl Budget {
+    pub(crate) fn of(most: usize) -> Self {
+        Self { steps: 0, most, patterns: HashMap::new(), parsed: HashSet::new() }
+    }
+
+    pub(crate) fn is_spent(&self) -> bool {
+        self.steps > self.most
+    }
+
+    /// Pays for parsing an expression, once.
+    pub(crate) fn pay_for_parsing(&mut self, source: &str) -> Result<(), EvaluationError> {
+        let is_new = self.parsed.insert(source.to_owned());
+        self.charge(if is_new { source.len() * STEPS_PER_PARSED_BYTE } else { 0 })
+    }
+
     /// Fails once the budget is spent, and from then on.
     pub(crate) fn charge(&mut self, steps: usize) -> Result<(), EvaluationError> {
         self.steps = self.steps.saturating_add(steps);
-        if self.steps > MAX_STEPS {
-            return Err(EvaluationError(format!("it takes more than {MAX_STEPS} steps")));
+        if self.is_spent() {
+            return Err(EvaluationError(format!("it takes more than {} steps", self.most)));
         }
         Ok(())
     }
@@ -43,49 +65,16 @@ impl Budget {
     pub(crate) fn regex(&mut self, pattern: &str, text: &str) -> Result<&Regex, EvaluationError> {
         if !self.patterns.contains_key(pattern) {
             self.charge(STEPS_PER_PATTERN)?;
-            self.patterns.insert(pattern.to_owned(), compile(pattern)?);
+            let compiled = Pattern::compile(pattern)?;
+            self.charge(
+                (compiled.size / PATTERN_BYTES_PER_STEP).saturating_sub(STEPS_PER_PATTERN),
+            )?;
+            self.patterns.insert(pattern.to_owned(), compiled);
         }
-        // At worst a search visits each part of the pattern for each byte.
-        self.charge(text.len().saturating_mul(self.patterns[pattern].1) / (8 << 10))?;
-        Ok(&self.patterns[pattern].0)
+        // At worst a search tries each part of the pattern on each byte.
+        self.charge_bytes(text.len().saturating_mul(self.patterns[pattern].parts))?;
+        Ok(&self.patterns[pattern].regex)
     }
-}
-
-fn compile(pattern: &str) -> Result<(Regex, usize), EvaluationError> {
-    if pattern.len() <= MAX_PATTERN_LENGTH {
-        let pattern = with_ascii_classes(pattern);
-        for size in PATTERN_SIZES {
-            match RegexBuilder::new(&pattern).size_limit(size).dfa_size_limit(size).build() {
-                Ok(regex) => return Ok((regex, size)),
-                Err(regex::Error::CompiledTooBig(_)) => {}
-                Err(_) => return Err(EvaluationError::new("the regular expression is invalid")),
-            }
-        }
-    }
-    Err(EvaluationError::new("the regular expression is too large"))
-}
-
-/// In Go, `\w` and its like cover ASCII only. Here they would cover Unicode, at many times the size.
-fn with_ascii_classes(pattern: &str) -> String {
-    let mut ascii = String::new();
-    let mut characters = pattern.chars();
-    while let Some(character) = characters.next() {
-        if character != '\\' {
-            ascii.push(character);
-            continue;
-        }
-        match characters.next() {
-            Some('w') => ascii.push_str("[[:word:]]"),
-            Some('W') => ascii.push_str("[[:^word:]]"),
-            Some('d') => ascii.push_str("[0-9]"),
-            Some('D') => ascii.push_str("[^0-9]"),
-            Some('s') => ascii.push_str("[[:space:]]"),
-            Some('S') => ascii.push_str("[[:^space:]]"),
-            Some('b') => ascii.push_str(r"(?-u:\b)"),
-            other => ascii.extend(['\\'].into_iter().chain(other)),
-        }
-    }
-    ascii
 }
 
 /// Runs a recursive parser or interpreter on a stack of its own, whatever the caller has left.

@@ -9,7 +9,6 @@ use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use kubework_api::{Manifest, ResourceIdentifier};
-use schemars::{Schema, SchemaGenerator};
 use serde::Deserialize;
 
 pub use built_in::{Removal, removal};
@@ -45,14 +44,8 @@ pub struct Kind {
     pub short_names: Vec<String>,
     /// Where its objects live.
     pub scope: Scope,
-    pub(crate) schema: Option<VersionSchema>,
-}
-
-/// The fields of one version of a built-in kind, yet to be generated.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct VersionSchema {
-    pub version: &'static str,
-    pub generate: fn(&mut SchemaGenerator) -> Schema,
+    /// The version that a built-in kind is served in today.
+    pub(crate) version: Option<&'static str>,
 }
 
 impl Kind {
@@ -95,7 +88,7 @@ impl From<Definition> for Kind {
             plural: names.plural,
             short_names: names.short_names.unwrap_or_default(),
             scope,
-            schema: None,
+            version: None,
         }
     }
 }

@@ -7,12 +7,15 @@ pub mod conditions;
 pub mod configs;
 mod errors;
 pub mod feedback;
+mod forms;
 pub mod health;
 pub mod ignore;
 mod jq;
 mod json;
 pub mod jsonpath;
 pub mod kinds;
+pub mod masking;
+mod pattern;
 pub mod quantity;
 pub mod retention;
 

@@ -25,6 +25,16 @@ pub fn parse(source: &str) -> Option<i128> {
     i128::try_from(amount).ok().map(|amount| if source.starts_with('-') { -amount } else { amount })
 }
 
+/// Whether an API server reads it as a quantity. It takes any size, and a number with no digits.
+pub(crate) fn is_well_formed(source: &str) -> bool {
+    let unsigned = source.strip_prefix(['+', '-']).unwrap_or(source);
+    let suffix = unsigned.trim_start_matches(|next: char| next.is_ascii_digit() || next == '.');
+    let is_exponent = suffix.strip_prefix(['e', 'E']).is_some_and(|it| it.parse::<i64>().is_ok());
+    !source.is_empty()
+        && unsigned.matches('.').count() < 2
+        && (is_exponent || parse(&format!("1{suffix}")).is_some())
+}
+
 #[cfg(test)]
 mod tests {
     use super::parse;

@@ -126,6 +126,21 @@ impl ApiError {
         self.code == 409 && self.details.causes.iter().any(|c| c.reason == "FieldManagerConflict")
     }
 
+    /// A conflict with another manager than these.
+    pub fn conflicts_beside(&self, managers: [&str; 2]) -> bool {
+        let is_theirs = |cause: &Cause| {
+            managers.iter().any(|name| cause.message.contains(&format!("with {name:?}")))
+        };
+        self.is_field_conflict() && !self.details.causes.iter().all(is_theirs)
+    }
+
+    /// The request failed for want of an object of this name, such as its Namespace or its Role.
+    pub fn lacks(&self, name: &str) -> bool {
+        let phrases = [format!("{name:?} not found"), format!("with name {name} was found")];
+        (self.is_not_found() || self.is_forbidden())
+            && phrases.iter().any(|it| self.message.contains(it))
+    }
+
     /// The server turned the request down for what it is, so nothing has changed or is news.
     pub fn is_refusal(&self) -> bool {
         self.is_invalid()

@@ -16,6 +16,7 @@ use kubework_api::warning;
 use kubework_manager::controller::{Index, Mirror, Watcher};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 pub use error::ApiError;
 
@@ -74,9 +75,20 @@ impl<'a> Call<'a> {
         self
     }
 
-    /// Has the server check the request, as `user` if one is given, and store nothing.
-    pub fn dry_run(self, user: Option<&'a str>) -> Self {
-        Self { impersonate: user, ..self.with("dryRun", "All") }
+    /// Has the server check the request and store nothing.
+    pub fn dry_run(mut self) -> Self {
+        // When a deletion has options in its body, the server ignores those in the query.
+        if self.method == Method::DELETE {
+            let mut options: Value = serde_json::from_slice(&self.body).unwrap_or_default();
+            options["dryRun"] = ["All"].into();
+            self.body = options.to_string().into();
+        }
+        self.with("dryRun", "All")
+    }
+
+    /// Sends it as `user`, if one is given.
+    pub fn impersonating(self, user: Option<&'a str>) -> Self {
+        Self { impersonate: user, ..self }
     }
 
     fn with_body(method: Method, uri: String, body: &impl Serialize) -> Self {
@@ -112,11 +124,19 @@ pub struct Answer {
 
 /// One cluster's API server.
 #[derive(Clone)]
-pub struct Client(kube::Client);
+pub struct Client {
+    inner: kube::Client,
+    stores_nothing: bool,
+}
 
 impl Client {
     pub fn new(client: kube::Client) -> Self {
-        Self(client)
+        Self { inner: client, stores_nothing: false }
+    }
+
+    /// A client whose every write is a dry run.
+    pub fn dry(&self) -> Self {
+        Self { stores_nothing: true, ..self.clone() }
     }
 
     /// The body of a successful answer.
@@ -143,7 +163,7 @@ impl Client {
     }
 
     pub fn watcher(&self, collection: Collection) -> Watcher {
-        Watcher::new(self.0.clone(), collection)
+        Watcher::new(self.inner.clone(), collection)
     }
 
     /// Writes an object of a mirror, which takes in the answer. That may be that the object has gone.
@@ -165,7 +185,10 @@ impl Client {
         }
     }
 
-    async fn start(&self, call: Call<'_>) -> Result<Response<Body>, ApiError> {
+    async fn start(&self, mut call: Call<'_>) -> Result<Response<Body>, ApiError> {
+        if self.stores_nothing {
+            call = call.dry_run();
+        }
         let mut request = Request::builder()
             .method(call.method)
             .uri(call.uri)
@@ -175,7 +198,7 @@ impl Client {
             request = request.header("Impersonate-User", user);
         }
         let request = request.body(Body::from(call.body)).map_err(ApiError::unanswered)?;
-        let response = self.0.send(request).await.map_err(ApiError::unanswered)?;
+        let response = self.inner.send(request).await.map_err(ApiError::unanswered)?;
         match response.status() {
             status if status.is_success() => Ok(response),
             status => Err(ApiError::from_response(status, &read(response).await?)),

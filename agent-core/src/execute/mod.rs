@@ -1,5 +1,6 @@
 //! Carrying out a plan. Nothing else writes to the spoke.
 
+pub mod dry_run;
 mod object;
 mod requests;
 

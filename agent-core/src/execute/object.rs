@@ -76,21 +76,24 @@ pub async fn write(
         if error.is_not_found() && !error.says_absent() {
             agent.discovery.forget(address);
         }
-        let is_curable = error.is_validation_failure()
-            && error.names_immutable_field()
-            && !is_holder(&address.id);
-        let mut error =
-            if is_secret(&address.id) { error.without_values() } else { error.shortened() };
-        if is_curable && matches!(&step.action, Action::Apply(it) if it.replacement.is_none()) {
-            error.message +=
-                &format!("; with {RECREATE}=true on its manifest, the object is replaced");
-        }
-        error
+        explained(error, step)
     })
 }
 
+/// The error in words that fit in a status and quote no Secret, with its cure if there is one.
+pub fn explained(error: ApiError, step: &ObjectStep) -> ApiError {
+    let id = &step.address.id;
+    let is_curable =
+        error.is_validation_failure() && error.names_immutable_field() && !is_holder(id);
+    let mut error = if is_secret(id) { error.without_values() } else { error.shortened() };
+    if is_curable && matches!(&step.action, Action::Apply(it) if it.replacement.is_none()) {
+        error.message += &format!("; with {RECREATE}=true on its manifest, the object is replaced");
+    }
+    error
+}
+
 /// A few short warnings, none of which quotes a Secret.
-fn fit_for_status(mut warnings: Vec<String>, address: &Address) -> Vec<String> {
+pub fn fit_for_status(mut warnings: Vec<String>, address: &Address) -> Vec<String> {
     if is_secret(&address.id) {
         let may_quote = warnings.iter_mut().filter(|it| !it.starts_with("unknown field"));
         may_quote.for_each(|it| {

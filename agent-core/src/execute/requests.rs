@@ -126,12 +126,13 @@ impl<'a> Sender<'a> {
     }
 
     pub async fn dry_run(&self, request: &Request) -> Result<Bytes, ApiError> {
-        self.spoke.send(self.call(request).dry_run(None)).await
+        self.spoke.send(self.call(request).dry_run()).await
     }
 
     /// The server checks a body, and its sender's rights, before it looks whether the name is taken.
     async fn could_create(&self, body: &Value, user: Option<&str>) -> Result<(), ApiError> {
-        let call = self.call(&Request::new(Verb::Create, body.clone())).dry_run(user);
+        let call =
+            self.call(&Request::new(Verb::Create, body.clone())).dry_run().impersonating(user);
         match self.spoke.send(call).await {
             Err(error) if !error.is_outdated() => Err(error),
             _ => Ok(()),

@@ -48,6 +48,8 @@ pub struct Observation {
     /// Some objects that were never recorded are taken to be absent, unasked. Trying to create
     /// such an object tells as much as a read would, and usually saves one.
     pub has_guesses: bool,
+    /// The work is not as the hub has it, but as someone asks about it.
+    pub is_dry_run: bool,
 }
 
 impl Observation {

@@ -88,6 +88,7 @@ pub async fn objects(
         current: Mutex::default(),
         holders: Mutex::default(),
         histories: &state.objects,
+        is_indexed: !seen.is_dry_run,
     };
     match (Purpose::of(&agent.settings, seen), &seen.work) {
         (Purpose::Maintain, Some(work)) if work.is_held() => {
@@ -115,6 +116,8 @@ struct Reader<'a> {
     /// Decoded once, however many objects they hold: a CRD can be large.
     holders: Mutex<HashMap<Address, Option<Object>>>,
     histories: &'a HashMap<ResourceIdentifier, History>,
+    /// Whether the index of works has this work's manifests as they are observed.
+    is_indexed: bool,
 }
 
 impl Reader<'_> {

@@ -37,7 +37,7 @@ pub async fn sharing(
         .into_iter()
         .partition(|listing| reader.is_own(&listing.work));
     let mut sharing = Sharing { is_shared: !others.is_empty(), rivals: Vec::new() };
-    others.retain(|other| own.iter().all(|own| own.digest != other.digest));
+    others.retain(|other| !reader.is_indexed || own.iter().all(|own| own.digest != other.digest));
     others.sort_by(|one, other| one.work.cmp(&other.work));
     for listing in others {
         let Some(other) = reader.other_work(&listing.work).filter(|other| !other.is_deleting())

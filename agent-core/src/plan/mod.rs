@@ -7,6 +7,7 @@
 mod content;
 mod edits;
 mod eviction;
+mod forecast;
 mod history;
 mod manifest;
 mod order;
@@ -27,6 +28,7 @@ use kubework_rules::health::Health;
 use kubework_rules::retention::status::Remarks;
 
 pub use edits::Edits;
+pub use forecast::{Forecast, forecast};
 pub use readiness::conditions_apply;
 pub use step::*;
 

@@ -32,7 +32,13 @@ pub fn maintain(settings: &Settings, seen: &Observation, work: &Work) -> Plan {
     let phases: BTreeSet<i32> = seen.listed.iter().map(|listed| listed.options.phase).collect();
     let grace = rewind::notice(settings, seen, work, &mut inventory);
     let spared_until = rewind::spared_until(seen, work, grace, &inventory);
-    let context = Context { seen, work, owner: seen.owner().unwrap_or_default(), spared_until };
+    let context = Context {
+        seen,
+        work,
+        owner: seen.owner().unwrap_or_default(),
+        spared_until,
+        is_dry_run: false,
+    };
     let last_of = last_occurrences(seen);
     let mut outcomes = HashMap::new();
     let mut steps = Vec::new();
@@ -124,7 +130,7 @@ fn put_off_backfill(seen: &Observation, plan: &Plan, inventory: &mut Inventory) 
 }
 
 /// A dependency is waited for once a generation: a later dip must not stop drift repair.
-fn pause(seen: &Observation, work: &Work, has_started: bool) -> Option<Pause> {
+pub fn pause(seen: &Observation, work: &Work, has_started: bool) -> Option<Pause> {
     if let Some(error) = &work.bad_option {
         return Some(Pause::Stuck(error.clone()));
     }
@@ -145,7 +151,7 @@ fn pause(seen: &Observation, work: &Work, has_started: bool) -> Option<Pause> {
 }
 
 /// Whether the work was reported complete, and every Complete rule that it has now still holds.
-fn is_complete(seen: &Observation, work: &Work) -> bool {
+pub fn is_complete(seen: &Observation, work: &Work) -> bool {
     if !work.resource.condition(COMPLETE).is_some_and(Condition::is_true) {
         return false;
     }

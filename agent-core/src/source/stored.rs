@@ -5,7 +5,7 @@ use std::sync::Arc;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kubework_api::conditions::{APPLIED, READY, Stage};
 use kubework_api::options::WorkOptions;
-use kubework_api::{Condition, ManifestWork};
+use kubework_api::{Condition, ManifestWork, dry_run};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
@@ -20,6 +20,8 @@ pub struct StoredWork {
     pub stage: Option<Stage>,
     pub depends_on: Vec<String>,
     pub is_deleting: bool,
+    /// Whether it is labelled as the request for a dry run.
+    pub is_dry_run: bool,
     /// Whether it has the agent's finalizer.
     pub is_held: bool,
     /// See [`spec_digest`].
@@ -49,6 +51,11 @@ impl StoredWork {
             stage: work.current_condition(READY).and_then(Stage::of),
             depends_on: WorkOptions::parse(work.annotation_pairs()).unwrap_or_default().depends_on,
             is_deleting: work.metadata.deletion_timestamp.is_some(),
+            is_dry_run: work
+                .metadata
+                .labels
+                .as_ref()
+                .is_some_and(|it| it.contains_key(dry_run::LABEL)),
             is_held: is_held(&work),
             spec_digest: spec_digest(&work),
             is_reported: work.current_condition(APPLIED).is_some(),

@@ -4,8 +4,8 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use kube::Resource;
 use kubework_api::Manifest;
 use kubework_api::options::MANIFEST_KEYS;
-use kubework_rules::admission::{self, Finding, Segment};
-use kubework_rules::kinds::{Catalog, Scope};
+use kubework_rules::admission::{self, Schemas, Segment, Violation};
+use kubework_rules::kinds::{CRD_KIND, Catalog, Scope};
 use serde_json::{Value, json};
 
 use super::json::{at, prune_nulls};
@@ -78,6 +78,19 @@ impl Blueprint {
 
     /// The findings for a file's documents: each work by itself, and the plain objects as one work.
     pub fn lint(documents: Vec<Document>, limits: &admission::Limits) -> Result<Vec<Diagnostic>> {
+        Self::lint_with(documents, limits, Schemas::default(), |all| all)
+    }
+
+    /// The same with more schemas, and with each work's violations passed through `select`.
+    pub(crate) fn lint_with(
+        documents: Vec<Document>,
+        limits: &admission::Limits,
+        mut schemas: Schemas,
+        select: impl Fn(Vec<Violation>) -> Vec<Violation>,
+    ) -> Result<Vec<Diagnostic>> {
+        add_crds(&mut schemas, &documents);
+        let inspect =
+            |work: &Value| select(admission::inspect_document(work, None, limits, &schemas));
         let is_whole = |document: &Document| {
             is_a(document, "ManifestWork") || is_a(document, "ManifestWorkReplicaSet")
         };
@@ -85,7 +98,7 @@ impl Blueprint {
         let mut diagnostics =
             Vec::from_iter(refuse_misspelt_works(&plain).err().map(Diagnostic::error));
         for document in whole {
-            let findings = admission::lint(&document.value, None, limits);
+            let findings = inspect(&document.value);
             diagnostics
                 .extend(findings.into_iter().map(|finding| diagnose_in(&document, 0, finding)));
         }
@@ -93,9 +106,7 @@ impl Blueprint {
             let blueprint = Self::wrapping("work", plain);
             let work = blueprint.build("", None, &OptionArgs::default())?;
             diagnostics.extend(
-                admission::lint(work.json(), None, limits)
-                    .into_iter()
-                    .map(|finding| blueprint.diagnose(finding)),
+                inspect(work.json()).into_iter().map(|finding| blueprint.diagnose(finding)),
             );
         }
         Ok(diagnostics)
@@ -167,7 +178,7 @@ impl Blueprint {
     }
 
     /// Places a finding about the built work in the input.
-    pub(super) fn diagnose(&self, finding: Finding) -> Diagnostic {
+    pub(super) fn diagnose(&self, finding: Violation) -> Diagnostic {
         match (&self.content, finding.path.segments()) {
             (Content::Whole(document), _) => diagnose_in(document, 0, finding),
             (
@@ -176,9 +187,23 @@ impl Blueprint {
             ) if key == "manifests" && *index < documents.len() => {
                 diagnose_in(&documents[*index], MANIFESTS.len() + 1, finding)
             }
-            _ => Diagnostic::finding(finding, None),
+            _ => Diagnostic::violation(finding, None),
         }
     }
+}
+
+/// Adds the CRDs among the documents and in their works, and counts them.
+pub(crate) fn add_crds(schemas: &mut Schemas, documents: &[Document]) -> usize {
+    let manifests = documents.iter().flat_map(|Document { value, .. }| {
+        let specs = [&value["spec"], &value["spec"]["manifestWorkTemplate"]];
+        specs
+            .into_iter()
+            .filter_map(|spec| spec["workload"]["manifests"].as_array())
+            .flatten()
+            .chain([value])
+    });
+    // What is wrong with one that cannot be read is said where it is checked.
+    manifests.filter(|it| it["kind"] == CRD_KIND && schemas.add(&it.to_string()).is_ok()).count()
 }
 
 fn is_a(document: &Document, kind: &str) -> bool {
@@ -200,7 +225,7 @@ fn refuse_misspelt_works(documents: &[Document]) -> Result<(), Problem> {
 }
 
 /// `depth` is how many of the path's segments lead to the document.
-fn diagnose_in(document: &Document, depth: usize, finding: Finding) -> Diagnostic {
+fn diagnose_in(document: &Document, depth: usize, finding: Violation) -> Diagnostic {
     let mut value = &document.value;
     let mut steps = Vec::new();
     for segment in &finding.path.segments()[depth..] {
@@ -215,7 +240,7 @@ fn diagnose_in(document: &Document, depth: usize, finding: Finding) -> Diagnosti
     if let (Some(expression), Some(position)) = (value.as_str(), finding.position) {
         location = location.at_character(expression, position);
     }
-    Diagnostic::finding(finding, Some(location))
+    Diagnostic::violation(finding, Some(location))
 }
 
 /// Each label, annotation and top-level field of the spec that the file states replaces the

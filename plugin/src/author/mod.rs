@@ -13,9 +13,10 @@ mod tests;
 use std::fmt;
 
 use anyhow::{Result, bail, ensure};
-use kubework_rules::admission::{self, Code, Finding, Limits};
+use kubework_rules::admission::{self, Code, Limits, Rule, Schemas, Violation};
 
 pub use self::blueprint::Blueprint;
+pub(crate) use self::blueprint::add_crds;
 use self::options::OptionArgs;
 pub use self::submit::SubmitArgs;
 use crate::hub::{Hub, TargetArgs, Work, WorkId, names};
@@ -69,6 +70,8 @@ pub struct Draft {
     args: AuthorArgs,
     if_exists: IfExists,
     blueprints: Vec<Blueprint>,
+    /// Of the CRDs in the whole input.
+    schemas: Schemas,
 }
 
 /// One of a draft's works, for one cluster.
@@ -93,8 +96,10 @@ impl AuthorArgs {
             input.warnings.into_iter().for_each(|warning| Diagnostic::warning(warning).tell());
             documents = input.documents;
         }
+        let mut schemas = Schemas::default();
+        add_crds(&mut schemas, &documents);
         let blueprints = Blueprint::all_of(documents, self.name.as_deref())?;
-        Ok(Draft { args: self, if_exists, blueprints })
+        Ok(Draft { args: self, if_exists, blueprints, schemas })
     }
 }
 
@@ -136,7 +141,9 @@ impl Draft {
     fn check(&self, target: &Target<'_>, work: Work, old: Option<&Work>) -> Result<Work> {
         if self.args.validate {
             let mut refused = false;
-            for finding in findings(&work, old, &self.args.limit.into()) {
+            for finding in
+                admission::summarize(&findings(&work, old, &self.args.limit.into(), &self.schemas))
+            {
                 refused |= finding.is_error();
                 terminal::mute_warning(&finding.as_warning());
                 target.blueprint.diagnose(finding).tell();
@@ -151,14 +158,17 @@ impl Draft {
 }
 
 /// The hub's schema may be newer than ours, so what it has already accepted is no fault.
-fn findings(work: &Work, old: Option<&Work>, limits: &Limits) -> Vec<Finding> {
-    let is_schema = |finding: &Finding| {
+fn findings(work: &Work, old: Option<&Work>, limits: &Limits, schemas: &Schemas) -> Vec<Violation> {
+    let is_schema = |finding: &Violation| {
         matches!(
-            finding.code,
-            Code::SchemaUnknownField | Code::SchemaInvalidValue | Code::SchemaMissingField
+            finding.rule,
+            Rule::Work(
+                Code::SchemaUnknownField | Code::SchemaInvalidValue | Code::SchemaMissingField
+            )
         )
     };
-    let mut findings = admission::lint(work.json(), old.map(Work::json), limits);
+    let mut findings =
+        admission::inspect_document(work.json(), old.map(Work::json), limits, schemas);
     if let Some(old) = old.filter(|_| findings.iter().any(is_schema)) {
         let accepted = admission::lint(old.json(), None, limits);
         findings.retain(|finding| {

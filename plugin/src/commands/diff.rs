@@ -3,24 +3,34 @@
 use std::collections::BTreeMap;
 use std::io;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use anyhow::{Result, bail};
+use kubework_api::dry_run::Effect;
 
 use super::Globals;
 use crate::author::{AuthorArgs, Draft, IfExists, Target};
-use crate::hub::{self, Hub, HubError, Work};
+use crate::hub::{self, Hub, HubError, Work, names};
 use crate::render::{diff, terminal};
-use crate::state::changes;
+use crate::state::changes::{self, Change};
+use crate::state::live;
 
 /// Show what `apply` would create, change, delete or release
 #[derive(clap::Args)]
 #[command(after_help = "\
 It exits with 0 if nothing would change, 1 if something would, and 2 on an error.
-The values of Secrets are masked.
+With --live, an object that the cluster would refuse is an error. The values of Secrets are masked.
 
 Examples:
-  kubectl work diff shop -f manifests/ --cluster edge-1")]
+  kubectl work diff shop -f manifests/ --cluster edge-1
+  kubectl work diff shop -f manifests/ --cluster edge-1 --live")]
 pub struct Args {
+    /// Compare with the cluster itself, in a dry run through its agent
+    #[arg(long)]
+    live: bool,
+    /// How long to wait for each agent
+    #[arg(long, value_name = "DURATION", default_value = "1m", value_parser = names::duration, requires = "live")]
+    timeout: Duration,
     #[command(flatten)]
     author: AuthorArgs,
 }
@@ -44,12 +54,17 @@ impl Args {
         let ids =
             Vec::from_iter(targets.iter().map(|it| &it.id).filter(|id| previews.contains_key(id)));
         let diffs = hub::for_each(&ids, async |id| {
-            let mut neighbours = hub.neighbours(&id.cluster, &[(*id).clone()]).await?;
             let others =
                 previews.iter().filter(|(other, _)| other.cluster == id.cluster && *other != id);
-            others.for_each(|(_, (_, new))| neighbours.expect(new));
-            let (old, new) = &previews[id];
-            let changes = changes::between(old.as_ref(), new, &neighbours);
+            let (others, (old, new)) =
+                (Vec::from_iter(others.map(|(_, (_, new))| new)), &previews[id]);
+            let changes = if self.live {
+                on_the_cluster(&hub, new, &others, self.timeout).await?
+            } else {
+                let mut neighbours = hub.neighbours(&id.cluster, &[(*id).clone()]).await?;
+                others.iter().for_each(|other| neighbours.expect(other));
+                changes::between(old.as_ref(), new, &neighbours)
+            };
             changes
                 .iter()
                 .map(|change| diff::render(id, change, colour))
@@ -59,6 +74,27 @@ impl Args {
         terminal::print_styled(&text);
         Ok(ExitCode::from(u8::from(!text.is_empty())))
     }
+}
+
+async fn on_the_cluster(
+    hub: &Hub,
+    work: &Work,
+    others: &[&Work],
+    timeout: Duration,
+) -> Result<Vec<Change>> {
+    let report = hub.dry_run(work, timeout).await?;
+    if let Some(why) = report.delay.as_ref().filter(|_| !report.entries.is_empty()) {
+        terminal::warn(&format!("{work}: these changes would wait, since {why}"));
+    }
+    for (effect, what) in
+        [(Effect::Refuse, "would be refused"), (Effect::Unknown, "cannot be judged")]
+    {
+        let count = report.entries.iter().filter(|entry| entry.effect == effect).count();
+        if count > 0 {
+            terminal::fail(&format!("{work}: {count} of its objects {what}"));
+        }
+    }
+    Ok(live::changes(work, &report.entries, others))
 }
 
 /// The work now and after a dry run, so that the hub's defaults are no difference. Someone who may

@@ -1,11 +1,14 @@
 //! `kubectl work lint`.
 
 use std::io;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
+use clap::ValueHint;
+use kubework_rules::admission::{Schemas, summarize};
 
-use crate::author::{Blueprint, LimitArgs};
+use crate::author::{Blueprint, LimitArgs, add_crds};
 use crate::input::InputArgs;
 use crate::render::data::Format;
 use crate::render::diagnostic::Diagnostic;
@@ -19,12 +22,16 @@ It exits with 1 if there is an error.
 
 Examples:
   kubectl work lint -f works/ -R --strict
+  kubectl work lint -f certificates.yaml --schema crds/
   helm template shop ./chart | kubectl work lint -f - -o json")]
 pub struct Args {
     /// Fail on warnings too
     #[arg(long)]
     strict: bool,
-    /// A list of findings, for programs
+    /// Check custom resources against the CRDs in this file or folder too
+    #[arg(long, value_name = "PATH", value_hint = ValueHint::AnyPath)]
+    schema: Vec<PathBuf>,
+    /// A list of all findings, for programs
     #[arg(short, long, value_name = "FORMAT")]
     output: Option<Format>,
     #[command(flatten)]
@@ -35,6 +42,12 @@ pub struct Args {
 
 impl Args {
     pub(super) fn run(self) -> Result<ExitCode> {
+        let mut schemas = Schemas::default();
+        for path in &self.schema {
+            let count =
+                add_crds(&mut schemas, &InputArgs::all_under(path.clone()).read()?.documents);
+            ensure!(count > 0, "--schema {}: it holds no CustomResourceDefinition", path.display());
+        }
         let (mut documents, mut findings) = (Vec::new(), Vec::new());
         for file in self.input.read_each()? {
             match file {
@@ -46,7 +59,8 @@ impl Args {
             }
         }
         let checked = documents.len();
-        findings.extend(Blueprint::lint(documents, &self.limit.into())?);
+        let select = |all: Vec<_>| if self.output.is_some() { all } else { summarize(&all) };
+        findings.extend(Blueprint::lint_with(documents, &self.limit.into(), schemas, select)?);
         let errors = findings.iter().filter(|finding| finding.is_error()).count();
         let warnings = findings.len() - errors;
         if let Some(format) = self.output {

@@ -1,6 +1,7 @@
 //! The connection to the hub, and the works on it.
 
 mod connect;
+mod dry_run;
 mod error;
 pub mod names;
 mod targets;

@@ -33,6 +33,10 @@ pub struct InputArgs {
 }
 
 impl InputArgs {
+    pub(crate) fn all_under(path: PathBuf) -> Self {
+        Self { files: vec![path], recursive: true, kustomize: None }
+    }
+
     /// Whether no input was named.
     pub fn is_empty(&self) -> bool {
         self.files.is_empty() && self.kustomize.is_none()

@@ -3,7 +3,7 @@
 use std::io;
 
 use annotate_snippets::{AnnotationKind, Element, Group, Level, Origin, Renderer, Snippet};
-use kubework_rules::admission::{Finding, Severity};
+use kubework_rules::admission::{Finding, Severity, Violation};
 use serde_json::{Value, json};
 
 use super::terminal::{self, is_unsafe, one_line};
@@ -26,8 +26,12 @@ pub struct Diagnostic {
 impl Diagnostic {
     /// A rule's finding, at the place where the field was written, if it was.
     pub fn finding(finding: Finding, location: Option<Location>) -> Self {
-        let Finding { severity, code, message, path, fix, .. } = finding;
-        Self { severity, code: code.as_str(), message, path: Some(path.to_string()), fix, location }
+        Self::violation(finding.into(), location)
+    }
+
+    pub(crate) fn violation(violation: Violation, location: Option<Location>) -> Self {
+        let Violation { severity, rule, message, path, fix, .. } = violation;
+        Self { severity, code: rule.as_str(), message, path: Some(path.to_string()), fix, location }
     }
 
     /// A file that cannot be read.

@@ -1,11 +1,11 @@
 //! What an update of a work would do, object by object.
 
+use kubework_rules::masking::mask_secrets;
 use kubework_rules::retention::is_holder;
 use kubework_rules::retention::preview::{Edit, Prediction};
 use serde_json::{Value, json};
 
 use super::fate::Neighbours;
-use super::masking::mask_secrets;
 use super::objects::{self, Object};
 use super::outlook::Outlook;
 use crate::hub::Work;
@@ -77,7 +77,7 @@ pub fn settings(work: &Work) -> Value {
     settings
 }
 
-fn change(title: String, old: Option<&Object<'_>>, new: Option<&Object<'_>>) -> Change {
+pub(super) fn change(title: String, old: Option<&Object<'_>>, new: Option<&Object<'_>>) -> Change {
     let [old, new] = [old, new].map(|side| side.map_or(&Value::Null, |object| &object.manifest.0));
     let (mut before, mut after) = (old.clone(), new.clone());
     mask_secrets(&mut before, new, "before");

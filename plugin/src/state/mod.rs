@@ -4,7 +4,7 @@ pub mod changes;
 pub mod diagnosis;
 pub mod fate;
 pub mod goal;
-mod masking;
+pub(crate) mod live;
 pub mod objects;
 pub(crate) mod order;
 pub(crate) mod outlook;

@@ -85,9 +85,13 @@ impl<'a> Object<'a> {
 /// Reads as options take it: `shop/deployment.apps/web` or `namespace/shop`.
 impl fmt::Display for Object<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let ResourceIdentifier { group, namespace, name, .. } = &self.id;
-        let slash = if namespace.is_empty() { "" } else { "/" };
-        let dot = if group.is_empty() { "" } else { "." };
-        write!(f, "{namespace}{slash}{}{dot}{group}/{name}", self.manifest.kind().to_lowercase())
+        f.write_str(&name(&self.id, self.manifest.kind()))
     }
+}
+
+pub(super) fn name(id: &ResourceIdentifier, kind: &str) -> String {
+    let ResourceIdentifier { group, namespace, name, .. } = id;
+    let slash = if namespace.is_empty() { "" } else { "/" };
+    let dot = if group.is_empty() { "" } else { "." };
+    format!("{namespace}{slash}{}{dot}{group}/{name}", kind.to_lowercase())
 }

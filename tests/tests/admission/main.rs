@@ -38,10 +38,11 @@ impl Hub {
     /// A valid work of a Deployment `shop/web` and a ConfigMap `shop/settings`, with these
     /// sections added to its spec.
     fn work(&self, sections: Value) -> Value {
-        let manifests = [
-            object("apps/v1", "Deployment", "shop", "web"),
-            object("v1", "ConfigMap", "shop", "settings"),
-        ];
+        let (mut web, labels) =
+            (object("apps/v1", "Deployment", "shop", "web"), json!({"app": "web"}));
+        let template = json!({"metadata": {"labels": labels}, "spec": {"containers": [{"name": "web", "image": "web:1"}]}});
+        web["spec"] = json!({"selector": {"matchLabels": labels}, "template": template});
+        let manifests = [web, object("v1", "ConfigMap", "shop", "settings")];
         let mut work = work(&self.cluster, "app", manifests);
         for (key, section) in sections.as_object().unwrap() {
             work["spec"][key] = section.clone();

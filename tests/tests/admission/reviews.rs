@@ -73,8 +73,19 @@ async fn warnings_reach_kubectl_however_many_there_are() -> Result<()> {
     );
 
     let homeless = (0..400).map(|index| object("v1", "Secret", "", &format!("s{index}")));
-    let outcome = hub.apply(&work(&hub.cluster, "many", homeless)).run().await?;
-    let shown = outcome.stderr.matches("[namespace-missing]").count();
+    let outcome = hub.apply(&work(&hub.cluster, "alike", homeless)).run().await?;
+    assert!(
+        matches!(Vec::from_iter(outcome.stderr.lines())[..], [only] if only.contains("first of 400")),
+        "{outcome}"
+    );
+
+    let odd = |index| {
+        let mut secret = object("v1", "Secret", "shop", &format!("s{index}"));
+        secret[format!("extra{index}")] = 1.into();
+        secret
+    };
+    let outcome = hub.apply(&work(&hub.cluster, "many", (0..400).map(odd))).run().await?;
+    let shown = outcome.stderr.matches("[field-unknown]").count();
     assert!(
         shown > 10 && outcome.stderr.contains(&format!("and {} more", 400 - shown)),
         "{outcome}"
@@ -185,4 +196,25 @@ async fn a_replica_sets_template_is_validated() -> Result<()> {
     let denial = format!("{:#}", denial.await?);
     assert!(denial.contains("- spec.manifestWorkTemplate.deleteOption."), "{denial}");
     api.create(&set("configmaps")).await.map(drop)
+}
+
+#[tokio::test]
+async fn a_fault_inside_a_manifest_is_denied_unless_it_is_stored_or_only_warned_of() -> Result<()> {
+    let with_replica = |hub: &Hub, count: u32| {
+        let mut work = hub.work(json!({}));
+        work["spec"]["workload"]["manifests"][0]["spec"]["replica"] = count.into();
+        work
+    };
+    let line = "spec.workload.manifests[0].spec.replica: there is no field `replica`; did you mean `replicas`? [field-unknown]";
+    let (strict, gentle) = (Hub::start(&[]).await?, Hub::start(&["--enforce=warn"]).await?);
+    assert!(strict.apply(&with_replica(&strict, 3)).fails().await?.contains(line));
+
+    let late = Hub::unregistered(&[]).await?;
+    late.apply(&with_replica(&late, 3)).succeeds().await?;
+    late.webhook.register(&late.plane.hub).await?;
+    for hub in [gentle, late] {
+        let outcome = hub.apply(&with_replica(&hub, 4)).run().await?;
+        assert_eq!((outcome.code, outcome.stderr.trim()), (0, &*format!("Warning: {line}")));
+    }
+    Ok(())
 }

@@ -7,6 +7,7 @@ mod deleting;
 mod files;
 mod fit;
 mod inspecting;
+mod live;
 mod offline;
 mod outage;
 mod rollout;

@@ -33,7 +33,12 @@ async fn transcript(input: &str, lines: &[&str]) -> Result<String> {
 
 #[tokio::test]
 async fn the_examples_are_clean() -> Result<()> {
-    let outcome = offline(&Arc::new(Sandbox::new()?), "lint -f examples -R --strict").run().await?;
+    let outcome = offline(
+        &Arc::new(Sandbox::new()?),
+        "lint -f examples/kinds -f examples/shop -f examples/works --strict",
+    )
+    .run()
+    .await?;
     assert_eq!((outcome.code, outcome.stdout.as_str()), (0, ""));
     Ok(())
 }
@@ -128,5 +133,31 @@ async fn eval_runs_the_agents_engines() -> Result<()> {
         let refusal = offline(&sandbox, &format!("eval -f - {flag}")).stdin(web).fails().await?;
         assert!(refusal.contains(cause), "{refusal}");
     }
+    Ok(())
+}
+
+#[tokio::test]
+async fn lint_reads_inside_manifests_and_takes_crds_from_elsewhere() -> Result<()> {
+    let sandbox = Arc::new(Sandbox::new()?);
+    let input = "\
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: a, namespace: a}
+data:
+  debug: true
+---
+apiVersion: library.example.com/v1
+kind: Loan
+metadata: {name: a, namespace: a}
+spec:
+  dayz: 3
+";
+    let mut text = String::new();
+    for line in
+        ["lint -f -", "lint -f - --schema examples/kinds", "lint -f - --schema examples/shop"]
+    {
+        text += &transcribe(line, offline(&sandbox, line).stdin(input)).await?;
+    }
+    assert_transcript!(text);
     Ok(())
 }

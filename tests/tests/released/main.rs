@@ -3,6 +3,7 @@
 #![cfg(test)]
 
 mod charts;
+mod dry_run;
 mod flags;
 mod routes;
 mod upgrade;

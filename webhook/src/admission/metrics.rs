@@ -46,7 +46,7 @@ impl ReviewMetrics {
         self.durations.get_or_create(&labels).observe(duration.as_secs_f64());
         for finding in reply.iter().flat_map(|reply| &reply.findings) {
             let severity = if finding.is_error() { "error" } else { "warning" };
-            let labels = [("code", finding.code.as_str()), ("severity", severity)];
+            let labels = [("code", finding.rule.as_str()), ("severity", severity)];
             self.findings.get_or_create(&labels).inc();
         }
     }

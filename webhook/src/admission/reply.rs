@@ -5,7 +5,7 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use kubework_rules::admission::{Addition, Finding};
+use kubework_rules::admission::{Addition, Violation, summarize};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -31,7 +31,7 @@ pub(super) enum ApiVersion {
 pub(super) struct Reply {
     api_version: ApiVersion,
     uid: String,
-    pub findings: Vec<Finding>,
+    pub findings: Vec<Violation>,
     pub additions: Vec<Addition>,
 }
 
@@ -43,14 +43,14 @@ impl Reply {
     }
 
     pub fn is_allowed(&self) -> bool {
-        !self.findings.iter().any(Finding::is_error)
+        !self.findings.iter().any(Violation::is_error)
     }
 }
 
 impl IntoResponse for Reply {
     fn into_response(self) -> Response {
         let (errors, warnings): (Vec<_>, Vec<_>) =
-            self.findings.iter().partition(|it| it.is_error());
+            summarize(&self.findings).into_iter().partition(Violation::is_error);
         let mut response = json!({"uid": self.uid, "allowed": errors.is_empty()});
         if !errors.is_empty() {
             // Never 422: `kubectl apply --force` answers that by deleting the work.
@@ -73,7 +73,7 @@ impl IntoResponse for Reply {
 }
 
 /// kubectl prints this after a long preamble, so each finding starts a line of its own.
-fn denial(errors: &[&Finding]) -> String {
+fn denial(errors: &[Violation]) -> String {
     let plural = if errors.len() == 1 { "" } else { "s" };
     let mut lines = vec![format!("{} error{plural}:", errors.len())];
     lines.extend(errors.iter().take(MAX_ERRORS).map(|error| format!("- {error}")));
@@ -83,10 +83,10 @@ fn denial(errors: &[&Finding]) -> String {
     lines.join("\n")
 }
 
-fn warning_lines(warnings: &[&Finding]) -> Vec<String> {
+fn warning_lines(warnings: &[Violation]) -> Vec<String> {
     // Errors that were let through come first, so that they are never the ones left out.
     let mut warnings = warnings.to_vec();
-    warnings.sort_by_key(|warning| warning.code.severity());
+    warnings.sort_by_key(|warning| !warning.is_tolerated);
     let mut room = MAX_WARNINGS_LENGTH - SUMMARY_LENGTH;
     let fitting = warnings.iter().map(|warning| warning.as_warning()).map_while(|line| {
         room = room.checked_sub(line.len())?;

@@ -40,8 +40,10 @@ fn a_cluster_may_change_only_its_finalizer() {
     let denied_at = |user: &Value, new: &Value, old: Option<&Value>| {
         let (mut reply, _) = validate(&review(user, new, old), &Policy::default());
         soften(&mut reply.findings, Carrier::Work);
-        let denial =
-            reply.findings.iter().find(|it| it.code == Code::ClusterWrite && it.is_error());
+        let denial = reply
+            .findings
+            .iter()
+            .find(|it| it.rule == Rule::Work(Code::ClusterWrite) && it.is_error());
         denial.map(|finding| finding.path.to_string())
     };
     let held = edited(|work| {
@@ -104,18 +106,23 @@ fn access_is_reviewed_when_the_executor_changes() {
 
 #[tokio::test]
 async fn long_replies_stay_within_limits_and_count_the_rest() {
-    let manifest =
-        json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "é".repeat(200)}});
-    let new = edited(|work| work["spec"]["workload"]["manifests"] = vec![manifest; 150].into());
+    // Each has faults of its own, or they would be told as one.
+    let manifest = |at: usize| {
+        let (key, labels) = (format!("{at}{}", "é".repeat(200)), json!({"a": format!("-{at}")}));
+        let metadata = json!({"name": format!("a{at}"), "namespace": "a", "labels": labels});
+        json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, key: 1})
+    };
+    let new =
+        edited(|work| work["spec"]["workload"]["manifests"] = (0..150).map(manifest).collect());
     let response = &response_to(&review(&json!({}), &new, None)).await["response"];
 
     let message = response["status"]["message"].as_str().unwrap();
-    assert_eq!(message.lines().next(), Some("149 errors:"));
-    assert!(message.lines().last().unwrap().starts_with("and 49 more"));
+    assert_eq!(message.lines().next(), Some("150 errors:"));
+    assert!(message.lines().last().unwrap().starts_with("and 50 more"));
 
     let warnings: Vec<String> = serde_json::from_value(response["warnings"].clone()).unwrap();
     let (summary, shown) = warnings.split_last().unwrap();
-    assert!(shown.iter().all(|line| line.len() <= 256 && line.ends_with("[namespace-missing]")));
+    assert!(shown.iter().all(|line| line.len() <= 256 && line.ends_with("[field-unknown]")));
     assert!(summary.starts_with(&format!("and {} more", 150 - shown.len())));
     assert!(warnings.concat().len() <= 4096);
 }

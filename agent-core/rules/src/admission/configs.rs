@@ -17,7 +17,7 @@ pub(super) struct Config<'a> {
     pub settings: &'a ManifestConfig,
     /// One matching object for each API version.
     pub targets: Vec<&'a Object>,
-    spec: &'a Spec,
+    spec: &'a Spec<'a>,
     index: usize,
 }
 
@@ -37,7 +37,7 @@ impl Config<'_> {
 }
 
 pub(super) fn check<'a>(
-    spec: &'a Spec,
+    spec: &'a Spec<'a>,
     expressions: &mut Expressions<'a>,
     findings: &mut Vec<Finding>,
 ) {

@@ -95,7 +95,7 @@ fn check_idle_rules(
     Some(if new_rule.is_some() { finding } else { finding.tolerated() })
 }
 
-fn orphaning_rules(spec: &Spec) -> &[ResourceIdentifier] {
+fn orphaning_rules<'a>(spec: &'a Spec<'_>) -> &'a [ResourceIdentifier] {
     spec.delete_option.as_ref().map_or(&[], DeleteOption::orphaning_rules)
 }
 

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::{Code, Path, text};
 
-const MAX_MESSAGE_LENGTH: usize = 2000;
+pub(super) const MAX_MESSAGE_LENGTH: usize = 2000;
 const MIN_MESSAGE_LENGTH: usize = 48;
 const MAX_WARNING_LENGTH: usize = 256;
 const ELLIPSIS: usize = "...".len();
@@ -67,18 +67,16 @@ impl Finding {
     /// The finding's line, shortened to what an API server passes on as a warning. The message
     /// gives way first, since the path and the fix are what the reader acts on.
     pub fn as_warning(&self) -> String {
-        let excess = self.to_string().len().saturating_sub(MAX_WARNING_LENGTH);
-        if excess == 0 {
-            return self.to_string();
+        self.line().as_warning()
+    }
+
+    fn line(&self) -> Line<'_> {
+        Line {
+            path: &self.path,
+            message: &self.message,
+            fix: self.fix.as_deref(),
+            code: self.code.as_str(),
         }
-        let room = self.message.len().saturating_sub(excess + ELLIPSIS).max(MIN_MESSAGE_LENGTH);
-        let line =
-            Self { message: text::printable(&self.message, room), ..self.clone() }.to_string();
-        if line.len() <= MAX_WARNING_LENGTH {
-            return line;
-        }
-        let code = format!(" [{}]", self.code);
-        text::printable(&line, MAX_WARNING_LENGTH - code.len() - ELLIPSIS) + &code
     }
 
     pub(super) fn advise(self, fix: &str) -> Self {
@@ -99,10 +97,40 @@ impl Finding {
 /// Reads like `spec.deleteOption: what is wrong; the fix [code]`.
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.line().fmt(f)
+    }
+}
+
+/// A finding of any rule, as people read it.
+pub(super) struct Line<'a> {
+    pub path: &'a Path,
+    pub message: &'a str,
+    pub fix: Option<&'a str>,
+    pub code: &'static str,
+}
+
+impl Line<'_> {
+    pub fn as_warning(&self) -> String {
+        let excess = self.to_string().len().saturating_sub(MAX_WARNING_LENGTH);
+        if excess == 0 {
+            return self.to_string();
+        }
+        let room = self.message.len().saturating_sub(excess + ELLIPSIS).max(MIN_MESSAGE_LENGTH);
+        let line = Line { message: &text::printable(self.message, room), ..*self }.to_string();
+        if line.len() <= MAX_WARNING_LENGTH {
+            return line;
+        }
+        let code = format!(" [{}]", self.code);
+        text::printable(&line, MAX_WARNING_LENGTH - code.len() - ELLIPSIS) + &code
+    }
+}
+
+impl fmt::Display for Line<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if !self.path.segments().is_empty() {
             write!(f, "{}: ", self.path)?;
         }
-        f.write_str(&self.message)?;
+        f.write_str(self.message)?;
         if let Some(fix) = &self.fix {
             write!(f, "; {fix}")?;
         }

@@ -104,7 +104,7 @@ fn check_kind(object: &Object, at: impl Fn() -> Path) -> Option<Finding> {
         return None;
     }
     let (_, meant, version) = kinds::built_ins()
-        .filter_map(|known| Some((slips(kind, &known.kind)?, known, known.schema?.version)))
+        .filter_map(|known| Some((slips(kind, &known.kind)?, known, known.version?)))
         .min_by_key(|(slips, known, _)| (*slips, known.group != object.id.group))?;
     let message = format!("Kubernetes has no kind {} in {}", quote(kind), quote(api_version));
     let slash = if meant.group.is_empty() { "" } else { "/" };

@@ -4,7 +4,11 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::{Annotations, Carrier, Code, Finding, Limits, Work, defaults, schema, validate};
+use super::spec::Spec;
+use super::{
+    Annotations, Carrier, Code, Finding, Limits, Schemas, Violation, Work, defaults, merged,
+    objects, schema, validate_then,
+};
 
 /// Fills in a ManifestWork, or a ManifestWorkReplicaSet's template, as a hub would at creation.
 pub fn default(document: &mut Value) {
@@ -35,9 +39,31 @@ pub fn complete(document: &mut Value, old: Option<&Value>) {
 }
 
 /// What a hub would say about this ManifestWork or ManifestWorkReplicaSet, errors first: its
-/// schema's findings and those of [`validate`], after the defaults. `old` is the stored work that
+/// schema's findings and those of [`validate`](super::validate), after the defaults. `old` is the stored work that
 /// it would replace.
 pub fn lint(document: &Value, old: Option<&Value>, limits: &Limits) -> Vec<Finding> {
+    lint_then(document, old, limits, |_, _| {})
+}
+
+/// What [`lint`] finds, and what [`inspect`](super::inspect) finds inside the manifests.
+pub fn inspect_document(
+    document: &Value,
+    old: Option<&Value>,
+    limits: &Limits,
+    schemas: &Schemas,
+) -> Vec<Violation> {
+    let mut inside = Vec::new();
+    let findings =
+        lint_then(document, old, limits, |spec, old| inside = objects::check(spec, old, schemas));
+    merged(findings, inside)
+}
+
+fn lint_then(
+    document: &Value,
+    old: Option<&Value>,
+    limits: &Limits,
+    more: impl FnOnce(&Spec<'_>, Option<&Spec<'_>>),
+) -> Vec<Finding> {
     let carrier = carrier_of(document);
     let root = carrier.spec_path();
     let mut document = document.clone();
@@ -53,13 +79,16 @@ pub fn lint(document: &Value, old: Option<&Value>, limits: &Limits) -> Vec<Findi
         Carrier::ReplicaSet => "work.open-cluster-management.io/v1alpha1",
     };
     schema::check_envelope(&document, version, &mut findings);
+    if carrier == Carrier::ReplicaSet {
+        schema::check_replica_set(&document["spec"], &mut findings);
+    }
     if let Some(spec) = document.pointer(&root.pointer()).filter(|spec| !spec.is_null()) {
         schema::check_spec(spec, &root, &mut findings);
     }
 
     let parts = Parts::of(&document);
     let old = old.as_ref().map(|old| old.work(carrier));
-    let mut more = validate(&parts.work(carrier), old.as_ref(), limits);
+    let mut more = validate_then(&parts.work(carrier), old.as_ref(), limits, more);
     // The schema has said it already, and more exactly.
     let reported: BTreeSet<_> = findings.iter().map(|finding| &finding.path).collect();
     more.retain(|finding| match finding.code {

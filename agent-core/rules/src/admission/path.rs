@@ -56,7 +56,7 @@ impl Path {
         self.0.iter().map(token).collect()
     }
 
-    fn then(&self, more: impl IntoIterator<Item = Segment>) -> Self {
+    pub(super) fn then(&self, more: impl IntoIterator<Item = Segment>) -> Self {
         Self(self.0.iter().cloned().chain(more).collect())
     }
 }

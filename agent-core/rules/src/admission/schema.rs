@@ -1,50 +1,72 @@
-//! The CRD's schema, applied the way an API server would: pruning nulls, defaults, then checks.
+//! The CRDs of works and replica sets, applied the way the hub's API server would.
 
-use std::collections::HashSet;
 use std::sync::LazyLock;
 
-use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
-    JSONSchemaProps as Schema, JSONSchemaPropsOrArray,
-};
-use regex::Regex;
-use serde_json::{Map, Value};
+use kubework_api::names::is_dns_subdomain;
+use serde_json::{Map, Value, json};
 
-use super::text::{closest, did_you_mean, quote};
-use super::{Code, Finding, Path};
+use super::objects::field::Faults;
+use super::objects::schema::Schema;
+use super::objects::walk::{Decoder, Walk};
+use super::text::quote;
+use super::{Code, Finding, Path, Rule, Violation};
+use crate::budget::Budget;
 
 static SPEC: LazyLock<Schema> = LazyLock::new(|| {
-    let version = kubework_api::crd::manifest_work().spec.versions.pop();
-    let root = version.and_then(|version| version.schema?.open_api_v3_schema);
-    root.and_then(|root| root.properties?.remove("spec")).unwrap_or_default()
+    let crd = json!(kubework_api::crd::manifest_work());
+    read(&crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"])
 });
 
-const ROOT_FIELDS: [&str; 5] = ["apiVersion", "kind", "metadata", "spec", "status"];
-const METADATA_FIELDS: [&str; 15] = [
-    "annotations",
-    "creationTimestamp",
-    "deletionGracePeriodSeconds",
-    "deletionTimestamp",
-    "finalizers",
-    "generateName",
-    "generation",
-    "labels",
-    "managedFields",
-    "name",
-    "namespace",
-    "ownerReferences",
-    "resourceVersion",
-    "selfLink",
-    "uid",
-];
+/// What surrounds a spec.
+static ENVELOPE: LazyLock<Schema> = LazyLock::new(|| {
+    let any = json!({"x-kubernetes-preserve-unknown-fields": true});
+    let fields =
+        json!({"apiVersion": any, "kind": any, "metadata": any, "spec": any, "status": any});
+    read(&json!({"properties": fields, "x-kubernetes-embedded-resource": true}))
+});
+
+/// A replica set's spec, outside its template.
+static REPLICA_SET: LazyLock<Schema> = LazyLock::new(|| {
+    let (text, number) = (json!({"type": "string"}), json!({"type": "integer", "format": "int32"}));
+    let map = |fields: Value| json!({"type": "object", "properties": fields});
+    let share =
+        json!({"x-kubernetes-int-or-string": true, "pattern": "^((100|[0-9]{1,2})%|[0-9]+)$"});
+    let deadline = json!({"type": "string", "pattern": "^(([0-9])+[h|m|s])|None$"});
+    let mut fields =
+        json!({"maxFailures": share, "minSuccessTime": text, "progressDeadline": deadline});
+    let all = map(fields.clone());
+    fields["mandatoryDecisionGroups"] =
+        json!({"type": "array", "items": map(json!({"groupIndex": number, "groupName": text}))});
+    let per_group = map(fields.clone());
+    fields["maxConcurrency"] = share;
+    let strategy = map(json!({
+        "type": {"type": "string", "enum": ["All", "Progressive", "ProgressivePerGroup"]},
+        "all": all, "progressivePerGroup": per_group, "progressive": map(fields),
+    }));
+    let mut placement =
+        map(json!({"name": {"type": "string", "minLength": 1}, "rolloutStrategy": strategy}));
+    placement["required"] = json!(["name"]);
+    let mut spec = map(json!({
+        "manifestWorkTemplate": {"x-kubernetes-preserve-unknown-fields": true},
+        "cascadeDeletionPolicy": {"type": "string", "enum": ["Background", "Foreground"]},
+        "placementRefs": {"type": "array", "minItems": 1, "items": placement},
+    }));
+    spec["required"] = json!(["placementRefs"]);
+    read(&spec)
+});
+
+fn read(schema: &Value) -> Schema {
+    serde::Deserialize::deserialize(schema).unwrap_or_default()
+}
 
 /// Adds the CRD's defaults to a spec.
 pub(super) fn default_spec(spec: &mut Value) {
     visit_maps(spec, &SPEC, &mut |map, schema| {
-        for (key, field) in schema.properties.iter().flatten() {
+        for (key, field) in &schema.properties {
             if let Some(default) = &field.default
-                && map.get(key).is_none_or(Value::is_null)
+                && map.get(&**key).is_none_or(Value::is_null)
             {
-                map.insert(key.clone(), default.0.clone());
+                map.insert(key.to_string(), Value::clone(default));
             }
         }
     });
@@ -53,7 +75,7 @@ pub(super) fn default_spec(spec: &mut Value) {
 /// Removes the null fields of a spec, outside its manifests.
 pub(super) fn prune_nulls(spec: &mut Value) {
     visit_maps(spec, &SPEC, &mut |map, schema| {
-        map.retain(|key, value| !value.is_null() || property(schema, key).is_none());
+        map.retain(|key, value| !value.is_null() || schema.field(key).is_none());
     });
 }
 
@@ -62,11 +84,11 @@ fn visit_maps(
     schema: &Schema,
     visit: &mut impl FnMut(&mut Map<String, Value>, &Schema),
 ) {
-    match (value, items(schema)) {
+    match (value, &schema.items) {
         (Value::Object(map), _) => {
             visit(map, schema);
             for (key, value) in map {
-                if let Some(field) = property(schema, key) {
+                if let Some(field) = schema.field(key) {
                     visit_maps(value, field, visit);
                 }
             }
@@ -78,50 +100,28 @@ fn visit_maps(
     }
 }
 
-fn property<'a>(schema: &'a Schema, key: &str) -> Option<&'a Schema> {
-    schema.properties.as_ref()?.get(key)
-}
-
-fn items(schema: &Schema) -> Option<&Schema> {
-    match &schema.items {
-        Some(JSONSchemaPropsOrArray::Schema(items)) => Some(items),
-        _ => None,
-    }
-}
-
 /// Checks what surrounds the spec.
 pub(super) fn check_envelope(document: &Value, api_version: &str, findings: &mut Vec<Finding>) {
     let root = Path::default();
-    unknown_fields(document, &ROOT_FIELDS, &root, findings);
+    check(document, &ENVELOPE, &root, findings);
     if document["apiVersion"] != api_version {
         let message = format!("the apiVersion must be {}", quote(api_version));
         findings.push(Finding::new(Code::SchemaInvalidValue, root.key("apiVersion"), message));
     }
-    let (metadata, at) = (&document["metadata"], root.key("metadata"));
-    check_metadata(metadata, &at, findings);
-    let is_label = |label: &str| {
-        label.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
-            && !(label.is_empty() || label.starts_with('-') || label.ends_with('-'))
-    };
+    let (metadata, at) = (&document["metadata"], Path::of(&["metadata", "name"]));
     match &metadata["name"] {
-        Value::Null if metadata["generateName"].is_string() => {}
-        Value::Null => findings.push(missing(&at, "name")),
-        Value::String(name) if name.split('.').all(is_label) => {}
-        _ => {
+        Value::Null if !metadata["generateName"].is_string() => {
+            findings.push(Finding::new(
+                Code::SchemaMissingField,
+                at,
+                "the field `name` is required",
+            ));
+        }
+        Value::String(name) if !is_dns_subdomain(name) => {
             let message = "a name is a string of lower-case letters and digits, joined by - or .";
-            findings.push(Finding::new(Code::SchemaInvalidValue, at.key("name"), message));
+            findings.push(Finding::new(Code::SchemaInvalidValue, at, message));
         }
-    }
-}
-
-fn check_metadata(metadata: &Value, at: &Path, findings: &mut Vec<Finding>) {
-    unknown_fields(metadata, &METADATA_FIELDS, at, findings);
-    for section in ["labels", "annotations"] {
-        for (key, value) in metadata[section].as_object().into_iter().flatten() {
-            if !(value.is_string() || value.is_null()) {
-                findings.push(wrong_type(value, "string", at.key(section).key(key.clone())));
-            }
-        }
+        _ => {}
     }
 }
 
@@ -129,111 +129,34 @@ pub(super) fn check_spec(spec: &Value, at: &Path, findings: &mut Vec<Finding>) {
     check(spec, &SPEC, at, findings);
 }
 
+pub(super) fn check_replica_set(spec: &Value, findings: &mut Vec<Finding>) {
+    let mut spec = if spec.is_null() { json!({}) } else { spec.clone() };
+    REPLICA_SET.complete(&mut spec);
+    check(&spec, &REPLICA_SET, &Path::of(&["spec"]), findings);
+}
+
 fn check(value: &Value, schema: &Schema, at: &Path, findings: &mut Vec<Finding>) {
-    match (schema.type_.as_deref().unwrap_or_default(), value) {
-        ("object", Value::Object(_)) if schema.x_kubernetes_embedded_resource == Some(true) => {
-            check_metadata(&value["metadata"], &at.key("metadata"), findings);
-        }
-        ("object", Value::Object(map)) => {
-            let known = schema.properties.iter().flatten();
-            let known: Vec<&str> = known.map(|(key, _)| key.as_str()).collect();
-            let meant = unknown_fields(value, &known, at, findings);
-            for key in schema.required.iter().flatten() {
-                if !map.contains_key(key) && !meant.contains(&key.as_str()) {
-                    findings.push(missing(at, key));
-                }
-            }
-            for (key, value) in map {
-                if let Some(field) = property(schema, key) {
-                    check(value, field, &at.key(key.clone()), findings);
-                }
-            }
-        }
-        ("array", Value::Array(list)) => check_list(list, schema, at, findings),
-        ("string", Value::String(text)) => findings.extend(check_string(text, schema, at)),
-        ("boolean", Value::Bool(_)) => {}
-        ("integer", Value::Number(number)) if number.is_i64() => {}
-        (expected, _) => findings.push(wrong_type(value, expected, at.clone())),
+    let faults = Faults::new(value);
+    Walk { decoder: Decoder::Custom, budget: &mut Budget::default() }.value(
+        faults.root(),
+        schema,
+        None,
+    );
+    for Violation { rule, path, message, fix, .. } in faults.into_violations() {
+        let in_manifest =
+            path.segments().starts_with(Path::of(&["workload", "manifests"]).segments());
+        let is_identity = path.segments().len() == 5
+            && ["name", "namespace"].iter().any(|key| path.pointer().ends_with(key));
+        let code = match rule {
+            // Other rules say these more exactly, and know what an update has introduced.
+            Rule::CrdRuleFailed => continue,
+            Rule::FieldInvalid | Rule::FieldConflict if in_manifest => continue,
+            Rule::FieldType if in_manifest && is_identity => continue,
+            Rule::FieldUnknown => Code::SchemaUnknownField,
+            Rule::FieldMissing => Code::SchemaMissingField,
+            Rule::FieldDuplicate => Code::SchemaDuplicateKey,
+            _ => Code::SchemaInvalidValue,
+        };
+        findings.push(Finding::new(code, at.then(path.segments().to_vec()), message).with_fix(fix));
     }
-}
-
-fn check_list(list: &[Value], schema: &Schema, at: &Path, findings: &mut Vec<Finding>) {
-    let Some(item_schema) = items(schema) else { return };
-    let unique_key = schema.x_kubernetes_list_map_keys.iter().flatten().next();
-    let mut seen = HashSet::new();
-    for (index, item) in list.iter().enumerate() {
-        let at = at.index(index);
-        check(item, item_schema, &at, findings);
-        if let Some(key) = unique_key
-            && let Some(value) = item[key].as_str()
-            && !seen.insert(value)
-        {
-            let message = format!("an earlier entry of this list has the {key} {}", quote(value));
-            findings.push(Finding::new(Code::SchemaDuplicateKey, at.key(key.clone()), message));
-        }
-    }
-}
-
-fn check_string(text: &str, schema: &Schema, at: &Path) -> Option<Finding> {
-    let invalid = |message: String| Finding::new(Code::SchemaInvalidValue, at.clone(), message);
-    if let Some(choices) = &schema.enum_ {
-        let choices: Vec<&str> = choices.iter().filter_map(|choice| choice.0.as_str()).collect();
-        return (!choices.contains(&text)).then(|| {
-            invalid(format!("{} is none of {}", quote(text), choices.join(", ")))
-                .with_fix(closest(text, choices).map(did_you_mean))
-        });
-    }
-    let length = i64::try_from(text.chars().count()).unwrap_or(i64::MAX);
-    if let Some(max) = schema.max_length.filter(|max| length > *max) {
-        return Some(invalid(format!("the value has {length} characters, and may have {max}")));
-    }
-    let pattern = schema.pattern.as_ref()?;
-    let matches = Regex::new(pattern).ok()?.is_match(text);
-    (!matches).then(|| invalid(format!("{} does not match {}", quote(text), quote(pattern))))
-}
-
-/// Reports the keys that are not known, and returns those that they were meant to be.
-fn unknown_fields<'a>(
-    map: &Value,
-    known: &[&'a str],
-    at: &Path,
-    findings: &mut Vec<Finding>,
-) -> Vec<&'a str> {
-    let mut all_meant = Vec::new();
-    let keys = map.as_object().into_iter().flat_map(Map::keys);
-    for key in keys.filter(|key| !known.contains(&key.as_str())) {
-        let meant = closest(key, known.iter().copied());
-        all_meant.extend(meant);
-        let fix =
-            meant.map_or_else(|| format!("the fields here are {}", known.join(", ")), did_you_mean);
-        let message = format!("there is no field {}", quote(key));
-        let finding = Finding::new(Code::SchemaUnknownField, at.key(key.clone()), message);
-        findings.push(finding.with_fix(fix));
-    }
-    all_meant
-}
-
-fn missing(at: &Path, key: &str) -> Finding {
-    let message = format!("the field {} is required", quote(key));
-    Finding::new(Code::SchemaMissingField, at.key(key.to_owned()), message)
-}
-
-fn wrong_type(value: &Value, expected: &str, at: Path) -> Finding {
-    let found = match value {
-        Value::Null => "null",
-        Value::Bool(_) => "true or false",
-        Value::Number(_) => "a number",
-        Value::String(_) => "a string",
-        Value::Array(_) => "a list",
-        Value::Object(_) => "a map",
-    };
-    let (wanted, fix) = match expected {
-        "object" => ("a map", None),
-        "array" => ("a list", Some("start each entry with `- `")),
-        "integer" => ("a whole number", None),
-        "boolean" => ("true or false", None),
-        _ => ("a string", Some("quote it")),
-    };
-    Finding::new(Code::SchemaInvalidValue, at, format!("the value must be {wanted}, not {found}"))
-        .with_fix(fix.map(str::to_owned))
 }

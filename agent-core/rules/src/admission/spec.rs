@@ -62,11 +62,12 @@ fn has_too_many_entries(spec: &str) -> bool {
 }
 
 /// A spec as the rules see it.
-pub(super) struct Spec {
+pub(super) struct Spec<'a> {
     /// Where it is in its document.
     pub root: Path,
     /// The length of its JSON.
     pub bytes: usize,
+    pub manifests: Vec<&'a RawValue>,
     pub inventory: Inventory,
     pub configs: Vec<ManifestConfig>,
     pub delete_option: Option<DeleteOption>,
@@ -75,13 +76,14 @@ pub(super) struct Spec {
     pub adopt: Adopt,
 }
 
-impl Spec {
-    pub fn read(work: &Work<'_>) -> Result<Self, String> {
+impl<'a> Spec<'a> {
+    pub fn read(work: &Work<'a>) -> Result<Self, String> {
         let (text, root) = (work.spec, work.carrier.spec_path());
         let sections = Sections::read(text)?;
         Ok(Self {
             root,
             bytes: text.len(),
+            manifests: sections.manifests().to_vec(),
             inventory: Inventory::skim(sections.manifests()),
             configs: sections.manifest_configs.unwrap_or_default(),
             delete_option: sections.delete_option,

@@ -1,18 +1,25 @@
 //! The functions that an expression may call, and those of them that the `cel` crate lacks.
 
+mod conversions;
 mod formats;
 mod lists;
 mod network;
+mod operators;
 mod quantity;
 mod strings;
 mod typed;
+mod urls;
 mod versions;
 
 use std::ops::RangeInclusive;
 
-use ::cel::common::types::{CelBool, CelInt, CelList, CelOptional, CelString};
+use ::cel::common::types::{
+    CelBool, CelDouble, CelDuration, CelInt, CelList, CelOptional, CelString, CelTimestamp,
+};
 use ::cel::common::value::{CowVal, Val};
+use chrono::{DateTime, FixedOffset, TimeDelta};
 
+pub(super) use self::operators::OPERATORS;
 pub(super) use self::typed::Typed;
 use crate::EvaluationError;
 
@@ -42,18 +49,17 @@ type Group = (Style, RangeInclusive<usize>, &'static str);
 
 const STOCK: &[Group] = &[
     (Style::Function, 0..=0, "optional.none"),
-    (Style::Function, 1..=1, "bool bytes double duration dyn int size timestamp type uint"),
+    (Style::Function, 1..=1, "bytes dyn size type"),
     (Style::Function, 1..=1, "optional.of optional.ofNonZeroValue strings.quote"),
     (Style::Method, 0..=0, "size hasValue value lowerAscii upperAscii trim reverse"),
-    (Style::Method, 0..=1, "getDate getDayOfMonth getDayOfWeek getDayOfYear getFullYear getMonth"),
-    (Style::Method, 0..=1, "getHours getMinutes getSeconds getMilliseconds"),
     (Style::Method, 1..=1, "contains startsWith endsWith charAt or orValue"),
     (Style::Method, 1..=2, "substring"),
 ];
 
 const OURS: &[Group] = &[
     (Style::Function, 0..=0, formats::CONSTRUCTORS),
-    (Style::Function, 1..=1, "string hasConditions optional.unwrap format.named"),
+    (Style::Function, 1..=1, "bool double duration int string timestamp uint"),
+    (Style::Function, 1..=1, "hasConditions optional.unwrap format.named"),
     (
         Style::Function,
         1..=1,
@@ -74,6 +80,8 @@ const OURS: &[Group] = &[
         "isUnspecified isLoopback isGlobalUnicast isLinkLocalUnicast isLinkLocalMulticast",
     ),
     (Style::Method, 0..=1, "join"),
+    (Style::Method, 0..=1, "getDate getDayOfMonth getDayOfWeek getDayOfYear getFullYear getMonth"),
+    (Style::Method, 0..=1, "getHours getMinutes getSeconds getMilliseconds"),
     (Style::Method, 1..=1, "matches find format validate containsIP containsCIDR"),
     (Style::Method, 1..=1, "add sub compareTo isLessThan isGreaterThan"),
     (Style::Method, 1..=2, "findAll indexOf lastIndexOf split"),
@@ -105,7 +113,10 @@ type Called<'v> = Result<Option<Boxed<'v>>, EvaluationError>;
 enum Arg<'a, 'v> {
     Text(&'a str),
     Int(i64),
+    Double(f64),
     Bool(bool),
+    Span(TimeDelta),
+    Time(DateTime<FixedOffset>),
     List(&'a [Boxed<'v>]),
     Typed(&'a Typed),
     Other,
@@ -116,6 +127,11 @@ impl<'a, 'v> Arg<'a, 'v> {
         (value.downcast_ref::<CelString>().map(|text| Self::Text(text.inner())))
             .or_else(|| value.downcast_ref::<CelInt>().map(|number| Self::Int(*number.inner())))
             .or_else(|| value.downcast_ref::<CelBool>().map(|flag| Self::Bool(*flag.inner())))
+            .or_else(|| {
+                value.downcast_ref::<CelDouble>().map(|number| Self::Double(*number.inner()))
+            })
+            .or_else(|| value.downcast_ref::<CelDuration>().map(|span| Self::Span(*span.inner())))
+            .or_else(|| value.downcast_ref::<CelTimestamp>().map(|time| Self::Time(*time.inner())))
             .or_else(|| value.downcast_ref::<CelList>().map(|list| Self::List(list.inner())))
             .or_else(|| value.downcast_ref::<Typed>().map(Self::Typed))
             .unwrap_or(Self::Other)
@@ -124,12 +140,22 @@ impl<'a, 'v> Arg<'a, 'v> {
 
 /// Calls a function; a method's target is the first operand. `None` leaves it to the `cel` crate.
 pub(super) fn call<'v>(name: &str, operands: &[CowVal<'_, 'v>]) -> Called<'v> {
-    if let Some(result) = lists::call(name, operands)? {
-        return Ok(Some(result));
+    for library in [operators::call, lists::call] {
+        if let Some(result) = library(name, operands)? {
+            return Ok(Some(result));
+        }
     }
     let args: Vec<_> = operands.iter().map(|operand| Arg::of(operand.as_ref())).collect();
-    let libraries: [fn(&str, &[Arg]) -> Called<'static>; 6] =
-        [strings::call, typed::call, quantity::call, network::call, formats::call, versions::call];
+    let libraries: [fn(&str, &[Arg]) -> Called<'static>; 8] = [
+        conversions::call,
+        urls::call,
+        strings::call,
+        typed::call,
+        quantity::call,
+        network::call,
+        formats::call,
+        versions::call,
+    ];
     libraries.into_iter().find_map(|library| library(name, &args).transpose()).transpose()
 }
 

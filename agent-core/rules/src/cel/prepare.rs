@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use ::cel::ParseErrors;
 use ::cel::common::ast::{
-    CallExpr, ComprehensionExpr, EntryExpr, Expr, IdedExpr, LiteralValue, SourceInfo, operators,
+    CallExpr, ComprehensionExpr, EntryExpr, Expr, IdedExpr, ListExpr, LiteralValue, SourceInfo,
+    operators,
 };
 
 use super::library::{self, Signature, Style};
@@ -15,6 +16,7 @@ use crate::SyntaxError;
 const MAX_DEPTH: u16 = 128;
 /// The variable in which a macro gathers its result.
 const ACCUMULATOR: &str = "@result";
+const OPTIONAL: &str = "@optional";
 const TYPE_NAMES: &[&str] = &[
     "bool",
     "bytes",
@@ -148,10 +150,19 @@ impl Rewriter<'_> {
         if self.depth > MAX_DEPTH {
             return self.fail(offset, too_deep());
         }
+        defer_fallback(node);
         match &mut node.expr {
             Expr::Literal(_) => {}
             Expr::Ident(name) => self.note_variable(name, offset, None),
-            Expr::Select(select) => self.container(&mut select.operand, Some(&select.field))?,
+            Expr::Select(select) => {
+                self.container(&mut select.operand, Some(&select.field))?;
+                if !self.is_type_name(&select.operand) {
+                    wrap(
+                        &mut select.operand,
+                        if select.test { Hook::Tested } else { Hook::Fields },
+                    );
+                }
+            }
             Expr::List(list) => {
                 list.elements
                     .iter_mut()
@@ -169,7 +180,12 @@ impl Rewriter<'_> {
             Expr::Call(call) if call.func_name.starts_with(char::is_alphabetic) => {
                 self.function(call, offset)?
             }
-            Expr::Call(call) => self.operator(call, offset)?,
+            Expr::Call(call) => {
+                self.operator(call, offset)?;
+                if library::OPERATORS.contains(&&*call.func_name) {
+                    call_library(call);
+                }
+            }
             Expr::Struct(_) | Expr::Unspecified => {
                 return self.fail(offset, "a message cannot be built here; write a map");
             }
@@ -208,6 +224,8 @@ impl Rewriter<'_> {
         self.operand(&mut comprehension.accu_init, Hook::Meter)?;
         let outer = self.bound.len();
         self.bound.extend([comprehension.iter_var.clone(), comprehension.accu_var.clone()]);
+        // `all` and `exists` go on after an error, but must stop when the budget is spent.
+        wrap(&mut comprehension.loop_cond, Hook::Meter);
         self.node(&mut comprehension.loop_step)?;
         self.node(&mut comprehension.result)?;
         self.bound.truncate(outer);
@@ -231,6 +249,12 @@ impl Rewriter<'_> {
             }
             // `map` and `filter` append in place only while their step keeps its shape.
             (operators::ADD, [left, right]) if is_accumulator(left) => self.node(right),
+            // Likewise, `all` and `exists` pass over an error that a later element makes moot.
+            (operators::LOGICAL_AND | operators::LOGICAL_OR, [left, right])
+                if is_accumulator(left) =>
+            {
+                self.operand(right, Hook::Meter)
+            }
             (operators::CONDITIONAL, [test, then, otherwise]) => {
                 self.operand(test, Hook::Meter)?;
                 self.node(then)?;
@@ -261,10 +285,7 @@ impl Rewriter<'_> {
         let hook = if signature.name == "size" { Hook::Peek } else { Hook::Meter };
         operands.into_iter().try_for_each(|operand| self.operand(operand, hook))?;
         if signature.is_ours {
-            let name = Expr::Literal(LiteralValue::String(signature.name.into()));
-            let target = function.target.take().map(|target| *target);
-            function.args.splice(..0, [IdedExpr { id: 0, expr: name }].into_iter().chain(target));
-            function.func_name = Hook::Library.name().to_owned();
+            call_library(function);
         }
         Ok(())
     }
@@ -322,4 +343,43 @@ impl Rewriter<'_> {
 fn wrap(node: &mut IdedExpr, hook: Hook) {
     let args = vec![std::mem::take(node)];
     node.expr = Expr::Call(CallExpr { func_name: hook.name().to_owned(), target: None, args });
+}
+
+fn call_library(call: &mut CallExpr) {
+    let name = std::mem::replace(&mut call.func_name, Hook::Library.name().to_owned());
+    let name = IdedExpr { id: 0, expr: Expr::Literal(LiteralValue::String(name.into())) };
+    call.args.splice(..0, [name].into_iter().chain(call.target.take().map(|target| *target)));
+}
+
+/// The fallback of `or` and `orValue` must not run when there is a value, since it may fail. A loop over
+/// nothing gives the optional a name.
+fn defer_fallback(node: &mut IdedExpr) {
+    let Expr::Call(CallExpr { func_name, target: Some(target), args }) = &mut node.expr else {
+        return;
+    };
+    let [fallback] = &mut args[..] else { return };
+    if !matches!(&**func_name, "or" | "orValue") || matches!(fallback.expr, Expr::Literal(_)) {
+        return;
+    }
+    let new = |expr| IdedExpr { id: 0, expr };
+    let call = |name: &str, target, args| {
+        new(Expr::Call(CallExpr { func_name: name.to_owned(), target, args }))
+    };
+    let optional = || new(Expr::Ident(OPTIONAL.to_owned()));
+    let method = |name| call(name, Some(optional().into()), Vec::new());
+    let value = if func_name == "or" { optional() } else { method("value") };
+    node.expr = Expr::Comprehension(Box::new(ComprehensionExpr {
+        iter_range: new(Expr::List(ListExpr::default())),
+        iter_var: OPTIONAL.to_owned(),
+        iter_var2: None,
+        accu_var: OPTIONAL.to_owned(),
+        accu_init: std::mem::take(target),
+        loop_cond: optional(),
+        loop_step: optional(),
+        result: call(
+            operators::CONDITIONAL,
+            None,
+            vec![method("hasValue"), value, std::mem::take(fallback)],
+        ),
+    }));
 }

@@ -5,7 +5,9 @@ use std::sync::{Arc, LazyLock};
 
 use ::cel::common::ast::{CallExpr, Expr, IdedExpr};
 use ::cel::common::functions::Function;
-use ::cel::common::types::{CelBytes, CelList, CelMap, CelOptional, CelString, DYN_TYPE};
+use ::cel::common::types::{
+    CelBytes, CelList, CelMap, CelOptional, CelString, CelTimestamp, DYN_TYPE,
+};
 use ::cel::common::value::{CowVal, Val};
 use ::cel::{Context, Env, ExecutionError};
 use serde_json::Value;
@@ -33,6 +35,10 @@ pub(super) enum Hook {
     Meter,
     /// Pays for a look into its operand.
     Peek,
+    /// Prepares what a field is read from.
+    Fields,
+    /// Prepares what `has` looks into.
+    Tested,
     /// Pays for a loop, and gives a map's keys a fixed order.
     Range,
     /// Calls the function that its first operand names.
@@ -44,6 +50,8 @@ impl Hook {
         match self {
             Self::Meter => "@meter",
             Self::Peek => "@peek",
+            Self::Fields => "@fields",
+            Self::Tested => "@tested",
             Self::Range => "@range",
             Self::Library => "@library",
         }
@@ -53,9 +61,12 @@ impl Hook {
 pub(super) fn environment() -> &'static Arc<Env> {
     static ENVIRONMENT: LazyLock<Arc<Env>> = LazyLock::new(|| {
         let mut environment = Env::stdlib();
-        let hooks: [(Hook, _, Function); 4] = [
+        environment.set_error_on_duplicate_map_keys(false);
+        let hooks: [(Hook, _, Function); 6] = [
             (Hook::Meter, 1..=1, meter),
             (Hook::Peek, 1..=1, peek),
+            (Hook::Fields, 1..=1, fields),
+            (Hook::Tested, 1..=1, tested),
             (Hook::Range, 1..=1, range),
             (Hook::Library, 1..=5, call_library),
         ];
@@ -126,9 +137,29 @@ fn meter<'b, 'v>(mut operands: Vec<CowVal<'b, 'v>>) -> Returned<'b, 'v> {
 fn peek<'b, 'v>(mut operands: Vec<CowVal<'b, 'v>>) -> Returned<'b, 'v> {
     // Lists and maps lend what is in them. An optional copies it.
     let lends = |value: &mut CowVal| value.is_borrowed() && value.as_iterable().is_some();
-    let Some(operand) = operands.pop_if(lends) else { return meter(operands) };
-    with_budget(|budget| budget.charge(1))?;
-    Ok(operand)
+    if let Some(operand) = operands.pop_if(lends) {
+        with_budget(|budget| budget.charge(1))?;
+        return Ok(operand);
+    }
+    meter(operands)
+}
+
+/// In an optional chain a single value has no fields, and a list is an error.
+fn fields<'b, 'v>(mut operands: Vec<CowVal<'b, 'v>>) -> Returned<'b, 'v> {
+    let operand = operands.pop().ok_or(ExecutionError::MissingArgumentOrTarget)?;
+    match operand.downcast_ref::<CelOptional>().and_then(CelOptional::option) {
+        Some(inner) if inner.downcast_ref::<CelList>().is_some() => {
+            Err(EvaluationError::new("a list has no fields").into())
+        }
+        Some(inner) if inner.as_iterable().is_none() => Ok(CowVal::owned(CelOptional::none())),
+        _ => Ok(operand),
+    }
+}
+
+/// For `has`, every single value has no fields.
+fn tested<'b, 'v>(mut operands: Vec<CowVal<'b, 'v>>) -> Returned<'b, 'v> {
+    operands.retain(|it| it.as_iterable().is_some() || it.downcast_ref::<CelOptional>().is_some());
+    if operands.is_empty() { Ok(CowVal::owned(CelOptional::none())) } else { fields(operands) }
 }
 
 fn range<'b, 'v>(operands: Vec<CowVal<'b, 'v>>) -> Returned<'b, 'v> {
@@ -145,6 +176,12 @@ fn call_library<'b, 'v>(mut operands: Vec<CowVal<'b, 'v>>) -> Returned<'b, 'v> {
     let name = name.downcast_ref::<CelString>().map_or("", CelString::inner);
     if let Some(result) = library::call(name, &operands)? {
         return Ok(CowVal::Owned(result));
+    }
+    // The parts of a time are those in UTC, unless a zone is named.
+    if name.starts_with("get")
+        && matches!(&operands[..], [only] if only.downcast_ref::<CelTimestamp>().is_some())
+    {
+        operands.push(CowVal::owned(CelString::from("UTC")));
     }
     if let Some(function) = environment().find_overload(name, &operands) {
         return function(operands);
@@ -199,7 +236,6 @@ fn explain(error: &ExecutionError, source: &str) -> EvaluationError {
         E::DivisionByZero(_) | E::RemainderByZero(_) => "division by zero".to_owned(),
         E::Overflow(name, ..) => format!("`{name}` overflows"),
         E::IndexOutOfBounds(_) => "an index is out of bounds".to_owned(),
-        E::DuplicateKey(_) => "a map repeats a key".to_owned(),
         _ => "an operand has the wrong type".to_owned(),
     })
 }

@@ -7,9 +7,8 @@ use k8s_openapi::api::{
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions;
 use k8s_openapi::kube_aggregator::pkg::apis::apiregistration;
 use k8s_openapi::{ClusterResourceScope, NamespaceResourceScope, Resource};
-use schemars::JsonSchema;
 
-use super::{Kind, Scope, VersionSchema};
+use super::{Kind, Scope};
 
 trait HasScope {
     const SCOPE: Scope;
@@ -23,7 +22,7 @@ impl HasScope for ClusterResourceScope {
     const SCOPE: Scope = Scope::Cluster;
 }
 
-fn kind<K: Resource<Scope: HasScope> + JsonSchema>(short_names: &[&str]) -> Kind {
+fn kind<K: Resource<Scope: HasScope>>(short_names: &[&str]) -> Kind {
     Kind {
         group: K::GROUP.to_owned(),
         kind: K::KIND.to_owned(),
@@ -31,13 +30,13 @@ fn kind<K: Resource<Scope: HasScope> + JsonSchema>(short_names: &[&str]) -> Kind
         singular: K::KIND.to_lowercase(),
         short_names: short_names.iter().map(ToString::to_string).collect(),
         scope: K::Scope::SCOPE,
-        schema: Some(VersionSchema { version: K::VERSION, generate: K::json_schema }),
+        version: Some(K::VERSION),
     }
 }
 
 /// A kind as the `extensions` group served it, before it moved.
 fn in_extensions(kind: Kind) -> Kind {
-    Kind { group: "extensions".to_owned(), schema: None, ..kind }
+    Kind { group: "extensions".to_owned(), version: None, ..kind }
 }
 
 pub(super) fn all() -> Vec<Kind> {
@@ -114,7 +113,7 @@ pub(super) fn all() -> Vec<Kind> {
             singular: "podsecuritypolicy".to_owned(),
             short_names: vec!["psp".to_owned()],
             scope: Scope::Cluster,
-            schema: None,
+            version: None,
         },
     ]
 }

@@ -43,6 +43,8 @@ pub struct Context<'a> {
     pub owner: Owner,
     /// Until when no object is replaced, because the spec may have come from a backup.
     pub spared_until: Option<jiff::Timestamp>,
+    /// No second plan follows, so a write that prepares an apply goes into that apply's step.
+    pub is_dry_run: bool,
 }
 
 pub struct Decision {

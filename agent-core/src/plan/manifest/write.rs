@@ -109,7 +109,7 @@ impl Case<'_> {
         &mut self,
         comparison: &Comparison<'_>,
         stamp: Stamp,
-        change: Change,
+        mut change: Change,
         owns: bool,
         drift: Option<String>,
     ) {
@@ -121,14 +121,14 @@ impl Case<'_> {
         let spared_until = self.context.spared_until.filter(|_| replaces);
         let fingerprints = Vec::from_iter(change.differences.iter().map(|found| found.fingerprint));
         let attempt = Digest::of(&(stamp, live.uid(), fingerprints, spared_until, self.schema()));
-        if let Some(request) = change.preparation {
+        if let Some(request) = change.preparation.take_if(|_| !self.context.is_dry_run) {
             let repair = drift.map_or(Repair::Marks, Repair::Drift);
             return self.take(Action::Prepare(request), attempt, Some(repair));
         }
         let fallbacks = comparison.fallbacks(&change);
         let mut application =
             self.application((stamp, comparison.shape()), owns, change.request, fallbacks);
-        application.takeover = change.takeover;
+        application.takeover = change.takeover.or(change.preparation.map(|it| it.body));
         application.existing = Some(Version::of(live));
         let additions = change.differences.iter().filter(|found| found.is_addition);
         application.undoes = additions.map(|found| found.place.token()).collect();

@@ -6,6 +6,7 @@ mod together;
 mod turns;
 
 use std::cmp::Reverse;
+use std::collections::HashMap;
 
 use kubework_api::ResourceIdentifier;
 use kubework_rules::retention::{Reason, Verdict, holds, is_holder};
@@ -23,7 +24,7 @@ use crate::model::digest::Digest;
 use crate::model::history::History;
 use crate::model::inventory::{Due, Inventory};
 use crate::model::neighbours::Presence;
-use crate::model::observation::Observation;
+use crate::model::observation::{Leaving, Observation};
 
 /// How far removal may go now.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -89,6 +90,23 @@ pub fn plan(
         }
     }
     Removal { waves: waves(planner.steps), ..planner.removal }
+}
+
+/// For each leaving object, whether it goes in the end, and the step that deletes it then.
+pub fn verdicts(seen: &Observation) -> Vec<Option<(Verdict, Option<ObjectStep>)>> {
+    let owner = seen.owner().unwrap_or_default();
+    let cases = cases(&Judge { seen, owner: &owner }, |_| false);
+    let by_id = HashMap::<_, _>::from_iter(cases.iter().map(|case| (case.id(), case)));
+    let verdict = |leaving: &Leaving| {
+        let (case, live) =
+            (by_id.get(&leaving.address.id)?, leaving.present().filter(|it| !it.is_terminating())?);
+        let deletion =
+            || step(&leaving.address, Action::Delete(Version::of(live)), Departure::Deleted);
+        // Another work's holder that this one still uses is no news.
+        (!matches!(case.fate, Fate::InUse))
+            .then(|| (case.verdict.clone(), (case.verdict == Verdict::Delete).then(deletion)))
+    };
+    seen.leaving.iter().map(verdict).collect()
 }
 
 fn is_kept_by_spec(case: &Case<'_>) -> bool {

@@ -242,8 +242,12 @@ fn the_position_is_kept_for_editors() {
 #[test]
 fn the_fields_of_every_built_in_kind_can_be_followed() {
     for kind in crate::kinds::built_ins() {
-        let Some(schema) = kind.schema else { continue };
-        let api_version = format!("{}/{}", kind.group, schema.version);
+        // The schemas are those of the APIs that are served by default.
+        let Some(version) = kind.version.filter(|it| !it.contains("beta") && !it.contains("alpha"))
+        else {
+            continue;
+        };
+        let api_version = format!("{}/{version}", kind.group);
         let manifest = object(api_version.trim_start_matches('/'), &kind.kind, "a", "b");
         let reading = |path| {
             let work = with(feedback_path(path), "/spec/workload/manifests/0", manifest.clone());

@@ -165,6 +165,7 @@ fn a_finding_is_one_harmless_line() {
 fn a_replica_sets_template_meets_the_same_rules() {
     let set =
         object("work.open-cluster-management.io/v1alpha1", "ManifestWorkReplicaSet", "a", "b");
+    let set = with(set, "/spec/placementRefs", json!([{"name": "all"}]));
     let of = |work: Value| with(set.clone(), "/spec/manifestWorkTemplate", work["spec"].clone());
     assert_eq!(created(&of(feedback_path(".status.replicas"))), []);
     let findings = created(&of(feedback_path("status.replicas")));

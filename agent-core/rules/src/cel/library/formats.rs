@@ -1,11 +1,11 @@
 //! Kubernetes' format library: checks of names, labels and other strings.
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
 use kubework_api::names::{is_dns_label, is_dns_subdomain};
 
-use super::network::Url;
+use super::conversions::timestamp;
+use super::urls::Url;
 use super::{Arg, Boxed, Called, Typed, list, optional, text};
+use crate::forms::{from_base64, is_label_value, is_qualified_name};
 
 pub(super) const CONSTRUCTORS: &str = "format.dns1123Label format.dns1123Subdomain \
     format.dns1035Label format.dns1123LabelPrefix format.dns1123SubdomainPrefix \
@@ -31,26 +31,20 @@ fn named(name: &str) -> Option<Boxed<'static>> {
 
 fn is_valid(format: &str, value: &str) -> bool {
     if let Some(whole) = format.strip_suffix("Prefix") {
-        // More characters will follow a prefix, so it may end in a dash.
-        let completed = value
-            .strip_suffix('-')
-            .filter(|start| !start.is_empty())
-            .map(|start| format!("{start}a"));
+        // More characters will follow a prefix, so it may end in a dash. Kubernetes then overlooks the
+        // character before that too.
+        let start =
+            value.strip_suffix('-').and_then(|start| start.get(..start.len().checked_sub(1)?));
+        let completed = start.map(|start| format!("{start}a"));
         return is_valid(whole, completed.as_deref().unwrap_or(value));
     }
     match format {
         "dns1123Label" => is_dns_label(value),
         "dns1035Label" => is_valid("dns1123Label", value) && value.starts_with(char::is_alphabetic),
         "dns1123Subdomain" => is_dns_subdomain(value),
-        "labelValue" => value.is_empty() || (value.len() <= 63 && is_word(value, "-_.")),
-        "qualifiedName" => {
-            let (domain, name) =
-                value.split_once('/').map_or((None, value), |(domain, name)| (Some(domain), name));
-            domain.is_none_or(|domain| is_valid("dns1123Subdomain", domain))
-                && !name.is_empty()
-                && is_valid("labelValue", name)
-        }
-        "uri" => Url::parse(value).is_some(),
+        "labelValue" => is_label_value(value),
+        "qualifiedName" => is_qualified_name(value),
+        "uri" => Url::is_valid(value),
         "uuid" => [8, 4, 4, 4, 12]
             .into_iter()
             .try_fold(value, |rest, length| {
@@ -59,19 +53,10 @@ fn is_valid(format: &str, value: &str) -> bool {
                 digits.bytes().all(|digit| digit.is_ascii_hexdigit()).then_some(rest)
             })
             .is_some_and(str::is_empty),
-        "byte" => STANDARD.decode(value).is_ok(),
-        "date" => value.len() == "2006-01-02".len() && value.parse::<jiff::civil::Date>().is_ok(),
-        _ => {
-            value.get(10..11).is_some_and(|t| "Tt".contains(t))
-                && value.parse::<jiff::Timestamp>().is_ok()
+        "byte" => {
+            !value.is_empty() && !value.contains(['\r', '\n']) && from_base64(value).is_some()
         }
+        "date" => value.len() == "2006-01-02".len() && value.parse::<jiff::civil::Date>().is_ok(),
+        _ => timestamp(&value.to_ascii_uppercase()).is_some(),
     }
-}
-
-/// Letters and digits, with these other characters allowed inside.
-fn is_word(value: &str, inner: &str) -> bool {
-    let is_plain = |next: char| next.is_ascii_alphanumeric();
-    value.starts_with(is_plain)
-        && value.ends_with(is_plain)
-        && value.chars().all(|next| is_plain(next) || inner.contains(next))
 }

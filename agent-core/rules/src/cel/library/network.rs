@@ -1,21 +1,14 @@
-//! Kubernetes' URL, IP and CIDR libraries.
+//! Kubernetes' IP and CIDR libraries.
 
-use std::collections::HashMap;
 use std::fmt;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
-use ::cel::common::types::{CelMap, CelMapKey};
-
-use super::{Arg, Boxed, Called, Typed, boolean, integer, list, parsed, text};
+use super::{Arg, Called, Typed, boolean, integer, parsed};
 
 pub(super) fn call(name: &str, args: &[Arg]) -> Called<'static> {
     let ip = |source| parsed(parse_ip(source), "an IP address");
     let cidr = |source| parsed(Cidr::parse(source), "a CIDR");
     Ok(Some(match (name, args) {
-        ("isURL", [Arg::Text(source)]) => boolean(Url::parse(source).is_some()),
-        ("url", [Arg::Text(source)]) => Box::new(Typed::Url(parsed(Url::parse(source), "a URL")?)),
-        (_, [Arg::Typed(Typed::Url(url))]) => return Ok(url.part(name)),
-
         ("isIP", [Arg::Text(source)]) => boolean(parse_ip(source).is_some()),
         ("ip", [Arg::Text(source)]) => Box::new(Typed::Ip(ip(source)?)),
         ("ip.isCanonical", [Arg::Text(source)]) => boolean(ip(source)?.to_string() == *source),
@@ -40,54 +33,6 @@ pub(super) fn call(name: &str, args: &[Arg]) -> Called<'static> {
         },
         _ => return Ok(None),
     }))
-}
-
-/// An absolute URL, or an absolute path.
-#[derive(Clone, Debug, PartialEq)]
-pub(in crate::cel) struct Url {
-    scheme: String,
-    /// Parsed under a scheme of no meaning: for `https`, the parser would drop a port of 443.
-    rest: url::Url,
-}
-
-impl Url {
-    pub(super) fn parse(source: &str) -> Option<Self> {
-        let (scheme, rest) =
-            if source.starts_with('/') { ("", source) } else { source.split_once(':')? };
-        let is_scheme = scheme.starts_with(|first: char| first.is_ascii_alphabetic())
-            && scheme.chars().all(|next| next.is_ascii_alphanumeric() || "+-.".contains(next));
-        if !(is_scheme || source.starts_with('/'))
-            || source.contains(|next: char| next.is_ascii_control())
-        {
-            return None;
-        }
-        Some(Self { scheme: scheme.to_ascii_lowercase(), rest: format!("x:{rest}").parse().ok()? })
-    }
-
-    pub(super) fn size(&self) -> usize {
-        self.scheme.len() + self.rest.as_str().len()
-    }
-
-    fn part(&self, getter: &str) -> Option<Boxed<'static>> {
-        let url = &self.rest;
-        Some(match getter {
-            "getScheme" => text(&self.scheme),
-            "getHost" => text(&url[url::Position::BeforeHost..url::Position::AfterPort]),
-            "getHostname" => text(url.host_str().unwrap_or_default().trim_matches(['[', ']'])),
-            "getPort" => text(url.port().map(|port| port.to_string()).unwrap_or_default()),
-            "getEscapedPath" => text(url.path()),
-            "getQuery" => {
-                let mut query = HashMap::<_, Vec<_>>::new();
-                for (key, value) in url.query_pairs() {
-                    query.entry(key.into_owned()).or_default().push(text(value));
-                }
-                let entries =
-                    query.into_iter().map(|(key, values)| (CelMapKey::from(key), list(values)));
-                Box::new(CelMap::from(entries.collect::<HashMap<_, _>>()))
-            }
-            _ => return None,
-        })
-    }
 }
 
 /// Kubernetes refuses IPv4 addresses in IPv6 form, which programs read in different ways.

@@ -4,7 +4,7 @@ use ::cel::common::types::CelDouble;
 
 use super::{Arg, Called, Typed, boolean, integer, parsed};
 use crate::EvaluationError;
-use crate::quantity::parse;
+use crate::quantity;
 
 const ONE: i128 = 1_000_000_000;
 
@@ -40,4 +40,11 @@ pub(super) fn call(name: &str, args: &[Arg]) -> Called<'static> {
 
 fn whole(amount: i128) -> Option<i64> {
     i64::try_from(amount / ONE).ok().filter(|_| amount % ONE == 0)
+}
+
+/// A number with no digits is zero.
+fn parse(source: &str) -> Option<i128> {
+    let is_blank =
+        || quantity::is_well_formed(source) && !source.contains(|it: char| it.is_ascii_digit());
+    quantity::parse(source).or_else(|| is_blank().then_some(0))
 }

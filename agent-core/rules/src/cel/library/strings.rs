@@ -1,6 +1,6 @@
 //! Regular expressions, and the price of the string functions that can outgrow their operands.
 
-use super::{Arg, Called, boolean, list, text};
+use super::{Arg, Called, boolean, integer, list, text};
 use crate::EvaluationError;
 use crate::budget::Budget;
 use crate::cel::runtime::with_budget;
@@ -27,6 +27,14 @@ pub(super) fn call(name: &str, args: &[Arg]) -> Called<'static> {
                     usize::try_from(*limit).unwrap_or(usize::MAX),
                     budget,
                 );
+            }
+            ("indexOf" | "lastIndexOf", [Arg::Text(_), Arg::Text(""), Arg::Int(from)]) => {
+                integer(*from)
+            }
+            ("indexOf" | "lastIndexOf", [Arg::Text(subject), Arg::Text(_), Arg::Int(from)])
+                if usize::try_from(*from).is_ok_and(|from| from >= subject.chars().count()) =>
+            {
+                integer(-1)
             }
             _ => return pay_in_advance(name, args, budget).map(|()| None),
         }))

@@ -6,7 +6,8 @@ use std::net::IpAddr;
 use ::cel::common::types::{DYN_TYPE, Kind, Type};
 use ::cel::common::value::{StaticVal, Val};
 
-use super::network::{Cidr, Url};
+use super::network::Cidr;
+use super::urls::Url;
 use super::{Arg, Called, boolean, integer, text};
 
 #[derive(Clone, Debug, PartialEq)]

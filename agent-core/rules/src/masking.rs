@@ -10,7 +10,7 @@ const MASK: &str = "***";
 
 /// Masks each Secret, also one inside another object such as a policy or a work. A value that
 /// differs from the `other` side's gets the `label`.
-pub(super) fn mask_secrets(value: &mut Value, other: &Value, label: &str) {
+pub fn mask_secrets(value: &mut Value, other: &Value, label: &str) {
     let is_secret = value["kind"].as_str().is_some_and(|kind| {
         ["Secret", "SecretList"].iter().any(|secret| kind.trim().eq_ignore_ascii_case(secret))
     });
