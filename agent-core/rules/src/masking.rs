@@ -32,6 +32,11 @@ pub fn mask_secrets(value: &mut Value, other: &Value, label: &str) {
 fn mask(value: &mut Value, other: &Value, path: &[&str], label: &str) {
     match value {
         Value::Object(fields) if shows_keys(path) => {
+            let count = fields.len();
+            fields.retain(|key, _| path.len() == 2 || path == ["metadata"] || !may_hold_value(key));
+            if fields.len() < count {
+                fields.insert(MASK.to_owned(), Value::Null);
+            }
             for (key, field) in fields {
                 mask(field, &other[key], &[path, &[key]].concat(), label);
             }
@@ -40,6 +45,11 @@ fn mask(value: &mut Value, other: &Value, path: &[&str], label: &str) {
         _ if other.is_null() || other == value => *value = MASK.into(),
         _ => *value = format!("{MASK} ({label})").into(),
     }
+}
+
+/// Whether a key of a Secret has run together with its value, as `{password:hunter2}` does in YAML.
+pub(crate) fn may_hold_value(key: &str) -> bool {
+    !key.chars().all(|it| it.is_ascii_alphanumeric() || "-_.".contains(it))
 }
 
 fn shows_keys(path: &[&str]) -> bool {
@@ -76,6 +86,7 @@ mod tests {
             json!({"password": "hunter"}),
             json!({"spec": {"data": {"a": "hunter"}}}),
             json!({"data": ["hunter"]}),
+            json!({"stringData": {"password:hunter": null}}),
             json!({"data": {"a": {"hunter": 1}}}),
             json!({"data": {"name": "hunter", "kubework.dev/phase": "hunter"}}),
             json!({"type": {"a": "hunter"}}),

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use http::StatusCode;
+use kubework_api::ResourceIdentifier;
 use serde::Deserialize;
 
 use crate::fields::Refused;
@@ -134,11 +135,23 @@ impl ApiError {
         self.is_field_conflict() && !self.details.causes.iter().all(is_theirs)
     }
 
-    /// The request failed for want of an object of this name, such as its Namespace or its Role.
-    pub fn lacks(&self, name: &str) -> bool {
-        let phrases = [format!("{name:?} not found"), format!("with name {name} was found")];
-        (self.is_not_found() || self.is_forbidden())
-            && phrases.iter().any(|it| self.message.contains(it))
+    /// The request failed for want of this object, which is one that the server looks up for a write.
+    pub fn lacks(&self, needed: &ResourceIdentifier) -> bool {
+        let name = &needed.name;
+        let phrase = match needed.resource.as_str() {
+            "namespaces" => return self.lacks_namespace() && self.details.name == *name,
+            "serviceaccounts" => format!("serviceaccount {name:?} not found"),
+            "roles" | "clusterroles" => format!(".rbac.authorization.k8s.io {name:?} not found"),
+            "priorityclasses" => format!("no PriorityClass with name {name} was found"),
+            "runtimeclasses" => format!("RuntimeClass {name:?} not found"),
+            _ => return false,
+        };
+        (self.is_not_found() || self.is_forbidden()) && self.message.contains(&phrase)
+    }
+
+    /// A server-side apply does not fit its kind's schema, which the server reports as a fault of its own.
+    pub fn is_ill_typed(&self) -> bool {
+        self.code == 500 && self.message.contains("failed to create typed patch object")
     }
 
     /// The server turned the request down for what it is, so nothing has changed or is news.
@@ -265,6 +278,24 @@ mod tests {
         assert!(unserved.is_not_found() && !unserved.says_absent());
         let body = json!({"message": "gone", "details": {"name": "a"}}).to_string();
         assert!(ApiError::from_response(StatusCode::NOT_FOUND, body.as_bytes()).says_absent());
+    }
+
+    #[test]
+    fn a_missing_namespace_is_no_other_object_of_its_name() {
+        let details = json!({"kind": "namespaces", "name": "shop"});
+        let body = json!({"message": r#"namespaces "shop" not found"#, "details": details});
+        let error = ApiError::from_response(StatusCode::NOT_FOUND, body.to_string().as_bytes());
+        let id = |resource: &str| ResourceIdentifier {
+            resource: resource.into(),
+            name: "shop".into(),
+            ..Default::default()
+        };
+        assert!(error.lacks(&id("namespaces")));
+        assert!(
+            !["clusterroles", "serviceaccounts", "configmaps"]
+                .iter()
+                .any(|it| error.lacks(&id(it)))
+        );
     }
 
     #[test]

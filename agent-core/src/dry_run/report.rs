@@ -112,28 +112,47 @@ impl Reporter<'_> {
             Ok(Answer::Nothing) => {
                 return (effect == Effect::Adopt).then(|| entry(effect, Vec::new()));
             }
-            Ok(Answer::Deleted) => (entry(Effect::Replace, Vec::new()), None),
+            Ok(Answer::Deleted) => {
+                let loss = (effect == Effect::Adopt)
+                    .then(|| "it is not the work's, and all that it holds now is lost".to_owned());
+                (entry(Effect::Replace, Vec::from_iter(loss)), None)
+            }
             Ok(Answer::Written(stored, warnings)) => {
                 (entry(effect, warnings.clone()), Some(stored))
             }
             Err(error) => {
-                let needed = self.writes.iter().find(|it| it.is_new && error.lacks(&it.id.name));
-                return Some(match needed.or(crd.filter(|_| error.is_invalid())) {
-                    Some(other) => entry(effect, vec![unchecked(other)]),
-                    None => refusal(listed.meta.clone(), error),
-                });
+                let needed = self.writes.iter().find(|it| it.is_new && error.lacks(it.id));
+                return Some(
+                    match needed.or(crd.filter(|_| error.is_invalid() || error.is_ill_typed())) {
+                        Some(other) => entry(effect, vec![unchecked(other)]),
+                        None => refusal(listed.meta.clone(), error),
+                    },
+                );
             }
         };
+        let mut ownership = None;
         if let Some((live, stored)) = live.zip(stored) {
             (entry.before, entry.after) = fields::changed(live, stored);
+            ownership =
+                self.ownership(live, &stored.clone().into()).filter(|_| effect == Effect::Change);
         }
+        entry.remarks.extend(ownership.map(str::to_owned));
         entry.remarks.extend(crd.map(|_| "judged by its CRD as that is now".to_owned()));
         entry.remarks.extend(
             (effect == Effect::Adopt && outcome.remarks.is_shared)
                 .then(|| "another work has it too".to_owned()),
         );
-        (entry.effect != Effect::Change || entry.before != entry.after || crd.is_some())
-            .then_some(entry)
+        let is_news = entry.before != entry.after || crd.is_some() || ownership.is_some();
+        (entry.effect != Effect::Change || is_news).then_some(entry)
+    }
+
+    fn ownership(&self, before: &Object, after: &Object) -> Option<&'static str> {
+        let owner = self.seen.owner()?;
+        match (before.is_owned_by(&owner), after.is_owned_by(&owner)) {
+            (true, false) => Some("the work stops being its owner"),
+            (false, true) => Some("the work becomes its owner"),
+            _ => None,
+        }
     }
 }
 
@@ -142,7 +161,7 @@ fn unchecked(needed: &Write<'_>) -> String {
 }
 
 fn refusal(object: ResourceMeta, error: &ApiError) -> Entry {
-    let is_final = error.is_refusal() || error.is_not_found();
+    let is_final = error.is_refusal() || error.is_ill_typed() || error.is_not_found();
     Entry::new(
         object,
         if is_final { Effect::Refuse } else { Effect::Unknown },

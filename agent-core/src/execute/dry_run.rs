@@ -37,7 +37,7 @@ pub async fn step(spoke: &Client, step: &ObjectStep) -> Result<Answer, ApiError>
 }
 
 /// One dry run cannot build on another. So an apply that needs a write before it is only asked about its
-/// conflicts, and the update that comes to the same shows the result.
+/// conflicts and its form, and the update that comes to the same shows the result.
 async fn at_once(
     spoke: &Client,
     address: &Address,
@@ -53,7 +53,12 @@ async fn at_once(
         return apply(spoke, address, application).await;
     };
     match Sender::new(spoke, address).send(request).await {
-        Err(error) if error.conflicts_beside([FIELD_MANAGER, &request.manager]) => Err(error),
+        Err(error)
+            if error.conflicts_beside([FIELD_MANAGER, &request.manager])
+                || error.is_ill_typed() =>
+        {
+            Err(error)
+        }
         _ => {
             apply(
                 spoke,

@@ -107,6 +107,29 @@ async fn a_server_side_apply_shows_what_it_drops_and_its_conflicts() -> Result<(
 }
 
 #[tokio::test]
+async fn what_is_easily_overlooked_is_said() -> Result<()> {
+    let site = Site::new().await?;
+    let _agent = site.agent().await?;
+    site.create("shop --wait", &["a"]).await?;
+    let orphaned = harmless(&site, &site.config_map("a"), &format!("{DIFF} --orphan cm/a")).await?;
+    assert!(orphaned.contains("configmap/a (the work stops being its owner)"), "{orphaned}");
+
+    // The ClusterRole is no reason why a Namespace of its name is missing.
+    let role = object("rbac.authorization.k8s.io/v1", "ClusterRole", "", "nowhere");
+    let homeless =
+        harmless(&site, &json!([role, object("v1", "ConfigMap", "nowhere", "a")]), DIFF).await?;
+    assert!(homeless.contains("refuse nowhere/configmap/a"), "{homeless}");
+
+    site.plane.spoke.apply_as("helm", &web(&site, 1, &["A"])).await?;
+    let mut unknown = web(&site, 1, &["A"]);
+    unknown["spec"]["teleport"] = true.into();
+    let applied =
+        harmless(&site, &unknown, &format!("{DIFF} --strategy deploy/web=ServerSideApply")).await?;
+    assert!(applied.contains("refuse") && applied.contains("not declared in schema"), "{applied}");
+    Ok(())
+}
+
+#[tokio::test]
 async fn the_clusters_policies_and_quotas_have_their_say() -> Result<()> {
     let site = Site::new().await?;
     let (_agent, spoke) = (site.agent().await?, &site.plane.spoke);

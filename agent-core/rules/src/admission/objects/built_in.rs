@@ -7,7 +7,7 @@ use super::schema::{Schema, Type};
 
 /// OpenAPI calls these required, but the server takes their absence for an empty value, and accepts
 /// that. It does so for every number and boolean, and drops the types that are behind a feature gate.
-const OPTIONAL_IN_FACT: [(&str, &[&str]); 19] = [
+const OPTIONAL_IN_FACT: [(&str, &[&str]); 20] = [
     ("batch.v1.PodFailurePolicy", &["rules"]),
     ("batch.v1.PodFailurePolicyOnPodConditionsPattern", &["status"]),
     ("core.v1.ClusterTrustBundleProjection", &["path"]),
@@ -21,6 +21,7 @@ const OPTIONAL_IN_FACT: [(&str, &[&str]); 19] = [
     ("core.v1.PreferredSchedulingTerm", &["preference"]),
     ("core.v1.ScaleIOVolumeSource", &["secretRef"]),
     ("core.v1.Sysctl", &["value"]),
+    ("core.v1.TypedLocalObjectReference", &["kind", "name"]),
     ("discovery.v1.EndpointSlice", &["endpoints"]),
     ("rbac.v1.RoleRef", &["apiGroup"]),
     ("storage.v1.CSIDriver", &["spec"]),

@@ -13,7 +13,7 @@ use crate::admission::finding::MAX_MESSAGE_LENGTH;
 use crate::admission::text::{closest, did_you_mean, printable, quote};
 use crate::admission::{Path, Rule, Segment, Severity, Violation};
 use crate::json::{elements, text};
-use crate::quantity;
+use crate::{masking, quantity};
 
 /// Each costs a search of the manifest, and nobody reads more.
 const MOST_FAULTS: usize = 100;
@@ -156,6 +156,11 @@ impl<'a> Field<'_, 'a> {
         let mut steps = way_to(self.faults.root, self.anchor).unwrap_or_default();
         steps.reverse();
         steps.extend(key.map(|key| Segment::Key(key.to_owned().into())));
+        if self.faults.root["kind"] == "Secret" {
+            let is_garbled =
+                |step: &Segment| matches!(step, Segment::Key(key) if masking::may_hold_value(key));
+            steps.truncate(steps.iter().take(2).position(is_garbled).unwrap_or(steps.len()));
+        }
         let line = printable(&message.to_string(), MAX_MESSAGE_LENGTH);
         // One inside backticks is the user's text.
         let mut splits = line.match_indices("; ").map(|(at, _)| at);

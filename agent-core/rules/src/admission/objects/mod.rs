@@ -25,11 +25,11 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 pub use self::crds::Schemas;
-use self::field::Faults;
+use self::field::{Faults, Field};
 use self::walk::{Decoder, Walk};
 use super::inventory::Object;
 use super::spec::{Spec, count};
-use super::text::grouped;
+use super::text::{did_you_mean, grouped, quote};
 use super::{Path, Rule, Segment, Severity, Violation};
 use crate::budget::Budget;
 use crate::{configs, kinds};
@@ -142,6 +142,10 @@ impl Checker<'_> {
                 }
             }
             root.check(|root| rules::of_object(object, custom.is_some(), root));
+            check_version(object, root);
+            if strategy == UpdateStrategyType::ServerSideApply {
+                root.check(check_variables_differ);
+            }
         }
         if self.budget.is_spent() && !was_spent {
             unchecked("the work's CRDs have too many patterns and rules, so from here on those are not checked".to_owned());
@@ -159,6 +163,40 @@ impl Checker<'_> {
             }
         }
         found
+    }
+}
+
+/// A built-in kind in a version that is not among those which Kubernetes has had.
+fn check_version(object: &Object, root: Field<'_, '_>) {
+    let Object { api_version, kind, id, .. } = object;
+    let version = api_version.rsplit('/').next().unwrap_or_default();
+    let is_known = built_in::kind(api_version, kind).is_some()
+        || kinds::removal(api_version, kind).is_some()
+        || ["alpha", "beta"].iter().any(|stage| version.contains(stage));
+    if let Some(served) = kinds::built_in(&id.group, kind)
+        .and_then(|it| it.version)
+        .filter(|it| !is_known && *it != version)
+    {
+        let meant = format!("{}{served}", &api_version[..api_version.len() - version.len()]);
+        root.get("apiVersion").doubtful(format_args!(
+            "Kubernetes has no {kind} in {}; {}",
+            quote(api_version),
+            did_you_mean(meant)
+        ));
+    }
+}
+
+/// An update lets the last of two variables win, where a server-side apply refuses both.
+fn check_variables_differ(root: Field<'_, '_>) {
+    let is_built_in =
+        built_in::kind(root.get("apiVersion").text(), root.get("kind").text()).is_some();
+    let pods = ["spec", "spec.template.spec", "spec.jobTemplate.spec.template.spec"]
+        .into_iter()
+        .filter(|_| is_built_in);
+    for container in
+        pods.flat_map(|pod| root.at(pod).set_of("containers initContainers")).flat_map(Field::items)
+    {
+        Field::unique(container.get("env").items().map(|variable| variable.get("name")));
     }
 }
 

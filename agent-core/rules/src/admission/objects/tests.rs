@@ -102,6 +102,19 @@ fn everyday_mistakes_are_denied_with_their_place_and_their_fix() {
         (&web, "/APP/name", json!("Web"), "no DNS label"),
         (&web, "/spec/selector/matchLabels/app", json!("api"), "selector"),
         (&web, "/metadata/labels/version", json!("1.0 beta"), "no label value"),
+        (&web, "/APP/resources/requests/nvidia.com~1gpu", json!(1), "cannot be overcommitted"),
+        (
+            &web,
+            "/APP/env/0",
+            json!({"name": "A", "valueFrom": {"fieldRef": {"fieldPath": "metadata.labels"}}}),
+            "['KEY']",
+        ),
+        (
+            &service,
+            "/spec",
+            json!({"type": "NodePort", "ports": [{"name": "a", "port": 1, "nodePort": 30000}, {"name": "b", "port": 2, "nodePort": 30000}]}),
+            "ports[1].nodePort",
+        ),
         (&map, "/data/debug", json!(true), "quote it"),
         (&map, "/metadata/name", json!("My_Map"), "no DNS subdomain"),
         (&secret, "/data/password", json!("plain text"), "under `stringData`"),
@@ -128,10 +141,12 @@ fn everyday_mistakes_are_denied_with_their_place_and_their_fix() {
 
 #[test]
 fn a_field_that_a_later_kubernetes_may_have_is_a_warning() {
-    for (pointer, words) in
-        [("/spec/containers", "under `template.spec`"), ("/POD/teleport", "no field `teleport`")]
-    {
-        let found = inspect(&work([with(web(), pointer, json!([]))]), None);
+    for (pointer, words) in [
+        ("/spec/containers", "under `template.spec`"),
+        ("/POD/teleport", "no field `teleport`"),
+        ("/apiVersion", "did you mean `apps/v1`?"),
+    ] {
+        let found = inspect(&work([with(web(), pointer, json!("apps/v2"))]), None);
         assert!(
             matches!(&found[..], [only] if !only.is_error() && only.to_string().contains(words)),
             "{found:#?}"
@@ -170,8 +185,15 @@ fn a_manifest_that_is_not_written_whole_need_not_be_whole() {
 
 #[test]
 fn a_custom_resource_meets_its_crd_from_the_work_or_from_elsewhere() {
-    let rules = json!([{"rule": "self.size != 7", "message": "seven is unlucky"}]);
-    let spec = json!({"type": "object", "properties": {"size": {"type": "integer", "maximum": 9}}, "x-kubernetes-validations": rules});
+    let rules = json!([
+        {"rule": "self.size != 7", "message": "seven is unlucky"}, {"rule": "!has(self.owner)"},
+        {"rule": "!has(self.tags) || self.tags == ['a', 'b']"}, {"rule": "!has(self.tags) || size(self.tags) < 3"},
+    ]);
+    let fields = json!({
+        "size": {"type": "integer", "maximum": 9}, "owner": {"type": "string", "nullable": true},
+        "tags": {"type": "array", "items": {"type": "string"}, "x-kubernetes-list-type": "set"},
+    });
+    let spec = json!({"type": "object", "properties": fields, "x-kubernetes-validations": rules});
     let schema = json!({"openAPIV3Schema": {"type": "object", "properties": {"spec": spec}}});
     let crd = json!({
         "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": "toys.a.example"},
@@ -183,7 +205,8 @@ fn a_custom_resource_meets_its_crd_from_the_work_or_from_elsewhere() {
     let mut schemas = Schemas::default();
     schemas.add(&crd.to_string()).unwrap();
     for (spec, rule) in [
-        (json!({"size": 1}), None),
+        (json!({"size": 1, "owner": null, "tags": ["b", "a"]}), None),
+        (json!({"size": 1, "tags": ["a", "b", "c"]}), Some(Rule::CrdRuleFailed)),
         (json!({"size": 7}), Some(Rule::CrdRuleFailed)),
         (json!({"size": 10}), Some(Rule::FieldInvalid)),
         (json!({"size": 1, "colour": 1}), Some(Rule::FieldUnknown)),
@@ -214,9 +237,17 @@ fn encrypted_secrets_and_untimely_hooks_are_named() {
 
 #[test]
 fn no_violation_quotes_a_secrets_value() {
-    for pointer in
-        ["/data/a", "/data", "/stringData", "/stringdata/a", "/data/a/b", "/immutable", "/a"]
-    {
+    for pointer in [
+        "/data/a",
+        "/data",
+        "/stringData",
+        "/stringdata/a",
+        "/data/a/b",
+        "/immutable",
+        "/a",
+        "/data/a:hunter2",
+        "/a=hunter2",
+    ] {
         let found = inspect(&work([with(secret(), pointer, json!("hunter2!"))]), None);
         assert!(
             !found.is_empty() && !format!("{found:?}").contains("hunter"),

@@ -8,6 +8,7 @@ use super::schema::Schema;
 use super::walk::{Decoder, Scope};
 use crate::admission::text::{closest, did_you_mean, quote};
 use crate::admission::{Rule, Severity};
+use crate::masking::may_hold_value;
 
 /// How many maps are searched for a field that stands at the wrong level.
 const MOST_SEARCHED: usize = 200;
@@ -38,11 +39,9 @@ pub fn report<'s>(field: Field<'_, '_>, scope: &Scope<'s>, decoder: Decoder) -> 
         Decoder::Custom | Decoder::Branch => true,
     };
     let severity = if is_sure { Severity::Error } else { Severity::Warning };
-    field.report(
-        Rule::FieldUnknown,
-        severity,
-        format_args!("there is no field {}{fix}", quote(field.key)),
-    );
+    let is_secret = field.root().value["kind"] == "Secret" && may_hold_value(field.key);
+    let name = if is_secret { "of this name".to_owned() } else { quote(field.key) };
+    field.report(Rule::FieldUnknown, severity, format_args!("there is no field {name}{fix}"));
     meant.filter(|_| is_sure)
 }
 

@@ -19,11 +19,12 @@ pub fn check(field: Field<'_, '_>, schema: &Schema, budget: &mut Budget) {
     if schema.validations.is_empty() || budget.is_spent() || is_typed(schema) {
         return;
     }
-    let mut typed_keys = Vec::new();
-    let value = as_rules_see_it(field.value, schema, &mut typed_keys, budget);
+    let mut unlike = Unlike::default();
+    unlike.unordered.extend(is_unordered(schema).then_some("self"));
+    let value = as_rules_see_it(field.value, schema, &mut unlike, budget);
     for Validation { rule, message } in &schema.validations {
         // One that reads `oldSelf` is about updates, and does not parse here.
-        let is_false = !typed_keys.iter().any(|key| rule.contains(key))
+        let is_false = !unlike.matters_to(rule)
             && budget.pay_for_parsing(rule).is_ok()
             && Expression::parse(rule, &["self"]).is_ok_and(|it| {
                 it.evaluate_within(&[("self", &value)], budget).is_ok_and(|result| result == false)
@@ -35,29 +36,58 @@ pub fn check(field: Field<'_, '_>, schema: &Schema, budget: &mut Budget) {
     }
 }
 
+/// The keys of values that behave in a rule unlike their JSON.
+#[derive(Default)]
+struct Unlike<'v> {
+    typed: Vec<&'v str>,
+    unordered: Vec<&'v str>,
+}
+
+impl Unlike<'_> {
+    fn matters_to(&self, rule: &str) -> bool {
+        // Its size and its entries are those of any list.
+        let is_used_whole = |key: &&str| {
+            let is_call = |before: &str| {
+                before.rsplit_once('(').is_some_and(|(call, path)| {
+                    (call.ends_with("size") || call.ends_with("has")) && !path.contains([' ', ')'])
+                })
+            };
+            rule.match_indices(*key).any(|(at, _)| {
+                !rule[at + key.len()..].starts_with(['.', '[']) && !is_call(&rule[..at])
+            })
+        };
+        self.typed.iter().any(|key| rule.contains(key)) || self.unordered.iter().any(is_used_whole)
+    }
+}
+
+fn is_unordered(schema: &Schema) -> bool {
+    matches!(schema.list_type.as_deref(), Some("set" | "map"))
+}
+
 /// Whether a rule sees it as something else than its JSON.
 fn is_typed(schema: &Schema) -> bool {
     schema.format.as_deref().is_some_and(|format| TYPED_FORMATS.contains(&format))
         || schema.items.as_deref().or(schema.values()).is_some_and(is_typed)
 }
 
-/// With its keys escaped, and whole numbers as doubles where the schema says `number`. Gathers the
-/// keys of typed values.
+/// Without nulls, with its keys escaped, and whole numbers as doubles where the schema says `number`.
+/// Gathers the keys of typed values, and of lists that compare and join without regard to order.
 fn as_rules_see_it<'v>(
     value: &'v Value,
     schema: &Schema,
-    typed_keys: &mut Vec<&'v str>,
+    unlike: &mut Unlike<'v>,
     budget: &mut Budget,
 ) -> Value {
     let _ = budget.charge_bytes(value.as_str().map_or(0, str::len));
     match value {
         Value::Object(fields) => {
             let mut seen = Map::new();
-            for (key, value) in fields {
+            for (key, value) in fields.iter().filter(|(_, value)| !value.is_null()) {
                 let inner = match schema.field(key) {
                     Some(inner) if !(schema.is_resource && key == "metadata") => {
-                        typed_keys.extend(is_typed(inner).then_some(key.as_str()));
-                        as_rules_see_it(value, inner, typed_keys, budget)
+                        unlike.typed.extend(is_typed(inner).then_some(key.as_str()));
+                        unlike.unordered.extend(is_unordered(inner).then_some(key.as_str()));
+                        as_rules_see_it(value, inner, unlike, budget)
                     }
                     _ => value.clone(),
                 };
@@ -69,7 +99,7 @@ fn as_rules_see_it<'v>(
             seen.into()
         }
         Value::Array(items) if let Some(schema) = &schema.items => {
-            items.iter().map(|item| as_rules_see_it(item, schema, typed_keys, budget)).collect()
+            items.iter().map(|item| as_rules_see_it(item, schema, unlike, budget)).collect()
         }
         Value::Number(number) if schema.type_ == Some(Type::Number) => number.as_f64().into(),
         _ => value.clone(),

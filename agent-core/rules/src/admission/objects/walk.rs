@@ -193,8 +193,8 @@ impl Walk<'_> {
             }
             _ => {}
         }
-        let is_int32 = schema.format.as_deref() == Some("int32")
-            || (self.is_typed() && schema.is_int_or_string);
+        let is_int32 = self.is_typed()
+            && (schema.format.as_deref() == Some("int32") || schema.is_int_or_string);
         if is_int32 && field.int().is_some_and(|number| i32::try_from(number).is_err()) {
             field.within(i32::MIN.into()..=i32::MAX.into());
             field.mark_unclear();

@@ -32,7 +32,11 @@ pub fn check(type_: &str, it: Field<'_, '_>) {
 
 fn secret(it: Field<'_, '_>) {
     let entries = it.get("data").entries().chain(it.get("stringData").entries());
-    entries.clone().for_each(|entry| _ = entry.key_is(DataKey));
+    for entry in entries.clone().filter(|entry| !DataKey.accepts(entry.key)) {
+        entry.invalid(
+            "a key is letters, digits, `-`, `_` and `.`; is the space after a colon missing?",
+        );
+    }
     let has = |key: &str| entries.clone().any(|entry| entry.key == key);
     let type_ = it.get("type");
     let needed: &[&str] = match type_.text() {
@@ -58,6 +62,10 @@ fn secret(it: Field<'_, '_>) {
         {
             entry.invalid("the value is not a JSON map");
         }
+    }
+    let keys = entries.clone().filter(|it| it.key == "ssh-privatekey" && needed.contains(&it.key));
+    if keys.clone().all(|key| !key.is_set()) {
+        keys.take(1).for_each(|key| key.conflict("a Secret of this type needs a value here"));
     }
     for key in needed.iter().filter(|key| !has(key)) {
         type_.conflict(format_args!("a Secret of this type needs the key {}", quote(key)));

@@ -24,7 +24,14 @@ pub fn check(type_: &str, it: Field<'_, '_>) {
             it.at_most_one("value valueFrom");
         }
         "EnvVarSource" => {
-            it.exactly_one("fieldRef resourceFieldRef configMapKeyRef secretKeyRef fileKeyRef")
+            it.exactly_one("fieldRef resourceFieldRef configMapKeyRef secretKeyRef fileKeyRef");
+            let path = it.at("fieldRef.fieldPath");
+            if matches!(path.text(), "metadata.labels" | "metadata.annotations") {
+                path.invalid(format_args!(
+                    "a variable holds one entry; write `{}['KEY']`",
+                    path.text()
+                ));
+            }
         }
         "EnvFromSource" => {
             it.exactly_one("configMapRef secretRef");
@@ -119,6 +126,16 @@ fn resources(it: Field<'_, '_>) {
             field.amount().map(|it| it.saturating_add(999_999).div_euclid(1_000_000))
         };
         let limit = limits.get(request.key);
+        let is_extended = request.key.contains('/') && !request.key.contains("kubernetes.io/");
+        if (is_extended || request.key.starts_with("hugepages-"))
+            && thousandths(request) != thousandths(limit)
+        {
+            request.conflict(format_args!(
+                "{} cannot be overcommitted; give it a limit that equals the request",
+                quote(request.key)
+            ));
+            continue;
+        }
         if thousandths(request)
             .zip(thousandths(limit))
             .is_some_and(|(request, limit)| request > limit)

@@ -133,7 +133,8 @@ fn service(spec: Field<'_, '_>) {
 }
 
 fn service_ports(spec: Field<'_, '_>) {
-    let (ports, mut seen) = (spec.get("ports").items(), HashSet::new());
+    let (ports, mut seen, mut node_ports) =
+        (spec.get("ports").items(), HashSet::new(), HashSet::new());
     Field::unique(ports.clone().map(|port| port.get("name")));
     let has_several = ports.clone().count() > 1;
     for port in ports {
@@ -145,6 +146,12 @@ fn service_ports(spec: Field<'_, '_>) {
             Some(port.get("protocol").text()).filter(|it| !it.is_empty()).unwrap_or("TCP");
         if number.int().is_some_and(|number| !seen.insert((number, protocol))) {
             number.conflict("an earlier port has the same number and protocol");
+        }
+        if node_port
+            .int()
+            .is_some_and(|number| number > 0 && !node_ports.insert((number, protocol)))
+        {
+            node_port.conflict("an earlier port has the same nodePort and protocol");
         }
         if node_port.int() > Some(0) && matches!(spec.get("type").text(), "" | "ClusterIP") {
             node_port.conflict("it needs the type NodePort or LoadBalancer");

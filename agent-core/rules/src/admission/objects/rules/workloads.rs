@@ -47,6 +47,13 @@ pub fn check(type_: &str, it: Field<'_, '_>) {
                 "startingDeadlineSeconds successfulJobsHistoryLimit failedJobsHistoryLimit",
             );
             counts.into_iter().for_each(|count| _ = count.at_least(0));
+            let zone = it.get("timeZone");
+            if !zone.text().is_empty() && zone.text().parse::<chrono_tz::Tz>().is_err() {
+                zone.doubtful(format_args!(
+                    "{} is no known time zone; write one such as `Europe/Berlin`",
+                    quote(zone.text())
+                ));
+            }
             let schedule = it.get("schedule");
             if let Err(why) = schedule::check(schedule.text())
                 && schedule.is_set()
