@@ -213,7 +213,8 @@ async fn publish(
     };
     let (seen, status) = derive(agent, seen, report).await;
     let (Some(work), Some(status)) = (&seen.work, status) else { return Again::default() };
-    if work.resource.status.as_ref() == Some(&status) {
+    let is_behind = work.observed_generation.is_some_and(|it| Some(it) != work.generation());
+    if work.resource.status.as_ref() == Some(&status) && !is_behind {
         return Again::default();
     }
     if let Err(at) =

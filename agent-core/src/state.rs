@@ -11,6 +11,7 @@ use crate::model::digest::Digest;
 use crate::model::history::History;
 use crate::plan::Plan;
 use crate::report::Throttle;
+use crate::source::HubSecret;
 use crate::spoke::Subscription;
 
 #[derive(Default)]
@@ -25,6 +26,7 @@ pub struct WorkState {
     /// See [`Observation::retained`](crate::model::observation::Observation::retained).
     pub retained: Vec<String>,
     pub subscriptions: HashMap<Arc<Address>, Arc<Subscription>>,
+    pub secrets: HashMap<String, Arc<HubSecret>>,
     /// Reconciles in a row that left something to try again.
     pub retries: u32,
     pub throttle: Throttle,
@@ -97,6 +99,7 @@ mod tests {
                 attempt: spec,
                 message: String::new(),
                 is_conflict: false,
+                may_pass: false,
                 failures: 1,
                 retry_at: now,
             });

@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use futures::StreamExt;
-use kube::runtime::watcher;
+use kube::ResourceExt;
 use kubework_api::conditions::RETAINED;
 use tokio::time::{Instant, timeout_at};
 
-use crate::hub::{Change, Hub, Work, WorkId};
+use crate::hub::{Hub, Work, WorkId};
 use crate::render::terminal::{self, Progress};
 use crate::state::diagnosis;
 use crate::state::goal::{Goal, Verdict};
@@ -19,6 +19,9 @@ use crate::state::goal::{Goal, Verdict};
 const MAX_WATCHES: usize = 64;
 /// An agent that is there answers within moments, which is not worth a line about its absence.
 const QUIET_PERIOD: Duration = Duration::from_secs(1);
+
+/// With so many works, the lines for each are too many to count at a glance.
+const COUNTED_FROM: usize = 4;
 
 /// A work to wait for. One that is made again under the same name is another work.
 pub struct Awaited {
@@ -35,7 +38,7 @@ impl From<WorkId> for Awaited {
 
 impl From<&Work> for Awaited {
     fn from(work: &Work) -> Self {
-        Self { id: work.id(), uid: work.metadata.uid.clone() }
+        Self { id: work.id(), uid: work.uid() }
     }
 }
 
@@ -69,6 +72,10 @@ enum Until {
 impl WaitArgs {
     /// Follows the works, if the flags ask for that.
     pub async fn run(&self, hub: &Hub, works: &[Work], tell: fn(&str)) {
+        self.follow(hub, works.iter().map(Awaited::from).collect(), tell).await;
+    }
+
+    pub(crate) async fn follow(&self, hub: &Hub, works: Vec<Awaited>, tell: fn(&str)) {
         let goal = match self.wait {
             None | Some(Until::False) => return,
             Some(Until::Available) => Goal::Available,
@@ -87,7 +94,19 @@ pub async fn follow(
     limit: TimeoutArgs,
     tell: fn(&str),
 ) -> Vec<WorkId> {
-    let works: Vec<Awaited> = works.into_iter().map(Into::into).collect();
+    let outcomes =
+        follow_each(hub, works.into_iter().map(Into::into).collect(), goal, limit, tell).await;
+    outcomes.into_iter().filter(|(_, outcome)| outcome.is_ok()).map(|(id, _)| id).collect()
+}
+
+/// The same, with how it ended for each.
+pub(crate) async fn follow_each(
+    hub: &Hub,
+    works: Vec<Awaited>,
+    goal: &Goal,
+    limit: TimeoutArgs,
+    tell: fn(&str),
+) -> Vec<(WorkId, Result<()>)> {
     let waiter = Waiter {
         hub,
         goal,
@@ -100,24 +119,28 @@ pub async fn follow(
     let mut outcomes = futures::stream::iter(&works)
         .map(|work| async move { (&work.id, waiter.wait(work).await) })
         .buffer_unordered(MAX_WATCHES);
-    let mut arrived = Vec::new();
+    let mut ended = Vec::new();
     while let Some((id, outcome)) = outcomes.next().await {
-        match outcome {
+        match &outcome {
             Ok(()) => {
                 waiter.show(id, 100, "");
                 tell(&format!("{id} {goal}"));
-                arrived.push(id.clone());
             }
             Err(error) => terminal::fail(&format!("{id}: {error:#}")),
         }
+        ended.push((id.clone(), outcome));
     }
-    arrived
+    if works.len() >= COUNTED_FROM {
+        let arrived = ended.iter().filter(|(_, outcome)| outcome.is_ok()).count();
+        terminal::note(&format!("{arrived} of {} works: {goal}", works.len()));
+    }
+    ended
 }
 
 /// The agent's last word on a Namespace or CRD that it did not delete.
 fn tell_what_stayed(work: &Work) {
     if let Some(retained) = work.current_condition(RETAINED) {
-        terminal::note_once(terminal::one_line(&format!("{work}: {}", retained.message)));
+        terminal::note_once(terminal::one_line(&format!("{}: {}", work.whole(), retained.message)));
     }
 }
 
@@ -132,22 +155,16 @@ struct Waiter<'a> {
 
 impl<'a> Waiter<'a> {
     async fn wait(&self, Awaited { id, uid }: &'a Awaited) -> Result<()> {
-        let config = watcher::Config::default().fields(&format!("metadata.name={}", id.name));
-        let mut changes = self.hub.watch(Some(&id.cluster), config);
+        let mut changes = self.hub.watch_whole(id);
         let (deadline, quiet_until) = (self.started + self.timeout, self.started + QUIET_PERIOD);
         let (mut uid, mut told) = (uid.clone(), String::new());
         let mut change = changes.next().await;
         loop {
-            let work = match change.context("the watch ended")?? {
-                Change::Listed(mut works) => works.pop(),
-                Change::Updated(work) => Some(*work),
-                Change::Deleted(last) => {
-                    tell_what_stayed(&last);
-                    None
-                }
-            };
-            uid = uid.or_else(|| work.as_ref()?.metadata.uid.clone());
-            let work = work.filter(|work| work.metadata.uid == uid);
+            let (work, gone) = change.context("the watch ended")??;
+            gone.into_iter().for_each(|last| tell_what_stayed(&last));
+            uid = uid.or_else(|| work.as_ref()?.uid());
+            // The last parts of a work that is going have no UID of the whole.
+            let work = work.filter(|work| work.uid().is_none() || work.uid() == uid);
             work.iter().filter(|work| work.is_deleting()).for_each(tell_what_stayed);
             let (percent, why) = match self.goal.judge(work.as_ref()) {
                 Verdict::Met => {
@@ -158,6 +175,7 @@ impl<'a> Waiter<'a> {
                 Verdict::Failed(why) => bail!("{why}"),
                 Verdict::Waiting { percent, why } => (percent, why),
             };
+            drop(work);
             if let Ok(next) = timeout_at(quiet_until.min(deadline), changes.next()).await {
                 change = next;
                 continue;

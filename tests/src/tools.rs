@@ -61,6 +61,21 @@ impl Tool {
         })
     }
 
+    /// Puts a program such as Helm before the rest of its `PATH`.
+    pub fn with_program(self, program: &Program) -> Self {
+        self.with(|command| {
+            let own = command
+                .get_envs()
+                .find(|(name, _)| *name == "PATH")
+                .and_then(|(_, it)| it)
+                .unwrap_or_default()
+                .to_owned();
+            let folder = program.find()?.parent().map(Path::to_owned);
+            Ok(command
+                .env("PATH", env::join_paths(folder.into_iter().chain(env::split_paths(&own)))?))
+        })
+    }
+
     /// Adds arguments.
     pub fn args(self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
         self.with(|command| Ok(command.args(args)))

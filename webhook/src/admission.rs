@@ -1,11 +1,13 @@
 //! The admission routes: reading a review, running the rules, and answering.
 
+mod access;
 mod body;
 mod cluster_identity;
 mod executor;
 mod metrics;
 mod reply;
 mod review;
+mod secrets;
 #[cfg(test)]
 mod tests;
 
@@ -115,12 +117,14 @@ impl Admission {
         let is_quick = is_quick(stage, &body);
         let policy = self.policy;
         let work = move || decide(stage, carrier, &body, &policy);
-        let (mut reply, question) = if is_quick { work() } else { self.aside(work).await? }?;
+        let (mut reply, question, secrets) =
+            if is_quick { work() } else { self.aside(work).await? }?;
         if let Some(question) = question {
             reply
                 .findings
                 .extend(question.ask(&self.access_reviews).await.into_iter().map(Violation::from));
         }
+        reply.findings.extend(secrets.ask(&self.access_reviews).await);
         if policy.enforce == Enforce::Warn {
             soften(&mut reply.findings, carrier);
         }
@@ -156,14 +160,16 @@ fn decide(
     carrier: Carrier,
     body: &[u8],
     policy: &Policy,
-) -> Result<(Reply, Option<Question>), Refusal> {
+) -> Result<(Reply, Option<Question>, secrets::Questions), Refusal> {
     let review = Review::read(body)?;
     let mut reply = Reply::to(&review);
-    let Some(change) = review.change(carrier)? else { return Ok((reply, None)) };
+    let Some(change) = review.change(carrier)? else {
+        return Ok((reply, None, secrets::Questions::default()));
+    };
     let (work, old) = (change.new.work(), change.old.as_ref().map(review::Version::work));
     if stage == Stage::Mutate {
         reply.additions = rules::defaults(carrier, work.spec, old.map(|old| old.spec));
-        return Ok((reply, None));
+        return Ok((reply, None, secrets::Questions::default()));
     }
     reply.findings = rules::inspect(&work, old.as_ref(), &policy.limits, &Schemas::default());
     if carrier == Carrier::Work {
@@ -171,13 +177,16 @@ fn decide(
             cluster_identity::check(&review.request, &change).into_iter().map(Violation::from),
         );
     }
-    Ok((reply, Question::of(&review.request, &work, old.as_ref(), policy)?))
+    let secrets = secrets::Questions::of(&review.request, &work, old.as_ref());
+    Ok((reply, Question::of(&review.request, &work, old.as_ref(), policy)?, secrets))
 }
 
 fn soften(violations: &mut [Violation], carrier: Carrier) {
     // Open Cluster Management leaves a template's executor to the works made from it.
     let is_new_check = |code| carrier == Carrier::ReplicaSet && executor::CODES.contains(&code);
-    let still_denies =
-        |rule| matches!(rule, Rule::Work(code) if code.is_always_enforced() && !is_new_check(code));
+    let still_denies = |rule| match rule {
+        Rule::Work(code) => code.is_always_enforced() && !is_new_check(code),
+        _ => rule == Rule::SecretForbidden,
+    };
     violations.iter_mut().filter(|it| !still_denies(it.rule)).for_each(Violation::tolerate);
 }

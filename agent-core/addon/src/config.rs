@@ -37,8 +37,8 @@ impl Config {
     }
 }
 
-/// JSON as Go writes it, which is what the API server measures and other managers hash.
-pub(crate) fn go_json(value: &Value) -> String {
+/// JSON as Go writes it, which is what other managers hash.
+fn go_json(value: &Value) -> String {
     let mut text = String::new();
     for character in value.to_string().chars() {
         match character {

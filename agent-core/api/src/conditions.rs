@@ -34,6 +34,13 @@ pub const RETAINED: &str = "Retained";
 /// Another work's Namespace or CRD is to be deleted once this work, and every other, has left it.
 pub const DELETION_DEFERRED: &str = "DeletionDeferred";
 
+/// For kstatus: the work is not ready, and may yet become so by itself. It is absent otherwise.
+pub const RECONCILING: &str = "Reconciling";
+/// For kstatus: the work will not become ready until someone acts. It is absent otherwise.
+pub const STALLED: &str = "Stalled";
+/// On a [part](crate::parts) of a work: how far it has come, for the agent to keep the parts in step.
+pub const PART_PROGRESS: &str = "PartProgress";
+
 /// The longest message that the CRD accepts, in characters.
 pub const MAX_MESSAGE_LENGTH: usize = 32_768;
 /// The longest condition type that the CRD accepts.
@@ -67,6 +74,10 @@ pub mod reason {
     pub const SERVER_WARNINGS: &str = "ServerWarnings";
     /// Work, UnstatedFields=True.
     pub const SET_BY_OTHERS: &str = "FieldsSetByOthers";
+    /// Work, Reconciling=True.
+    pub const NOT_READY_YET: &str = "WorkNotReadyYet";
+    /// Work, Stalled=True.
+    pub const LASTING_ERROR: &str = "LastingError";
     /// Work, Adopted=True.
     pub const ALREADY_EXISTED: &str = "ResourcesAlreadyExisted";
     /// Work, Retained=True.

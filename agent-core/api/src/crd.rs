@@ -1,7 +1,7 @@
 //! The CustomResourceDefinitions, generated from the types.
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
-    CustomResourceDefinition, JSONSchemaProps, JSONSchemaPropsOrArray,
+    CustomResourceDefinition, JSON, JSONSchemaProps, JSONSchemaPropsOrArray,
 };
 use kube::CustomResourceExt;
 
@@ -9,7 +9,32 @@ use crate::{AppliedManifestWork, ManifestWork};
 
 /// The CRD of [`ManifestWork`], for the hub.
 pub fn manifest_work() -> CustomResourceDefinition {
-    like_stock(ManifestWork::crd())
+    let mut crd = like_stock(ManifestWork::crd());
+    let roots = crd
+        .spec
+        .versions
+        .iter_mut()
+        .filter_map(|it| it.schema.as_mut()?.open_api_v3_schema.as_mut());
+    roots
+        .filter_map(|root| root.properties.as_mut()?.get_mut("status"))
+        .for_each(add_observed_generation);
+    crd
+}
+
+/// The one addition to the stock CRD. kstatus takes an object with no status for ready, so there is a
+/// default that no generation equals.
+fn add_observed_generation(status: &mut JSONSchemaProps) {
+    let field = JSONSchemaProps {
+        description: Some(
+            "The generation that the agent last reported on; -1 if none has.".to_owned(),
+        ),
+        type_: Some("integer".to_owned()),
+        format: Some("int64".to_owned()),
+        default: Some(JSON((-1).into())),
+        ..JSONSchemaProps::default()
+    };
+    status.properties.get_or_insert_default().insert("observedGeneration".to_owned(), field);
+    status.default = Some(JSON(serde_json::json!({})));
 }
 
 /// The CRD of [`AppliedManifestWork`], for the spoke.

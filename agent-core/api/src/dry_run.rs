@@ -20,7 +20,7 @@ use crate::{
 /// Marks a work that carries a request.
 pub const LABEL: &str = "kubework.dev/dry-run";
 /// The field of its manifest that holds the request.
-const FIELD: &str = "dryRun";
+pub(crate) const FIELD: &str = "dryRun";
 /// A report is JSON, cut into the messages of the conditions `DryRun0`, `DryRun1` and so on.
 const CONDITION: &str = "DryRun";
 

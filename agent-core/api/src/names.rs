@@ -18,6 +18,11 @@ pub const LEFT_BEHIND_ANNOTATION: &str = "kubework.dev/left-behind";
 /// deleted once no work uses it, unless this is removed.
 pub const DELETION_DEFERRED_ANNOTATION: &str = "kubework.dev/deletion-deferred";
 
+/// On a Job's pod template: any text. A new one runs the Job again, even in a work that is complete.
+pub const RUN_ANNOTATION: &str = "kubework.dev/run";
+/// On a work with Helm hooks: the revision that it was installed with, until it is first upgraded.
+pub const INSTALLED_ANNOTATION: &str = "kubework.dev/installed";
+
 /// The field manager that the agent writes as.
 pub const FIELD_MANAGER: &str = "work-agent";
 

@@ -44,6 +44,13 @@ fn the_committed_yaml_is_current() {
 fn behaviour_of(schema: &Value) -> Value {
     let mut schema = schema.as_object().unwrap().clone();
     schema.remove("description");
+    // Ours has `status.observedGeneration` besides, for kstatus.
+    let fields = schema.get_mut("properties").and_then(Value::as_object_mut);
+    if fields.is_some_and(|it| {
+        it.contains_key("resourceStatus") && it.remove("observedGeneration").is_some()
+    }) {
+        schema.remove("default");
+    }
     for (keyword, value) in &mut schema {
         match (keyword.as_str(), value) {
             ("properties", Value::Object(properties)) => {

@@ -18,6 +18,7 @@ mod manifests;
 mod objects;
 mod offline;
 mod path;
+mod references;
 mod schema;
 mod spec;
 mod spelling;
@@ -35,9 +36,11 @@ pub use annotations::Annotations;
 pub use code::Code;
 pub use defaulting::{Addition, defaults};
 pub use finding::{Finding, Severity};
+pub(crate) use manifests::{MAX_OBJECT_BYTES, RESERVED_BYTES, STATUS_BYTES_PER_MANIFEST};
 pub use objects::Schemas;
 pub use offline::{complete, default, default_update, inspect_document, lint};
 pub use path::{Path, Segment};
+pub use references::references;
 pub use spec::{executor, nests_deeper_than};
 pub use violation::{Rule, Violation, summarize};
 
@@ -46,6 +49,14 @@ use spec::Spec;
 
 /// The ServiceAccount, in a cluster's namespace on the hub, that is that cluster's identity.
 pub const CLUSTER_ACCOUNT: &str = "kubework-agent";
+
+/// One part of a work cannot tell whether these hold, so the plugin checks them on the whole.
+const NEED_ALL_PARTS: [Code; 4] = [
+    Code::ConfigUnmatched,
+    Code::OrphanRuleUnmatched,
+    Code::OrphanRuleMisspelt,
+    Code::UpdateDeletesData,
+];
 
 /// The limits that a hub's operator can set.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -151,6 +162,9 @@ fn validate_then(
     }
     if old.is_none_or(|old| old.spec != work.spec) {
         findings.extend(check_change(work, old, limits, more));
+    }
+    if work.annotations.mark_a_part() {
+        findings.retain(|finding| !NEED_ALL_PARTS.contains(&finding.code));
     }
     findings.sort_by_key(|finding| finding.severity);
     findings

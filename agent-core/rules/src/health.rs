@@ -1,5 +1,6 @@
 //! Whether an object does what it is for, by the conventions of kstatus.
 
+mod operators;
 #[cfg(test)]
 mod tests;
 mod workloads;
@@ -85,7 +86,7 @@ fn check(object: &Value) -> Check {
             wait_on(object, "Available", "False", "it is not available")?;
             require(condition(object, "Available", "True").is_some(), "it is not available")
         }
-        _ => by_convention(object),
+        _ => by_convention(object).and_then(|()| operators::check(object)),
     }
 }
 

@@ -18,6 +18,7 @@ pub mod masking;
 mod pattern;
 pub mod quantity;
 pub mod retention;
+pub mod split;
 
 pub use errors::{EvaluationError, SyntaxError};
 

@@ -162,6 +162,12 @@ impl ApiError {
             || self.lacks_namespace()
     }
 
+    /// Whether the same request can succeed later with nobody doing anything.
+    pub fn may_pass(&self) -> bool {
+        !(self.is_refusal() || self.denier().is_some())
+            || self.message.contains("is being terminated")
+    }
+
     pub fn is_invalid(&self) -> bool {
         matches!(self.code, 400 | 413 | 422)
     }

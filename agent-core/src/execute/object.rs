@@ -177,6 +177,7 @@ fn failure(earlier: Option<&Failure>, step: &ObjectStep, error: ApiError) -> Fai
     };
     Failure {
         attempt: step.attempt,
+        may_pass: error.may_pass(),
         message: error.message,
         is_conflict,
         failures: earlier_failures.saturating_add(1),

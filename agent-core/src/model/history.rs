@@ -67,6 +67,7 @@ pub struct Failure {
     pub message: String,
     /// Others kept writing the object first, which is no fault.
     pub is_conflict: bool,
+    pub may_pass: bool,
     pub failures: u32,
     pub retry_at: Timestamp,
 }

@@ -68,6 +68,9 @@ pub struct Note {
     /// Its Complete rule held when it was last seen.
     #[serde(skip_serializing_if = "is_default")]
     pub complete: bool,
+    /// The run of a Job that `complete` speaks of.
+    #[serde(skip_serializing_if = "is_default")]
+    pub run: Option<Digest>,
     /// It is a Job that failed.
     #[serde(skip_serializing_if = "is_default")]
     pub failed: bool,
@@ -156,6 +159,8 @@ pub struct Inventory {
     /// A generation that listed every entry with nothing due. `None` for the first.
     pub generation: Option<i64>,
     pub rewind: Option<Rewind>,
+    /// Of the name of the cluster whose work has that generation.
+    pub cluster: Option<Digest>,
 }
 
 /// By `group/version/resource/namespace`, then by name.
@@ -172,6 +177,8 @@ struct Notes {
     generation: Option<i64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     rewind: Option<Rewind>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    cluster: Option<Digest>,
     objects: ByObject<Note>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     due: ByObject<Due>,
@@ -210,8 +217,8 @@ impl Inventory {
             entry.version.clone_from(&applied.version);
             entry.uid = Some(applied.uid.clone()).filter(|uid| !uid.is_empty());
         }
-        let Notes { reached, labels, generation, rewind, .. } = notes;
-        Self { entries, reached, labels, generation, rewind }
+        let Notes { reached, labels, generation, rewind, cluster, .. } = notes;
+        Self { entries, reached, labels, generation, rewind, cluster }
     }
 
     /// Whether the work has written, or is about to, an object in this Namespace or CRD.
@@ -267,6 +274,7 @@ impl Inventory {
             labels: self.labels,
             generation: self.generation,
             rewind: self.rewind,
+            cluster: self.cluster,
             ..Notes::default()
         };
         for (id, entry) in &self.entries {

@@ -35,6 +35,7 @@ pub mod live;
 pub mod neighbours;
 pub mod object;
 pub mod observation;
+pub mod progress;
 pub mod shape;
 mod spec_hash;
 pub mod statement;

@@ -20,6 +20,7 @@ use super::inventory::Inventory;
 use super::live::Live;
 use super::neighbours::{Dependents, Neighbours};
 use super::object::{Object, Owner};
+use super::progress::Siblings;
 use super::statement::Statement;
 
 /// One work, its record and its objects at one moment.
@@ -37,6 +38,8 @@ pub struct Observation {
     pub edits: u64,
     /// What the work's `depends-on` is waiting for.
     pub blocker: Option<Blocker>,
+    /// Set if the work is one part of a larger one.
+    pub siblings: Option<Siblings>,
     /// Gathered when the work is being deleted.
     pub dependents: Dependents,
     /// The Namespaces and CRDs that were released for their contents under this spec, and why.
@@ -84,6 +87,8 @@ pub struct Work {
     pub undecodable: Option<String>,
     /// Why the options cannot be read. They are then the most cautious ones.
     pub bad_option: Option<String>,
+    /// `status.observedGeneration`, if the hub's CRD has that field.
+    pub observed_generation: Option<i64>,
 }
 
 impl Work {
@@ -96,6 +101,7 @@ impl Work {
             writing,
             undecodable,
             bad_option: error.map(|error| error.to_string()),
+            observed_generation: None,
         }
     }
 
@@ -166,10 +172,15 @@ pub struct Listed {
     pub meta: ResourceMeta,
     pub options: ManifestOptions,
     /// An error if the manifest names no object that the spoke could have.
-    pub target: Result<Target, String>,
+    pub target: Result<Target, Fault>,
 }
 
 impl Listed {
+    /// Whether it waits for a Secret on the hub.
+    pub fn is_incomplete(&self) -> bool {
+        self.target.as_ref().is_ok_and(|it| it.desired.as_ref().is_err_and(Fault::is_pending))
+    }
+
     /// What a manifest tells of its object before discovery.
     pub fn meta_of(manifest: &Manifest, ordinal: usize) -> ResourceMeta {
         ResourceMeta {
@@ -188,7 +199,7 @@ impl Listed {
 #[derive(Clone, Debug)]
 pub struct Target {
     pub address: Address,
-    pub live: Result<Live, String>,
+    pub live: Result<Live, Fault>,
     pub desired: Result<Desired, Fault>,
     pub access: Access,
     pub rivals: Vec<Rival>,
@@ -290,20 +301,36 @@ pub struct Fault {
     /// The reason of its Applied condition.
     pub reason: &'static str,
     pub message: String,
+    /// Whether it can end with nobody doing anything, as when a webhook is still starting.
+    pub may_pass: bool,
 }
 
 impl Fault {
+    pub fn new(message: String, may_pass: bool) -> Self {
+        Self { reason: conditions::reason::MANIFEST_APPLY_FAILED, message, may_pass }
+    }
+
+    /// The manifest is incomplete until the hub has the data that it names.
+    pub fn pending(message: String) -> Self {
+        Self { reason: conditions::reason::MANIFEST_PENDING, message, may_pass: true }
+    }
+
+    pub fn is_pending(&self) -> bool {
+        self.reason == conditions::reason::MANIFEST_PENDING
+    }
+
     pub fn in_ignore_fields(cause: &str) -> Self {
         Self {
             reason: conditions::reason::IGNORE_FIELD_ERROR,
             message: format!("ignoreFields: {cause}"),
+            may_pass: false,
         }
     }
 }
 
 impl From<String> for Fault {
     fn from(message: String) -> Self {
-        Self { reason: conditions::reason::MANIFEST_APPLY_FAILED, message }
+        Self::new(message, false)
     }
 }
 

@@ -6,6 +6,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use kubework_api::Manifest;
 use kubework_api::names::SERVER_METADATA;
+use kubework_api::secrets::{self, Reference};
 use serde_json::{Map, Value};
 
 use super::object::Owner;
@@ -25,6 +26,10 @@ pub struct Statement {
 impl Statement {
     pub fn new(manifest: &Manifest, namespaced: bool) -> Result<Self, String> {
         let mut body = without_noise(manifest);
+        // Only another work's manifest still has one here, and its data is that work's to fetch.
+        if Reference::of(&body).is_some() {
+            secrets::fill(&mut body, &Value::Null);
+        }
         let Value::Object(fields) = &mut body else {
             return Err("the manifest is not an object".to_owned());
         };

@@ -1,20 +1,56 @@
-//! What a work's `depends-on` is waiting for, and who depends on it.
+//! What a work's `depends-on` is waiting for, who depends on it, and how its other parts stand.
 
 use std::collections::HashSet;
+use std::sync::Arc;
+
+use kubework_api::parts::Part;
 
 use crate::model::neighbours::Dependents;
 use crate::model::observation::{Blocker, Work};
-use crate::source::Works;
+use crate::model::progress::{Sibling, Siblings};
+use crate::source::{StoredWork, Works};
 
 pub fn blocker(works: &Works, work: &Work) -> Option<Blocker> {
     let direct = &work.options.depends_on;
     let unready = direct.iter().find_map(|name| match works.get(name) {
-        Some(other) if other.is_ready() => None,
+        Some(other) if is_ready(works, &other) => None,
         Some(_) => Some(Blocker::NotReady(name.clone())),
         None => Some(Blocker::Missing(name.clone())),
     });
     let dependencies_of = |name: &str| works.get(name).map(|other| other.depends_on.clone());
-    cycle(work.name(), direct, dependencies_of).map(Blocker::Cycle).or(unready)
+    cycle(&whole_name(work), direct, dependencies_of).map(Blocker::Cycle).or(unready)
+}
+
+fn whole_name(work: &Work) -> String {
+    Part::of(&work.resource.metadata).map_or_else(|| work.name().to_owned(), |part| part.whole)
+}
+
+/// With all its parts, if it has any.
+fn is_ready(works: &Works, work: &StoredWork) -> bool {
+    let Some(own) = &work.part else { return work.is_ready() };
+    let is_done = |other: Arc<StoredWork>| {
+        other.is_ready()
+            && other.part.as_ref().is_some_and(|it| it.part.revision == own.part.revision)
+    };
+    own.part.names().all(|name| works.get(&name).is_some_and(is_done))
+}
+
+pub fn siblings(works: &Works, work: &Work) -> Option<Siblings> {
+    let own = Part::of(&work.resource.metadata)?;
+    // One that the agent has let go has nothing left to remove.
+    let all =
+        works.parts_of(&own.whole).filter(|it| it.is_held || !it.is_deleting).filter_map(|it| {
+            let stored = it.part.as_ref()?;
+            Some(Sibling {
+                name: &it.name,
+                part: &stored.part,
+                progress: stored.progress,
+                phases: stored.phases,
+                is_deleting: it.is_deleting,
+                is_suspended: stored.is_suspended,
+            })
+        });
+    Some(Siblings::among(&own, &Vec::from_iter(all)))
 }
 
 /// The works that this one depends on, directly or not.
@@ -29,11 +65,12 @@ pub fn all_of(works: &Works, work: &Work) -> HashSet<String> {
 }
 
 pub fn dependents(works: &Works, work: &Work) -> Dependents {
-    let all = works.dependents_of(work.name()).filter_map(|name| works.get(name));
+    let whole = whole_name(work);
+    let all = works.dependents_of(&whole).filter_map(|name| works.get(name));
     let (mut deleting, live): (Vec<_>, Vec<_>) = all.partition(|other| other.is_deleting);
     if !deleting.is_empty() {
         let needed = all_of(works, work);
-        deleting.retain(|other| other.is_held && !needed.contains(&*other.name));
+        deleting.retain(|other| other.is_held && !needed.contains(other.whole()));
     }
     Dependents {
         deleting: deleting.iter().map(|other| other.name.to_string()).collect(),

@@ -1,9 +1,12 @@
 //! The objects that a work lists.
 
+use std::borrow::Cow;
 use std::time::Duration;
 
 use futures::{StreamExt, stream};
+use kubework_api::names::is_dns_subdomain;
 use kubework_api::options::Adopt;
+use kubework_api::secrets::{self, Reference};
 use kubework_api::{Manifest, ResourceIdentifier};
 use kubework_rules::retention::manifest_options;
 use kubework_rules::{health, kinds};
@@ -15,7 +18,7 @@ use crate::model::inventory::{Entry, Note};
 use crate::model::live::Live;
 use crate::model::object::Object;
 use crate::model::observation::{
-    Access, Binding, Desired, Listed, Observation, Strategy, Target, Work,
+    Access, Binding, Desired, Fault, Listed, Observation, Strategy, Target, Work,
 };
 use crate::spoke::ResourceType;
 
@@ -23,6 +26,16 @@ use crate::spoke::ResourceType;
 /// asked for. The server needs a moment to serve it, which is no failure to report.
 const CRD_PATIENCE: Duration = Duration::from_secs(5);
 const CRD_POLL: Duration = Duration::from_millis(50);
+/// The kinds that can bring a kind, or run something that does.
+const PROVIDERS: [&str; 7] = [
+    "CustomResourceDefinition",
+    "APIService",
+    "Deployment",
+    "StatefulSet",
+    "DaemonSet",
+    "Job",
+    "Subscription",
+];
 
 /// Every manifest of the work, and whether any object's absence is a guess.
 pub async fn all(
@@ -57,7 +70,9 @@ async fn one(
 
     let desired = match bad_option {
         Some(error) => Err(error.to_string().into()),
-        None => Desired::of(work, manifest, &address.id),
+        None => {
+            completed(reader, manifest).await.and_then(|it| Desired::of(work, &it, &address.id))
+        }
     };
     if matches!(
         &desired,
@@ -79,13 +94,14 @@ async fn one(
         && !(is_recorded || is_shared)
         && !reader.subscribe(&address).await.is_known();
     let live = if is_guess { Ok(Live::Absent(None)) } else { reader.read(&address).await };
-    let mut live = live.map_err(|error| format!("cannot read the object: {error}"));
+    let mut live = live
+        .map_err(|error| Fault::new(format!("cannot read the object: {error}"), error.may_pass()));
     let access = reader.agent.permissions.review(reader.key, work, &address).await;
     let (access, rivals) = match (access, sharing) {
         (Ok(access), Ok(sharing)) => (access, sharing.rivals),
         (Err(error), _) | (_, Err(error)) => {
             let message = format!("cannot review an executor's permissions: {error}");
-            live = Err(message.clone());
+            live = Err(Fault::new(message.clone(), error.may_pass()));
             (Access::Denied { message, may_read: false }, Vec::new())
         }
     };
@@ -115,28 +131,43 @@ async fn one(
     (Listed { meta, options, target: Ok(target) }, is_guess)
 }
 
+/// The manifest with the data that it names on the hub.
+async fn completed<'m>(
+    reader: &Reader<'_>,
+    manifest: &'m Manifest,
+) -> Result<Cow<'m, Manifest>, Fault> {
+    let Some(reference) = Reference::of(&manifest.0) else { return Ok(Cow::Borrowed(manifest)) };
+    if !is_dns_subdomain(&reference.name) {
+        return Err(Fault::pending(format!("data.{} names no Secret", secrets::KEY)));
+    }
+    let secret = reader.hub_secret(&reference.name).read().await.map_err(Fault::pending)?;
+    let mut manifest = manifest.clone();
+    secrets::fill(&mut manifest.0, reference.data_in(&secret).map_err(Fault::pending)?);
+    Ok(Cow::Owned(manifest))
+}
+
 /// Where a manifest's object lives on this cluster.
 pub async fn resolve(
     reader: &Reader<'_>,
     seen: &Observation,
     manifest: &Manifest,
-) -> Result<Address, String> {
+) -> Result<Address, Fault> {
     let (kind, name) = (manifest.kind(), manifest.name());
     if manifest.version().is_empty() || kind.is_empty() || name.is_empty() {
-        return Err("a manifest needs an apiVersion, a kind and a metadata.name".to_owned());
+        return Err("a manifest needs an apiVersion, a kind and a metadata.name".to_owned().into());
     }
     // These would address something else than an object.
     if let Some(bad) = [name, manifest.namespace()]
         .iter()
         .find(|n| matches!(**n, "." | "..") || n.contains(['/', '%']))
     {
-        return Err(format!("{bad:?} cannot be the name of an object or a namespace"));
+        return Err(format!("{bad:?} cannot be the name of an object or a namespace").into());
     }
     let ResourceType { version, resource, namespaced, .. } =
         resource_type(reader, seen, manifest).await?;
     let namespace = if namespaced { manifest.namespace() } else { "" };
     if namespaced && namespace.is_empty() {
-        return Err(format!("a {kind} needs a metadata.namespace"));
+        return Err(format!("a {kind} needs a metadata.namespace").into());
     }
     Ok(Address {
         id: ResourceIdentifier::new(manifest.group(), &resource, namespace, name),
@@ -148,18 +179,30 @@ async fn resource_type(
     reader: &Reader<'_>,
     seen: &Observation,
     manifest: &Manifest,
-) -> Result<ResourceType, String> {
+) -> Result<ResourceType, Fault> {
     let (group, kind, api_version) = (manifest.group(), manifest.kind(), manifest.api_version());
     loop {
         match reader.agent.discovery.by_kind(group, manifest.version(), kind).await {
             Ok(Some(found)) => return Ok(found),
             Ok(None) => {}
-            Err(error) => return Err(format!("cannot discover {api_version}: {error}")),
+            Err(error) => {
+                return Err(Fault::new(
+                    format!("cannot discover {api_version}: {error}"),
+                    error.may_pass(),
+                ));
+            }
         }
         let mut receipts = reader.histories.values().filter_map(|history| history.receipt.as_ref());
         let waited = jiff::Timestamp::now().duration_since(seen.now).unsigned_abs();
         if waited > CRD_PATIENCE || !receipts.any(|receipt| receipt.object.defines(group, kind)) {
-            return Err(format!("the cluster does not serve the kind {kind} in {api_version}"));
+            let mut manifests =
+                seen.work.iter().flat_map(|work| &work.resource.spec.workload.manifests);
+            let may_come =
+                seen.siblings.is_some() || manifests.any(|it| PROVIDERS.contains(&it.kind()));
+            return Err(Fault::new(
+                format!("the cluster does not serve the kind {kind} in {api_version}"),
+                may_come,
+            ));
         }
         tokio::time::sleep(CRD_POLL).await;
     }

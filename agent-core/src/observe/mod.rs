@@ -11,6 +11,7 @@ use std::collections::{HashMap, HashSet};
 
 use jiff::Timestamp;
 use kubework_api::ResourceIdentifier;
+use kubework_manager::controller::Priority;
 use parking_lot::Mutex;
 use std::sync::Arc;
 
@@ -27,6 +28,7 @@ use crate::model::neighbours::Presence;
 use crate::model::object::{Object, Owner};
 use crate::model::observation::{Observation, Work};
 use crate::plan::Purpose;
+use crate::source::HubSecret;
 use crate::spoke::{ResourceType, StoredRecord, Subscription};
 use crate::state::WorkState;
 
@@ -86,10 +88,14 @@ pub async fn objects(
         key,
         earlier: std::mem::take(&mut state.subscriptions),
         current: Mutex::default(),
+        earlier_secrets: std::mem::take(&mut state.secrets),
+        secrets: Mutex::default(),
         holders: Mutex::default(),
         histories: &state.objects,
         is_indexed: !seen.is_dry_run,
     };
+    seen.siblings =
+        seen.work.as_ref().and_then(|work| dependencies::siblings(&agent.works.lock(), work));
     match (Purpose::of(&agent.settings, seen), &seen.work) {
         (Purpose::Maintain, Some(work)) if work.is_held() => {
             seen.blocker = dependencies::blocker(&agent.works.lock(), work);
@@ -104,7 +110,8 @@ pub async fn objects(
         }
         _ => {}
     }
-    state.subscriptions = reader.current.into_inner();
+    (state.subscriptions, state.secrets) =
+        (reader.current.into_inner(), reader.secrets.into_inner());
 }
 
 /// Reads objects for one observation, and keeps count of those that it needed.
@@ -113,6 +120,8 @@ struct Reader<'a> {
     key: &'a Key,
     earlier: HashMap<Arc<Address>, Arc<Subscription>>,
     current: Mutex<HashMap<Arc<Address>, Arc<Subscription>>>,
+    earlier_secrets: HashMap<String, Arc<HubSecret>>,
+    secrets: Mutex<HashMap<String, Arc<HubSecret>>>,
     /// Decoded once, however many objects they hold: a CRD can be large.
     holders: Mutex<HashMap<Address, Option<Object>>>,
     histories: &'a HashMap<ResourceIdentifier, History>,
@@ -140,6 +149,20 @@ impl Reader<'_> {
             self.agent.discovery.forget(address);
         }
         live
+    }
+
+    /// A Secret on the hub, whose changes wake the work from now on.
+    fn hub_secret(&self, name: &str) -> Arc<HubSecret> {
+        let follow = || {
+            let (queue, key) = (Arc::clone(&self.agent.queue), self.key.clone());
+            Arc::new(
+                self.agent
+                    .source
+                    .secret(name, Box::new(move || queue.add(key.clone(), Priority::Urgent))),
+            )
+        };
+        let known = || self.earlier_secrets.get(name).map_or_else(follow, Arc::clone);
+        Arc::clone(self.secrets.lock().entry(name.to_owned()).or_insert_with(known))
     }
 
     /// A Namespace or CRD, unless it is going, or the agent may not read it and so never deletes it.

@@ -29,12 +29,14 @@ use kubework_rules::retention::status::Remarks;
 
 pub use edits::Edits;
 pub use forecast::{Forecast, forecast};
+pub use order::Rank;
 pub use readiness::conditions_apply;
 pub use step::*;
 
 use crate::Settings;
 use crate::model::inventory::Note;
 use crate::model::observation::{Fault, Observation, Work};
+use crate::model::progress::Progress;
 
 /// What the observed state calls for as a whole.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -90,6 +92,8 @@ pub struct Plan {
     /// Why the work as a whole is not being applied.
     pub pause: Option<Pause>,
     pub phase: Option<Phase>,
+    /// `None` if there is no telling.
+    pub progress: Option<Progress>,
     pub again: Again,
 }
 
@@ -113,6 +117,8 @@ pub struct Outcome {
     pub warnings: Vec<String>,
     /// The fields that others have added or control, and whose they are.
     pub unstated: Vec<String>,
+    /// It is a Job that has finished, and that the cluster has deleted as its manifest asks.
+    pub is_cleaned_up: bool,
 }
 
 impl Outcome {
@@ -220,8 +226,10 @@ fn take_down(seen: &Observation) -> Plan {
         let description = format!("appliedmanifestworks {name} (finalizers: {finalizers})");
         return Plan {
             remaining: vec![Remainder { description, is_error: false }],
+            progress: Some(Progress::default()),
             ..Plan::default()
         };
     };
-    Plan { next, remaining: removal.remaining, again: removal.again, ..Plan::default() }
+    let progress = Some(Progress { apply: None, remove: removal.turn });
+    Plan { next, progress, remaining: removal.remaining, again: removal.again, ..Plan::default() }
 }

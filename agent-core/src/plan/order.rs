@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::ObjectStep;
+use crate::model::progress::Step;
 
 /// Each group may need the ones before it. Kinds that are not named come last.
 const RANKS: [&[&str]; 7] = [
@@ -41,6 +42,11 @@ pub struct Rank(usize);
 impl Rank {
     /// That of every kind that is not named, custom resources among them.
     pub const OTHER: Self = Self(usize::MAX);
+
+    /// When in its phase an object of this rank is written.
+    pub fn step(self) -> Step {
+        if self.0 == 0 { Step::WriteFirst } else { Step::WriteRest }
+    }
 
     pub fn of(kind: &str) -> Self {
         let named =

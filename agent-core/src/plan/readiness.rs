@@ -1,11 +1,13 @@
 //! Whether an object is healthy, and whether it has run to its end.
 
 use kubework_api::conditions::{COMPLETE, READY, reason};
+use kubework_api::names::RUN_ANNOTATION;
 use kubework_api::{Condition, ConditionRule, ConditionRuleType};
 use kubework_rules::conditions;
 use kubework_rules::health::{self, Health};
 use serde_json::Value;
 
+use crate::model::digest::Digest;
 use crate::model::live::Live;
 use crate::model::observation::{Access, Binding, Listed, Observation, Target, Work};
 
@@ -42,17 +44,30 @@ pub fn completion(seen: &Observation, work: &Work, listed: &Listed) -> Option<bo
     if !conditions_apply(rule, listed) {
         return None;
     }
-    let holds = |object: &Value| {
-        conditions::evaluate(object, rule).as_ref().is_some_and(Condition::is_true)
-    };
     let note = seen.inventory.entries.get(&target.address.id).and_then(|entry| entry.note.as_ref());
-    let remembered = note.is_some_and(|note| note.complete)
-        || work.reported_condition(&listed.meta, COMPLETE).is_some_and(Condition::is_true);
+    // What is known of an earlier run says nothing about the one that is asked for.
+    let run = target.desired.as_ref().ok().and_then(|it| run_of(&it.statement.body));
+    let is_this_run = |other| run.is_none() || other == run;
+    let holds = |object: &Value| {
+        is_this_run(run_of(object))
+            && conditions::evaluate(object, rule).as_ref().is_some_and(Condition::is_true)
+    };
+    let reported = work.reported_condition(&listed.meta, COMPLETE);
+    let remembered = note.is_some_and(|note| note.complete && is_this_run(note.run))
+        || reported.is_some_and(|it| {
+            it.is_true() && (run.is_none() || it.observed_generation == work.generation())
+        });
     Some(match (&target.live, &target.access) {
         (Err(_), _) | (_, Access::Denied { may_read: false, .. }) => remembered,
         (Ok(Live::Present(object)), _) => holds(object),
         (Ok(Live::Absent(last)), _) => remembered || last.as_deref().is_some_and(holds),
     })
+}
+
+pub fn run_of(job: &Value) -> Option<Digest> {
+    job["spec"]["template"]["metadata"]["annotations"][RUN_ANNOTATION]
+        .as_str()
+        .map(|run| Digest::of(&run))
 }
 
 /// Whether the rule sets anything on an object of the manifest's kind.

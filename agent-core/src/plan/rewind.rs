@@ -7,6 +7,7 @@ use jiff::Timestamp;
 
 use crate::Settings;
 use crate::model::backoff::later;
+use crate::model::digest::Digest;
 use crate::model::inventory::{Due, Inventory, Rewind};
 use crate::model::observation::{Observation, Work};
 
@@ -24,6 +25,10 @@ fn generation(work: &Work) -> i64 {
     work.generation().unwrap_or(FIRST_GENERATION)
 }
 
+fn cluster(work: &Work) -> Digest {
+    Digest::of(&work.resource.metadata.namespace)
+}
+
 /// Notes a rewind in `inventory`, if there has been one, and gives its grace period.
 pub fn notice(
     settings: &Settings,
@@ -31,6 +36,11 @@ pub fn notice(
     work: &Work,
     inventory: &mut Inventory,
 ) -> Option<Grace> {
+    // A namesake in another of the hub's namespaces is another work, and no earlier form of this one.
+    if inventory.cluster.is_some_and(|it| it != cluster(work)) {
+        (inventory.cluster, inventory.rewind) = (Some(cluster(work)), None);
+        return None;
+    }
     let (generation, known) = (generation(work), inventory.generation.unwrap_or(FIRST_GENERATION));
     let mut has_gone_back = generation < known;
     // The same generation cannot both list an object and not: the work has been made again.
@@ -70,6 +80,7 @@ pub fn advance(seen: &Observation, work: &Work, inventory: &mut Inventory) {
     if *inventory == seen.inventory || inventory.notes() == seen.inventory.notes() {
         return;
     }
+    inventory.cluster = Some(cluster(work));
     inventory.generation = Some(generation(work)).filter(|it| *it != FIRST_GENERATION);
     for leaving in &seen.leaving {
         if let Some(entry) = inventory.entries.get_mut(&leaving.address.id) {

@@ -13,6 +13,7 @@ use crate::Settings;
 use crate::model::digest::Digest;
 use crate::model::inventory::{Entry, Inventory, Reached};
 use crate::model::observation::{Binding, Blocker, Listed, Observation, Work};
+use crate::model::progress::{Gate, Progress, Step, allows_pruning, earlier};
 
 pub fn maintain(settings: &Settings, seen: &Observation, work: &Work) -> Plan {
     let rollout = Digest::of(&(&work.resource.metadata.uid, work.generation()));
@@ -42,19 +43,29 @@ pub fn maintain(settings: &Settings, seen: &Observation, work: &Work) -> Plan {
     let last_of = last_occurrences(seen);
     let mut outcomes = HashMap::new();
     let mut steps = Vec::new();
-    let mut unready = None;
+    let (mut unready, mut gate) = (None, None);
+    let others = seen.siblings.as_ref().and_then(|it| it.gate.as_ref());
     for (position, &phase) in phases.iter().enumerate() {
         let hold = work_hold.clone().or_else(|| {
             let earlier = unready.filter(|_| Some(phase) > reached)?;
             Some(Hold::Waiting(format!("phase {earlier} is not ready")))
         });
-        if hold.is_none() && (phases.len() > 1 || !work.options.depends_on.is_empty()) {
+        let wait_for_part = |step| {
+            let (_, part) =
+                others.filter(|(gate, _)| *gate < Gate(phase, step) && Some(phase) > reached)?;
+            Some(Hold::Waiting(format!("the part {part} has objects that come first")))
+        };
+        let is_ordered =
+            phases.len() > 1 || !work.options.depends_on.is_empty() || seen.siblings.is_some();
+        if is_ordered && hold.is_none() && wait_for_part(Step::WriteRest).is_none() {
             inventory.reached = Some(Reached { rollout, phase });
         }
         for (index, listed) in seen.listed.iter().enumerate() {
             if listed.options.phase != phase || last_of[index] != index {
                 continue;
             }
+            let rank = Rank::of(&listed.meta.kind);
+            let hold = hold.clone().or_else(|| wait_for_part(rank.step()));
             let Decision { outcome, entry, is_backfill, is_ahead_of_schema, step, again } =
                 decide(&context, listed, hold.as_ref());
             if !outcome.is_ready() && plan.phase.is_none() && phases.len() > 1 {
@@ -64,6 +75,7 @@ pub fn maintain(settings: &Settings, seen: &Observation, work: &Work) -> Plan {
             if holds_up_later_phases(listed, &outcome) {
                 unready.get_or_insert(phase);
             }
+            gate = earlier(gate, open_step(listed, &outcome).map(|step| Gate(phase, step)));
             if let Some((id, entry)) = entry {
                 plan.unsaved.extend(
                     entry.note.iter().filter(|_| is_backfill).map(|it| (id.clone(), it.clone())),
@@ -71,7 +83,7 @@ pub fn maintain(settings: &Settings, seen: &Observation, work: &Work) -> Plan {
                 plan.ahead_of_schema.extend(is_ahead_of_schema.then(|| id.clone()));
                 inventory.entries.insert(id, entry);
             }
-            steps.extend(step.map(|step| ((phase, Rank::of(&listed.meta.kind)), step)));
+            steps.extend(step.map(|step| ((phase, rank), step)));
             plan.again.include(again);
             outcomes.insert(index, outcome);
         }
@@ -80,13 +92,21 @@ pub fn maintain(settings: &Settings, seen: &Observation, work: &Work) -> Plan {
         .map(|(index, last)| repeated(&seen.listed[index], &seen.listed[*last], &outcomes[last]))
         .collect();
 
+    let has_rolled_out = match &seen.siblings {
+        Some(siblings) => {
+            let open = earlier(gate, others.map(|(gate, _)| *gate));
+            siblings.missing.is_none() && allows_pruning(open, siblings.is_phased)
+        }
+        None => plan.phase.is_none() && !seen.listed.iter().any(Listed::is_incomplete),
+    };
     let licence = match work_hold {
         Some(Hold::Frozen(_)) => Licence::Nothing,
-        None if steps.is_empty() && plan.phase.is_none() => Licence::Delete,
+        None if steps.is_empty() && has_rolled_out => Licence::Delete,
         _ => Licence::Release,
     };
     let removal = removal::plan(seen, licence, grace, &mut inventory);
-    plan.remaining = removal.remaining;
+    (plan.remaining, plan.progress) =
+        (removal.remaining, Some(Progress { apply: gate, remove: removal.turn }));
     let deferred = inventory.entries.iter().filter(|(_, entry)| entry.is_deferred());
     plan.deferred = deferred.map(|(id, _)| id.clone()).collect();
     plan.again.include(removal.again);
@@ -103,6 +123,15 @@ pub fn maintain(settings: &Settings, seen: &Observation, work: &Work) -> Plan {
         next => next,
     };
     plan
+}
+
+/// The step of its phase that a manifest has yet to pass.
+fn open_step(listed: &Listed, outcome: &Outcome) -> Option<Step> {
+    match outcome.verdict {
+        Verdict::Pending(_) => Some(Rank::of(&listed.meta.kind).step()),
+        Verdict::Finished => None,
+        _ => holds_up_later_phases(listed, outcome).then_some(Step::BecomeReady),
+    }
 }
 
 /// A claim that may be waiting for a pod of a later phase does not, or neither would ever start.
@@ -136,6 +165,11 @@ pub fn pause(seen: &Observation, work: &Work, has_started: bool) -> Option<Pause
     }
     if work.options.suspend {
         return Some(Pause::Waiting("the work is suspended".to_owned()));
+    }
+    if let Some(part) =
+        seen.siblings.as_ref().and_then(|it| it.missing.as_ref()).filter(|_| !has_started)
+    {
+        return Some(Pause::Waiting(format!("the part {part} has not arrived in this revision")));
     }
     Some(match seen.blocker.as_ref().filter(|_| !has_started)? {
         Blocker::NotReady(name) => {

@@ -4,9 +4,12 @@ use jiff::Timestamp;
 use kubework_api::conditions::{
     self, APPLIED, AVAILABLE, COMPLETE, FEEDBACK_SYNCED, READY, reason,
 };
+use kubework_api::secrets::Reference;
 use kubework_api::{Condition, ConditionStatus, FeedbackValue, ManifestStatus};
 use kubework_rules::feedback;
 use kubework_rules::health::Health;
+use kubework_rules::masking::mask_secrets;
+use serde_json::Value;
 
 use super::OWN;
 use crate::Settings;
@@ -111,8 +114,14 @@ impl Writer<'_> {
                 ),
             );
         };
+        // Data that is kept out of the spec stays out of the status.
+        let manifest = usize::try_from(listed.meta.ordinal)
+            .ok()
+            .and_then(|at| self.work.resource.spec.workload.manifests.get(at));
+        let mut masked = manifest.and_then(|it| Reference::of(&it.0)).map(|_| Value::clone(object));
+        masked.iter_mut().for_each(|it| mask_secrets(it, &Value::Null, ""));
         let feedback::Feedback { mut values, mut errors } =
-            feedback::collect(object, rules, self.settings.feedback);
+            feedback::collect(masked.as_ref().unwrap_or(object), rules, self.settings.feedback);
         values.retain(|value| {
             let size =
                 value.name.len() + value.field_value.to_string().len() + VALUE_OVERHEAD_BYTES;
@@ -201,7 +210,7 @@ fn available(listed: &Listed, outcome: &Outcome) -> Condition {
         Ok(Ok(Live::Absent(_))) => {
             Condition::new(AVAILABLE, false, reason::RESOURCE_NOT_AVAILABLE, "it does not exist")
         }
-        Ok(Err(cause)) => unknown(reason::FETCH_FAILED, cause),
-        Err(cause) => unknown(reason::INCOMPLETE_META, cause),
+        Ok(Err(fault)) => unknown(reason::FETCH_FAILED, &fault.message),
+        Err(fault) => unknown(reason::INCOMPLETE_META, &fault.message),
     }
 }

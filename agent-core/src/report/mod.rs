@@ -13,11 +13,12 @@ use std::collections::BTreeMap;
 
 use kubework_api::conditions::{
     self, APPLIED, AVAILABLE, COMPLETE, DELETING, DRIFTED, FEEDBACK_SYNCED, OPTIONS_OBSERVED,
-    READY, reason,
+    PART_PROGRESS, READY, reason,
 };
 use kubework_api::options::{self, Drift};
 use kubework_api::{Condition, ConditionStatus, ManifestStatus, ManifestWorkStatus};
 
+use serde_json::json;
 pub use throttle::Throttle;
 
 use crate::Settings;
@@ -29,6 +30,8 @@ use crate::plan::{Pause, Plan, Verdict, conditions_apply};
 /// counts on its manifest, and towards the work's.
 const OWN: [&str; 7] =
     [APPLIED, AVAILABLE, DELETING, DRIFTED, FEEDBACK_SYNCED, OPTIONS_OBSERVED, READY];
+/// Of the conditions that are absent when they do not hold.
+const TRANSIENT_REASONS: [&str; 3] = [reason::NOT_READY_YET, reason::LASTING_ERROR, PART_PROGRESS];
 /// The most objects that a message on the work names, and the most bytes for each.
 const NAMED_OBJECTS: usize = 20;
 const OBJECT_MESSAGE_BYTES: usize = 1024;
@@ -40,14 +43,20 @@ pub fn status(
     plan: &Plan,
 ) -> ManifestWorkStatus {
     let mut status = work.resource.status.clone().unwrap_or_default();
-    let mut fresh = vec![ready::condition(seen, work, plan)];
+    let ready = ready::condition(seen, work, plan);
+    let progress = plan.progress.filter(|_| seen.siblings.is_some());
+    let progress = progress
+        .map(|it| Condition::new(PART_PROGRESS, true, PART_PROGRESS, json!(it).to_string()));
+    let transient =
+        Vec::from_iter(ready::for_kstatus(&ready, work, plan).into_iter().chain(progress));
+    let mut fresh = vec![ready];
     if work.is_deleting() {
         fresh.push(deleting(plan));
         fresh.extend(retention::retained(seen, work));
     } else if !seen.listed.is_empty() || (plan.pause.is_none() && plan.remaining.is_empty()) {
         status.resource_status.manifests = manifest::all(settings, seen, work, plan);
         let manifests = &status.resource_status.manifests;
-        fresh.splice(0..0, [applied(seen, plan), available(manifests)]);
+        fresh.splice(0..0, [applied(seen, plan), available(manifests, plan)]);
         fresh.extend(aggregates(seen, work, plan, manifests));
         fresh.extend((work.options.drift == Drift::Report).then(|| drifted(seen, plan)));
         // A rule of the user's may have one of these types.
@@ -70,6 +79,14 @@ pub fn status(
     } else if let Some(Pause::Stuck(cause)) = &plan.pause {
         fresh.insert(0, Condition::new(APPLIED, false, reason::WORK_APPLY_FAILED, cause));
     }
+    status.conditions.retain(|old| {
+        !TRANSIENT_REASONS.contains(&&*old.reason)
+            || conditions::find(&transient, &old.type_).is_some()
+    });
+    // A rule of the user's may have one of these types too.
+    fresh.extend(Vec::from_iter(
+        transient.into_iter().filter(|ours| conditions::find(&fresh, &ours.type_).is_none()),
+    ));
     match options::summary(work.resource.annotation_pairs()) {
         Some(summary) => {
             fresh.push(Condition::new(OPTIONS_OBSERVED, true, OPTIONS_OBSERVED, summary))
@@ -121,13 +138,16 @@ fn applied(seen: &Observation, plan: &Plan) -> Condition {
     Condition::new(APPLIED, reason == reason::WORK_APPLIED, reason, message)
 }
 
-fn available(manifests: &[ManifestStatus]) -> Condition {
+/// A Job that has been cleaned up is not missed.
+fn available(manifests: &[ManifestStatus], plan: &Plan) -> Condition {
     let with = |status| {
         let has_it = |manifest: &&ManifestStatus| {
             conditions::find(&manifest.conditions, AVAILABLE)
                 .is_some_and(|found| found.status == status)
         };
-        manifests.iter().filter(has_it).count()
+        let expected =
+            manifests.iter().zip(&plan.outcomes).filter(|(_, outcome)| !outcome.is_cleaned_up);
+        expected.map(|(manifest, _)| manifest).filter(has_it).count()
     };
     let all = count(manifests.len(), "object");
     let (status, reason, message) =

@@ -1,13 +1,13 @@
-//! The work's Ready condition.
+//! The work's Ready condition, and the same verdict as kstatus reads it.
 
 use kubework_api::Condition;
-use kubework_api::conditions::{READY, Stage, progress_prefix};
+use kubework_api::conditions::{READY, RECONCILING, STALLED, Stage, progress_prefix, reason};
 use kubework_rules::health::Health;
 
 use super::{about, name_of, waiting_for};
 use crate::model::observation::{Observation, Work};
 use crate::model::words::{clipped, count, some_of};
-use crate::plan::{Pause, Phase, Plan, Verdict};
+use crate::plan::{Outcome, Pause, Phase, Plan, Verdict};
 
 const NAMED_OBJECTS: usize = 3;
 const REASON_BYTES: usize = 300;
@@ -23,6 +23,30 @@ pub fn condition(seen: &Observation, work: &Work, plan: &Plan) -> Condition {
         None => progress(seen, plan),
     };
     Condition::new(READY, stage == Stage::Succeeded, stage.as_str(), message)
+}
+
+/// Reconciling or Stalled, unless the work is ready or going.
+pub fn for_kstatus(ready: &Condition, work: &Work, plan: &Plan) -> Option<Condition> {
+    let lasts = |outcome: &Outcome| match (&outcome.verdict, &outcome.health) {
+        (Verdict::Failed(fault), _) => !fault.may_pass,
+        (verdict, health) => *verdict == Verdict::Applied && matches!(health, Health::Failed(_)),
+    };
+    let is_lasting = plan.pause.is_some()
+        || plan.outcomes.iter().any(lasts)
+        || plan.remaining.iter().any(|it| it.is_error);
+    match Stage::of(ready).filter(|_| !work.is_deleting())? {
+        Stage::Succeeded => None,
+        Stage::Error if is_lasting => {
+            Some(Condition::new(STALLED, true, reason::LASTING_ERROR, &ready.message))
+        }
+        // No details, so that progress does not change two messages.
+        _ => Some(Condition::new(
+            RECONCILING,
+            true,
+            reason::NOT_READY_YET,
+            "see the condition Ready",
+        )),
+    }
 }
 
 fn progress(seen: &Observation, plan: &Plan) -> (Stage, String) {

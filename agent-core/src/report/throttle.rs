@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use kubework_api::conditions::{DELETION_DEFERRED, OPTIONS_OBSERVED, reason};
+use kubework_api::conditions::{DELETION_DEFERRED, OPTIONS_OBSERVED, PART_PROGRESS, reason};
 use kubework_api::{Condition, FeedbackScrapeType, ManifestWorkStatus};
 
 use crate::model::backoff::later;
@@ -52,9 +52,9 @@ impl Throttle {
     }
 }
 
-/// The hub's previews rest on these messages.
+/// The hub's previews and a work's other parts rest on these messages.
 fn is_read_by_programs(condition: &Condition) -> bool {
-    [OPTIONS_OBSERVED, DELETION_DEFERRED].contains(&condition.type_.as_str())
+    [OPTIONS_OBSERVED, DELETION_DEFERRED, PART_PROGRESS].contains(&condition.type_.as_str())
         || condition.reason == reason::RESOURCE_AVAILABLE
 }
 

@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use super::stored::StoredWork;
-use super::{SourceError, WorkSource, Works, Write};
+use super::{HubSecret, SourceError, WorkSource, Works, Write};
 use crate::client::{Call, Client};
 
 pub struct KubeSource {
@@ -73,6 +73,10 @@ impl WorkSource for KubeSource {
         self.mirror.list_again();
     }
 
+    fn secret(&self, name: &str, changed: Box<dyn Fn() + Send + Sync>) -> HubSecret {
+        HubSecret::follow(self.hub.clone(), &self.mirror.collection().namespace, name, changed)
+    }
+
     fn set_finalizer<'a>(&'a self, work: &'a ManifestWork, is_held: bool) -> Write<'a> {
         let all = work.metadata.finalizers.iter().flatten().map(String::as_str);
         let others = all.filter(|name| *name != WORK_FINALIZER);
@@ -87,6 +91,8 @@ impl WorkSource for KubeSource {
     ) -> Write<'a> {
         // Both lists are spelt out, since a merge patch leaves alone what it does not mention.
         let status = json!({
+            // The stock CRD lacks this field, and drops it.
+            "observedGeneration": work.metadata.generation,
             "conditions": status.conditions,
             "resourceStatus": {"manifests": status.resource_status.manifests},
         });

@@ -3,6 +3,7 @@
 //! A source keeps the agent's [`Works`] current, and the reconciler reads only those.
 
 mod kube;
+mod secret;
 mod stored;
 mod works;
 
@@ -11,6 +12,7 @@ use jiff::Timestamp;
 use kubework_api::{ManifestWork, ManifestWorkStatus};
 
 pub use self::kube::KubeSource;
+pub use secret::HubSecret;
 pub use stored::StoredWork;
 pub use works::Works;
 
@@ -28,6 +30,9 @@ pub trait WorkSource: Send + Sync {
 
     /// Asks for a new complete list.
     fn resync(&self);
+
+    /// Follows a Secret that a work names, and calls `changed` whenever it may have.
+    fn secret(&self, name: &str, changed: Box<dyn Fn() + Send + Sync>) -> HubSecret;
 
     /// Holds the work's deletion until the agent has cleaned up, or lets it go.
     ///

@@ -1,17 +1,23 @@
 //! A work as the agent holds it between reconciles.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use kubework_api::conditions::{APPLIED, READY, Stage};
+use kubework_api::conditions::{APPLIED, PART_PROGRESS, READY, Stage};
 use kubework_api::options::WorkOptions;
+use kubework_api::parts::Part;
 use kubework_api::{Condition, ManifestWork, dry_run};
+use kubework_rules::retention::manifest_options;
 use serde::Deserialize;
 use serde_json::value::RawValue;
+use serde_json::{Map, Value};
 
 use crate::model::digest::Digest;
 use crate::model::listing::ObjectName;
 use crate::model::observation::{Work, is_held, spec_digest};
+use crate::model::progress::{Gate, Progress};
+use crate::plan::Rank;
 
 /// A work, with its spec and status kept as the text that they came as.
 pub struct StoredWork {
@@ -19,6 +25,8 @@ pub struct StoredWork {
     /// Of its Ready condition, unless that is stale.
     pub stage: Option<Stage>,
     pub depends_on: Vec<String>,
+    /// Set if it is one part of a larger work.
+    pub part: Option<Box<StoredPart>>,
     pub is_deleting: bool,
     /// Whether it is labelled as the request for a dry run.
     pub is_dry_run: bool,
@@ -28,11 +36,49 @@ pub struct StoredWork {
     pub spec_digest: Digest,
     /// Whether status speaks of the current generation.
     pub(super) is_reported: bool,
+    observed_generation: Option<i64>,
     metadata: Box<[u8]>,
     spec: Option<Box<RawValue>>,
     status: Option<Box<RawValue>>,
     /// Each manifest's object and digest, in the spec's order.
     pub(super) objects: Vec<(Arc<ObjectName>, Digest)>,
+}
+
+#[derive(PartialEq, Eq)]
+pub struct StoredPart {
+    pub part: Part,
+    pub progress: Progress,
+    /// Its lowest and its highest.
+    pub phases: (i32, i32),
+    pub is_suspended: bool,
+}
+
+impl StoredPart {
+    fn new(part: Part, work: &ManifestWork, manifests: &[&RawValue]) -> Self {
+        let gate = |manifest: &&RawValue| {
+            let Placement { kind, metadata } =
+                serde_json::from_str(manifest.get()).unwrap_or_default();
+            let annotations = metadata
+                .annotations
+                .iter()
+                .flatten()
+                .filter_map(|(key, it)| Some((key.as_str(), it.as_str()?)));
+            Gate(manifest_options(annotations).0.phase, Rank::of(&kind).step())
+        };
+        let gates = BTreeSet::from_iter(manifests.iter().map(gate));
+        let reported = work
+            .current_condition(PART_PROGRESS)
+            .and_then(|it| serde_json::from_str(&it.message).ok());
+        let [first, last] = [gates.first(), gates.last()].map(|gate| gate.map_or(0, |it| it.0));
+        Self {
+            part,
+            progress: reported.unwrap_or(Progress::unreported(gates.first().copied())),
+            phases: (first, last),
+            is_suspended: kubework_rules::retention::work_options(work.annotation_pairs())
+                .0
+                .suspend,
+        }
+    }
 }
 
 impl StoredWork {
@@ -44,12 +90,16 @@ impl StoredWork {
             annotations.retain(|key, _| key.starts_with(kubework_api::options::PREFIX));
         }
         let mut work = ManifestWork { metadata, ..ManifestWork::default() };
-        work.status.get_or_insert_default().conditions = outline(status.as_deref()).conditions;
+        let Outline { conditions, observed_generation, .. } = outline(status.as_deref());
+        work.status.get_or_insert_default().conditions = conditions;
         let manifests = outline(spec.as_deref()).workload.manifests;
         Ok(Self {
             name: work.metadata.name.as_deref().unwrap_or_default().into(),
             stage: work.current_condition(READY).and_then(Stage::of),
             depends_on: WorkOptions::parse(work.annotation_pairs()).unwrap_or_default().depends_on,
+            part: Part::of(&work.metadata)
+                .map(|part| StoredPart::new(part, &work, &manifests).into()),
+            observed_generation,
             is_deleting: work.metadata.deletion_timestamp.is_some(),
             is_dry_run: work
                 .metadata
@@ -66,6 +116,11 @@ impl StoredWork {
         })
     }
 
+    /// The name that other works know it by.
+    pub fn whole(&self) -> &str {
+        self.part.as_ref().map_or(&self.name, |it| &it.part.whole)
+    }
+
     pub fn is_ready(&self) -> bool {
         self.stage == Some(Stage::Succeeded)
     }
@@ -80,7 +135,9 @@ impl StoredWork {
         };
         let spec = self.spec.as_ref().map_or("{}", |raw| raw.get());
         let error = serde_json::from_str(spec).map(|spec| work.spec = spec).err();
-        Work::new(work, error.map(|error| format!("the spec cannot be decoded: {error}")))
+        let work =
+            Work::new(work, error.map(|error| format!("the spec cannot be decoded: {error}")));
+        Work { observed_generation: self.observed_generation, ..work }
     }
 }
 
@@ -94,11 +151,12 @@ struct Wire {
 /// The parts of a spec, of a manifest and of a status that the index needs. They decode whatever
 /// the rest holds, so that even an undecodable work protects the objects that it lists.
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 struct Outline<'a> {
     #[serde(borrow)]
     workload: Manifests<'a>,
     conditions: Vec<Condition>,
+    observed_generation: Option<i64>,
 }
 
 #[derive(Default, Deserialize)]
@@ -121,6 +179,18 @@ struct Identity {
 struct Names {
     name: String,
     namespace: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Placement {
+    kind: String,
+    metadata: Annotated,
+}
+
+#[derive(Default, Deserialize)]
+struct Annotated {
+    annotations: Option<Map<String, Value>>,
 }
 
 fn outline(part: Option<&RawValue>) -> Outline<'_> {

@@ -18,6 +18,8 @@ pub struct Works {
     listings: BTreeMap<Arc<ObjectName>, Vec<Listing>>,
     by_namespace: HashMap<Box<str>, BTreeSet<Arc<ObjectName>>>,
     dependents: HashMap<Box<str>, BTreeSet<Arc<str>>>,
+    /// By the whole work's name.
+    parts: HashMap<Box<str>, BTreeSet<Arc<str>>>,
     pub edits: Edits,
     /// When the agent last heard that a work was deleted.
     pub last_deletion: Timestamp,
@@ -31,6 +33,7 @@ impl Works {
             listings: BTreeMap::new(),
             by_namespace: HashMap::new(),
             dependents: HashMap::new(),
+            parts: HashMap::new(),
             edits: Edits::default(),
             last_deletion: Timestamp::default(),
             queue,
@@ -83,6 +86,15 @@ impl Works {
         of_kind.flat_map(|(_, listings)| listings).cloned().collect()
     }
 
+    pub fn parts_of(&self, whole: &str) -> impl Iterator<Item = &StoredWork> {
+        self.parts
+            .get(whole)
+            .into_iter()
+            .flatten()
+            .filter_map(|name| self.by_name.get(name))
+            .map(|it| &**it)
+    }
+
     pub fn dependents_of(&self, work: &str) -> impl Iterator<Item = &Arc<str>> {
         self.dependents.get(work).into_iter().flatten()
     }
@@ -114,9 +126,20 @@ impl Works {
         old.inspect(|old| self.unlist(old));
         new.inspect(|new| self.list(new));
         old.into_iter().chain(new).for_each(|version| self.wake_rivals_of(version));
-        if old.map(|w| (w.is_ready(), &w.depends_on)) != new.map(|w| (w.is_ready(), &w.depends_on))
+        let versions = || old.into_iter().chain(new);
+        if old.map(|w| (w.is_ready(), &w.depends_on, &w.part))
+            != new.map(|w| (w.is_ready(), &w.depends_on, &w.part))
         {
-            self.wake_dependents_of(&work.name);
+            BTreeSet::from_iter(versions().map(StoredWork::whole))
+                .into_iter()
+                .for_each(|whole| self.wake_dependents_of(whole));
+        }
+        if old.map(|w| (&w.part, w.is_deleting, w.is_held))
+            != new.map(|w| (&w.part, w.is_deleting, w.is_held))
+        {
+            self.parts_of(work.whole())
+                .filter(|other| other.name != work.name)
+                .for_each(|other| self.wake(&other.name));
         }
         if old.map(|w| (w.spec_digest, &w.objects)) != new.map(|w| (w.spec_digest, &w.objects)) {
             let objects = old.into_iter().chain(new).flat_map(|version| &version.objects);
@@ -127,7 +150,10 @@ impl Works {
         }
         // The works that it depends on may be waiting for its clean-up.
         if let Some(old) = old.filter(|old| old.is_deleting && new.is_none_or(|new| !new.is_held)) {
-            old.depends_on.iter().for_each(|name| self.wake(&name.as_str().into()));
+            for name in &old.depends_on {
+                self.wake(&name.as_str().into());
+                self.parts_of(name).for_each(|part| self.wake(&part.name));
+            }
         }
         // After a restart, what has changed meanwhile goes before what only needs checking.
         let priority = match origin {
@@ -151,11 +177,11 @@ impl Works {
     }
 
     /// Wakes those that depend on `work`, directly or not: a change may make or break a cycle.
-    fn wake_dependents_of(&self, work: &Arc<str>) {
+    fn wake_dependents_of(&self, work: &str) {
         let (mut seen, mut next) = (BTreeSet::new(), vec![work]);
         while let Some(work) = next.pop() {
             let dependents = self.dependents_of(work);
-            next.extend(dependents.filter(|dependent| seen.insert(*dependent)));
+            next.extend(dependents.filter(|dependent| seen.insert(*dependent)).map(|it| &**it));
         }
         seen.into_iter().for_each(|dependent| self.wake(dependent));
     }
@@ -172,9 +198,13 @@ impl Works {
         for dependency in &work.depends_on {
             remove_from(&mut self.dependents, dependency, &work.name);
         }
+        remove_from(&mut self.parts, work.whole(), &work.name);
     }
 
     fn list(&mut self, work: &StoredWork) {
+        if work.part.is_some() {
+            self.parts.entry(work.whole().into()).or_default().insert(Arc::clone(&work.name));
+        }
         for (ordinal, (object, digest)) in work.objects.iter().enumerate() {
             let listings = self.listings.entry(Arc::clone(object)).or_default();
             self.by_namespace

@@ -310,6 +310,7 @@ spec:
                 type: object
             type: object
           status:
+            default: {}
             description: What the agent last saw of the work and its objects.
             properties:
               conditions:
@@ -360,6 +361,11 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              observedGeneration:
+                default: -1
+                description: The generation that the agent last reported on; -1 if none has.
+                format: int64
+                type: integer
               resourceStatus:
                 description: The state of each object.
                 properties:

@@ -3,30 +3,32 @@
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use kube::Resource;
 use kubework_api::Manifest;
-use kubework_api::options::MANIFEST_KEYS;
+use kubework_api::parts::{self, Part};
 use kubework_rules::admission::{self, Schemas, Segment, Violation};
-use kubework_rules::kinds::{CRD_KIND, Catalog, Scope};
+use kubework_rules::kinds::CRD_KIND;
 use serde_json::{Value, json};
 
+use super::inherit::inherit;
 use super::json::{at, prune_nulls};
-use super::options::{OptionArgs, Reset};
+use super::options::OptionArgs;
+use super::release::Release;
+use super::{findings, hooks, layout};
 use crate::hub::{Work, names};
 use crate::input::{Document, Problem, Step, strip_server_fields};
 use crate::render::diagnostic::Diagnostic;
-use crate::render::terminal;
 
 const MANIFESTS: [&str; 3] = ["spec", "workload", "manifests"];
 
 /// One work's share of the input.
 pub struct Blueprint {
     name: String,
-    cluster: Option<String>,
+    /// An error only matters if no flag names a cluster.
+    cluster: Result<Option<String>, String>,
     content: Content,
 }
 
 enum Content {
-    /// Plain objects to wrap. With none, the work keeps its own.
-    Manifests(Vec<Document>),
+    Manifests(Release),
     /// A whole ManifestWork or, for linting, a ManifestWorkReplicaSet.
     Whole(Document),
 }
@@ -37,10 +39,11 @@ impl Blueprint {
         refuse_misspelt_works(&documents)?;
         let (works, plain): (Vec<_>, Vec<_>) =
             documents.into_iter().partition(|document| is_a(document, "ManifestWork"));
+        let works = join_parts(works)?;
         let Some(work) = works.first() else {
             return Ok(vec![Self::wrapping(
                 name.context("the work needs a name, as the first argument")?,
-                plain,
+                Release::of(plain),
             )]);
         };
         if let Some(object) = plain.first() {
@@ -69,7 +72,7 @@ impl Blueprint {
             };
             Ok(Self {
                 name,
-                cluster: checked("namespace", names::cluster)?,
+                cluster: checked("namespace", names::cluster).map_err(|error| error.to_string()),
                 content: Content::Whole(document),
             })
         };
@@ -78,14 +81,15 @@ impl Blueprint {
 
     /// The findings for a file's documents: each work by itself, and the plain objects as one work.
     pub fn lint(documents: Vec<Document>, limits: &admission::Limits) -> Result<Vec<Diagnostic>> {
-        Self::lint_with(documents, limits, Schemas::default(), |all| all)
+        Self::lint_with(documents, limits, Schemas::default(), None, |all| all)
     }
 
-    /// The same with more schemas, and with each work's violations passed through `select`.
+    /// The same with more schemas and a target namespace, and with each work's violations passed through `select`.
     pub(crate) fn lint_with(
         documents: Vec<Document>,
         limits: &admission::Limits,
         mut schemas: Schemas,
+        target_namespace: Option<String>,
         select: impl Fn(Vec<Violation>) -> Vec<Violation>,
     ) -> Result<Vec<Diagnostic>> {
         add_crds(&mut schemas, &documents);
@@ -103,17 +107,28 @@ impl Blueprint {
                 .extend(findings.into_iter().map(|finding| diagnose_in(&document, 0, finding)));
         }
         if !plain.is_empty() {
-            let blueprint = Self::wrapping("work", plain);
-            let work = blueprint.build("", None, &OptionArgs::default())?;
-            diagnostics.extend(
-                inspect(work.json()).into_iter().map(|finding| blueprint.diagnose(finding)),
-            );
+            let blueprint = Self::wrapping("work", Release::of(plain));
+            let options = OptionArgs { target_namespace, ..OptionArgs::default() };
+            let installed = blueprint.build("", None, &options)?;
+            layout::check_size(installed.manifests(), limits.manifest_bytes)?;
+            // Every hook that may ever run is checked.
+            let upgraded =
+                blueprint.build("", None, &OptionArgs { is_upgrade: true, ..options })?;
+            let work = installed.edited(|json| {
+                let later = upgraded
+                    .manifests()
+                    .iter()
+                    .filter(|it| !hooks::is_due(it, hooks::Event::Install));
+                later.for_each(|it| super::json::add(at(json, &MANIFESTS), it.clone()));
+            });
+            let all = select(findings(&work, None, limits, &schemas));
+            diagnostics.extend(all.into_iter().map(|finding| blueprint.diagnose(&work, finding)));
         }
         Ok(diagnostics)
     }
 
-    fn wrapping(name: &str, manifests: Vec<Document>) -> Self {
-        Self { name: name.to_owned(), cluster: None, content: Content::Manifests(manifests) }
+    pub(super) fn wrapping(name: &str, manifests: Release) -> Self {
+        Self { name: name.to_owned(), cluster: Ok(None), content: Content::Manifests(manifests) }
     }
 
     pub(super) fn name(&self) -> &str {
@@ -124,8 +139,11 @@ impl Blueprint {
         !matches!(&self.content, Content::Manifests(documents) if documents.is_empty())
     }
 
-    pub(super) fn cluster(&self) -> Option<&String> {
-        self.cluster.as_ref()
+    pub(super) fn cluster(&self) -> Result<Option<&String>> {
+        self.cluster
+            .as_ref()
+            .map(Option::as_ref)
+            .map_err(|why| anyhow!("{why}; --cluster overrides it"))
     }
 
     /// The old work, or a new one, with the input and then the options laid over it.
@@ -137,9 +155,6 @@ impl Blueprint {
     ) -> Result<Work> {
         let blank = || json!({"apiVersion": Work::api_version(&()), "kind": Work::kind(&())});
         let mut work = old.map_or_else(blank, |old| old.json().clone());
-        // From the JSON: one value that this version does not know empties the decoded spec.
-        let stored = work["spec"]["workload"]["manifests"].as_array().into_iter().flatten();
-        let before = &Vec::from_iter(stored.cloned().map(Manifest));
         options.reset(&mut work);
         match &self.content {
             Content::Whole(document) => {
@@ -147,7 +162,8 @@ impl Blueprint {
                 if let Some(manifests) =
                     work.pointer_mut("/spec/workload/manifests").and_then(Value::as_array_mut)
                 {
-                    inherit(manifests, options, before);
+                    let before = old.iter().flat_map(|old| old.manifests()).cloned().map(Manifest);
+                    inherit(manifests, options, &Vec::from_iter(before));
                 }
                 // The options must find the file's identifiers in their full form.
                 admission::default_update(&mut work, old.map(Work::json));
@@ -159,33 +175,32 @@ impl Blueprint {
                     "--target-namespace needs manifests, from -f or -k"
                 );
             }
-            Content::Manifests(documents) => {
-                let mut manifests: Vec<Value> =
-                    documents.iter().map(|document| document.value.clone()).collect();
-                manifests.iter_mut().for_each(strip_server_fields);
-                inherit(&mut manifests, options, before);
-                *at(&mut work, &MANIFESTS) = manifests.into();
-            }
+            Content::Manifests(release) => release.write(&mut work, old, options)?,
         }
         *at(&mut work, &["metadata", "name"]) = self.name.as_str().into();
         if !cluster.is_empty() {
             *at(&mut work, &["metadata", "namespace"]) = cluster.into();
         }
-        let mut work = options.apply(work)?.json().clone();
+        let has_objects =
+            matches!(&self.content, Content::Manifests(release) if !release.is_empty());
+        let mut work = options.apply(work, has_objects)?;
         // A hub without our webhook would read an omitted group or namespace as an empty one.
         admission::complete(&mut work, old.map(Work::json));
         Ok(work.into())
     }
 
     /// Places a finding about the built work in the input.
-    pub(super) fn diagnose(&self, finding: Violation) -> Diagnostic {
+    pub(super) fn diagnose(&self, work: &Work, finding: Violation) -> Diagnostic {
         match (&self.content, finding.path.segments()) {
             (Content::Whole(document), _) => diagnose_in(document, 0, finding),
-            (
-                Content::Manifests(documents),
-                [_, _, Segment::Key(key), Segment::Index(index), ..],
-            ) if key == "manifests" && *index < documents.len() => {
-                diagnose_in(&documents[*index], MANIFESTS.len() + 1, finding)
+            (Content::Manifests(release), [_, _, Segment::Key(key), Segment::Index(index), ..])
+                if key == "manifests"
+                    && let Some(document) = work
+                        .manifests()
+                        .get(*index)
+                        .and_then(|it| release.source_of(it, *index)) =>
+            {
+                diagnose_in(document, MANIFESTS.len() + 1, finding)
             }
             _ => Diagnostic::violation(finding, None),
         }
@@ -204,6 +219,40 @@ pub(crate) fn add_crds(schemas: &mut Schemas, documents: &[Document]) -> usize {
     });
     // What is wrong with one that cannot be read is said where it is checked.
     manifests.filter(|it| it["kind"] == CRD_KIND && schemas.add(&it.to_string()).is_ok()).count()
+}
+
+/// Makes one document of a work's parts, as `--dry-run=client -o yaml` prints them.
+fn join_parts(documents: Vec<Document>) -> Result<Vec<Document>> {
+    let (mut wholes, mut split) = (Vec::new(), std::collections::BTreeMap::<_, Vec<_>>::new());
+    for document in documents {
+        let work = Work::from(json!({"metadata": document.value["metadata"]}));
+        match Part::of(work.meta()) {
+            Some(_) => split.entry(work.whole()).or_default().push(document),
+            None => wholes.push(document),
+        }
+    }
+    for mut documents in split.into_values() {
+        let Some(whole) = Work::join(documents.iter().map(|it| it.value.clone().into()).collect())
+        else {
+            continue;
+        };
+        if let Some(gap) = whole.gap() {
+            bail!(
+                "{}: the input holds only some parts of the work {}: {gap}",
+                documents[0].locate(&[]),
+                whole.id().name
+            );
+        }
+        let mut document = documents.swap_remove(0);
+        document.value = whole.json().clone();
+        super::json::remove(&mut document.value, &["metadata", "finalizers"]);
+        wholes.push(document);
+    }
+    // The label says what the hub has stored, and is not the input's to give.
+    wholes
+        .iter_mut()
+        .for_each(|it| super::json::remove(&mut it.value, &["metadata", "labels", parts::LABEL]));
+    Ok(wholes)
 }
 
 fn is_a(document: &Document, kind: &str) -> bool {
@@ -276,57 +325,4 @@ fn lay_over(work: &mut Value, part: Value, path: &[&str]) {
         _ if path == ["metadata", "finalizers"] => {}
         part => *at(work, path) = part,
     }
-}
-
-/// Gives the manifests what their stored forms have and they leave out.
-fn inherit(manifests: &mut [Value], options: &OptionArgs, before: &[Manifest]) {
-    fill_namespaces(manifests, options, before);
-    if !options.reset.contains(&Reset::ManifestOptions) {
-        manifests.iter_mut().for_each(|manifest| keep_options(manifest, before));
-    }
-}
-
-/// A manifest with no namespace gets `--target-namespace`, or else the one that it had before: a
-/// forgotten flag must not move an object, which would delete it.
-fn fill_namespaces(manifests: &mut [Value], options: &OptionArgs, before: &[Manifest]) {
-    let stated: Vec<Manifest> = manifests.iter().cloned().map(Manifest).collect();
-    let catalog = Catalog::of(&stated);
-    for (value, manifest) in manifests.iter_mut().zip(&stated) {
-        if !manifest.namespace().is_empty()
-            || manifest.name().is_empty()
-            || catalog.identify(manifest).scope == Some(Scope::Cluster)
-        {
-            continue;
-        }
-        let is_taken = |old: &Manifest| {
-            stated.iter().any(|new| is_namesake(new, old) && new.namespace() == old.namespace())
-        };
-        let earlier: Vec<_> =
-            before.iter().filter(|old| is_namesake(old, manifest) && !is_taken(old)).collect();
-        let inherited = if let [only] = earlier[..] { Some(only.namespace()) } else { None };
-        if let Some(namespace) = options.target_namespace.as_deref().or(inherited) {
-            *at(value, &["metadata", "namespace"]) = namespace.into();
-        }
-    }
-}
-
-/// Options such as `--adopt` live on the manifests, and must outlast a command that leaves them out.
-fn keep_options(value: &mut Value, before: &[Manifest]) {
-    let mut manifest = Manifest(value.take());
-    let old = before
-        .iter()
-        .find(|old| is_namesake(old, &manifest) && old.namespace() == manifest.namespace());
-    for (key, option) in old.iter().flat_map(|old| old.annotations()) {
-        if MANIFEST_KEYS.contains(&key) && manifest.0["metadata"]["annotations"][key].is_null() {
-            terminal::note_once(format!(
-                "Note: manifests keep the {key} that they have on the hub; --reset=manifest-options drops it."
-            ));
-            *at(&mut manifest.0, &["metadata", "annotations", key]) = option.into();
-        }
-    }
-    *value = manifest.0;
-}
-
-fn is_namesake(a: &Manifest, b: &Manifest) -> bool {
-    a.name() == b.name() && a.kind() == b.kind() && a.group() == b.group()
 }

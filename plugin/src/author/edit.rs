@@ -4,6 +4,7 @@ use anyhow::{Result, bail, ensure};
 use kubework_api::options::{
     ADDITIONS, ADOPT, DEPENDS_ON, DRIFT, MANIFEST_KEYS, PHASE, RECREATE, SUSPEND, WARNINGS,
 };
+use kubework_api::secrets::BY_REFERENCE_ANNOTATION;
 use kubework_api::{
     Executor, FeedbackScrapeType, FeedbackType, IgnoreCondition, PropagationPolicy,
     ResourceIdentifier, ServiceAccountRef, UpdateStrategyType,
@@ -12,6 +13,7 @@ use kubework_rules::configs::effective;
 use serde_json::{Value, json};
 
 use super::configs::{clear, setting};
+use super::hooks;
 use super::json::{add, at, item, remove, take_items};
 use super::options::{OptionArgs, Reset};
 use crate::hub::Work;
@@ -35,6 +37,7 @@ impl OptionArgs {
                 Reset::Orphan => {
                     [&POLICY, &ORPHANS[..3]].into_iter().for_each(|path| remove(work, path))
                 }
+                Reset::Hooks => {}
                 Reset::Ttl => remove(work, &TTL),
                 Reset::Executor => remove(work, &EXECUTOR),
                 Reset::DependsOn => remove(work, &["metadata", "annotations", DEPENDS_ON]),
@@ -51,8 +54,8 @@ impl OptionArgs {
         }
     }
 
-    /// The work with the other flags written into it.
-    pub fn apply(&self, mut json: Value) -> Result<Work> {
+    /// The work with the other flags written into it, and with Helm's resource policy if it has new objects.
+    pub fn apply(&self, mut json: Value, has_objects: bool) -> Result<Value> {
         let before = Work::from(json.clone());
         let objects = objects::of(&before);
         let mut editor =
@@ -61,12 +64,23 @@ impl OptionArgs {
         editor.strategies()?;
         editor.conditions()?;
         editor.orphans()?;
+        if has_objects {
+            editor.resource_policy();
+        }
         editor.manifest_options()?;
+        editor.reruns()?;
         self.apply_to_whole(&mut json);
-        Ok(json.into())
+        Ok(json)
     }
 
     fn apply_to_whole(&self, work: &mut Value) {
+        match self.secrets_by_reference {
+            Some(true) => {
+                *at(work, &["metadata", "annotations", BY_REFERENCE_ANNOTATION]) = "true".into()
+            }
+            Some(false) => remove(work, &["metadata", "annotations", BY_REFERENCE_ANNOTATION]),
+            None => {}
+        }
         if let Some(ttl) = self.ttl {
             *at(work, &TTL) = ttl.as_secs().into();
         }
@@ -284,17 +298,55 @@ impl<'a> Editor<'a> {
                 );
                 continue;
             }
-            *at(self.json, &POLICY) = json!(PropagationPolicy::SelectivelyOrphan);
-            let mut rules = take_items(at(self.json, &ORPHANS));
-            for id in ids {
-                if !rules
-                    .iter()
-                    .any(|rule| serde_json::from_value(rule.clone()).ok().as_ref() == Some(&id))
-                {
-                    rules.push(json!(id));
-                }
+            self.add_orphans(ids);
+        }
+        Ok(())
+    }
+
+    fn resource_policy(&mut self) {
+        let kept = Vec::from_iter(
+            self.objects
+                .iter()
+                .filter(|it| hooks::is_kept(&it.manifest.0))
+                .flat_map(Object::possible_ids),
+        );
+        if !kept.is_empty() && *at(self.json, &POLICY) != json!(PropagationPolicy::Orphan) {
+            self.add_orphans(kept);
+        }
+    }
+
+    fn add_orphans(&mut self, ids: Vec<ResourceIdentifier>) {
+        *at(self.json, &POLICY) = json!(PropagationPolicy::SelectivelyOrphan);
+        let mut rules = take_items(at(self.json, &ORPHANS));
+        for id in ids {
+            if !rules
+                .iter()
+                .any(|rule| serde_json::from_value(rule.clone()).ok().as_ref() == Some(&id))
+            {
+                rules.push(json!(id));
             }
-            *at(self.json, &ORPHANS) = rules.into();
+        }
+        *at(self.json, &ORPHANS) = rules.into();
+    }
+
+    fn reruns(&mut self) -> Result<()> {
+        for (selector, mark) in &self.flags.rerun {
+            for object in self.select(selector)? {
+                ensure!(
+                    (object.manifest.group(), object.manifest.kind()) == ("batch", "Job"),
+                    "{object} is no Job"
+                );
+                ensure!(
+                    object.strategy(&self.before.spec) != UpdateStrategyType::ReadOnly
+                        && object.strategy(&self.before.spec) != UpdateStrategyType::CreateOnly,
+                    "{object} is never updated under its strategy, so it cannot be replaced"
+                );
+                let revision = hooks::run_of(&object.manifest.0)
+                    .and_then(|run| run.split('+').next())
+                    .unwrap_or_default();
+                let job = &mut at(self.json, &["spec", "workload", "manifests"])[object.ordinal];
+                hooks::set_run(job, &format!("{revision}+{mark}"));
+            }
         }
         Ok(())
     }

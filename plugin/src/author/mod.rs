@@ -3,26 +3,38 @@
 mod blueprint;
 mod configs;
 mod edit;
+mod hooks;
+mod inherit;
 mod json;
+mod layout;
 mod moves;
 mod options;
+mod plan;
+mod random;
+mod release;
+mod secrets;
 mod submit;
 #[cfg(test)]
 mod tests;
 
 use std::fmt;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
+use kubework_api::parts;
 use kubework_rules::admission::{self, Code, Limits, Rule, Schemas, Violation};
+use kubework_rules::split;
 
 pub use self::blueprint::Blueprint;
 pub(crate) use self::blueprint::add_crds;
 use self::options::OptionArgs;
+pub(crate) use self::plan::Plan;
+use self::release::Release;
 pub use self::submit::SubmitArgs;
 use crate::hub::{Hub, TargetArgs, Work, WorkId, names};
-use crate::input::InputArgs;
+use crate::input::{ChartArgs, InputArgs};
 use crate::render::diagnostic::Diagnostic;
 use crate::render::terminal;
+use crate::state::selector::Selector;
 
 /// The flags that say what a work should be.
 #[derive(clap::Args, Debug)]
@@ -38,6 +50,8 @@ pub struct AuthorArgs {
     limit: LimitArgs,
     #[command(flatten)]
     input: InputArgs,
+    #[command(flatten)]
+    chart: ChartArgs,
     #[command(flatten)]
     options: OptionArgs,
 }
@@ -88,17 +102,56 @@ impl fmt::Display for Target<'_> {
 }
 
 impl AuthorArgs {
+    /// Only runs some Jobs of a stored work again.
+    pub(crate) fn rerun(name: String, jobs: Vec<Selector>) -> Self {
+        let mark = jiff::Timestamp::now().as_millisecond().to_string();
+        let options = OptionArgs {
+            rerun: jobs.into_iter().map(|it| (it, mark.clone())).collect(),
+            ..OptionArgs::default()
+        };
+        let limit = LimitArgs { manifest_limit: Limits::default().manifest_bytes };
+        Self {
+            name: Some(name),
+            validate: false,
+            limit,
+            input: InputArgs::default(),
+            chart: ChartArgs::default(),
+            options,
+        }
+    }
+
     /// Reads the input.
     pub fn read(self, if_exists: IfExists) -> Result<Draft> {
         let mut documents = Vec::new();
-        if !self.input.is_empty() || if_exists == IfExists::Fail {
+        if !self.input.is_empty() || (if_exists == IfExists::Fail && self.chart.is_empty()) {
             let input = self.input.read()?;
             input.warnings.into_iter().for_each(|warning| Diagnostic::warning(warning).tell());
             documents = input.documents;
         }
         let mut schemas = Schemas::default();
-        add_crds(&mut schemas, &documents);
-        let blueprints = Blueprint::all_of(documents, self.name.as_deref())?;
+        let blueprints = if self.chart.is_empty() {
+            add_crds(&mut schemas, &documents);
+            Blueprint::all_of(documents, self.name.as_deref())?
+        } else {
+            let name =
+                self.name.as_deref().context("the work needs a name, as the first argument")?;
+            // A default would move every object of a command that forgets the flag.
+            let namespace = self
+                .options
+                .target_namespace
+                .as_deref()
+                .context("--chart needs --target-namespace, for the release's namespace")?;
+            let render =
+                |is_upgrade| self.chart.render(name, namespace, is_upgrade).map(|it| it.documents);
+            // Many charts refuse an upgrade when they cannot look their passwords up.
+            let release = Release::of_chart(
+                [render(false)?, render(false)?],
+                render(true).unwrap_or_default(),
+                documents,
+            );
+            add_crds(&mut schemas, release.documents());
+            vec![Blueprint::wrapping(name, release)]
+        };
         Ok(Draft { args: self, if_exists, blueprints, schemas })
     }
 }
@@ -116,7 +169,7 @@ impl Draft {
         }
         let mut targets: Vec<Target<'_>> = Vec::new();
         for blueprint in &self.blueprints {
-            let own = blueprint.cluster().filter(|_| flags.is_empty());
+            let own = if flags.is_empty() { blueprint.cluster()? } else { None };
             for cluster in own.map_or(&clusters[..], std::slice::from_ref) {
                 let target = Target { id: WorkId::new(cluster, blueprint.name()), blueprint };
                 ensure!(
@@ -131,33 +184,42 @@ impl Draft {
 
     /// The work as it should be stored in place of `old`. Findings are shown, and errors refuse it.
     pub fn compose(&self, target: &Target<'_>, old: Option<&Work>) -> Result<Work> {
-        self.check(target, self.build(target, old)?, old)
+        let work = self.build(target, old)?;
+        self.check(target, &work, old)?;
+        Ok(work)
     }
 
     fn build(&self, target: &Target<'_>, old: Option<&Work>) -> Result<Work> {
         target.blueprint.build(&target.id.cluster, old, &self.args.options)
     }
 
-    fn check(&self, target: &Target<'_>, work: Work, old: Option<&Work>) -> Result<Work> {
+    fn check(&self, target: &Target<'_>, work: &Work, old: Option<&Work>) -> Result<()> {
         if self.args.validate {
             let mut refused = false;
             for finding in
-                admission::summarize(&findings(&work, old, &self.args.limit.into(), &self.schemas))
+                admission::summarize(&findings(work, old, &self.args.limit.into(), &self.schemas))
             {
                 refused |= finding.is_error();
                 terminal::mute_warning(&finding.as_warning());
-                target.blueprint.diagnose(finding).tell();
+                target.blueprint.diagnose(work, finding).tell();
             }
             ensure!(!refused, "the work has errors, so nothing was sent");
         }
         if let Some(fault) = work.fault().filter(|_| work.metadata.name.is_none()) {
             bail!("the work cannot be decoded: {fault}");
         }
-        Ok(work)
+        let (whole, number) = parts::parse_name(&target.id.name);
+        let is_plain = old.is_some_and(|old| !old.may_have_parts());
+        ensure!(
+            number == 0 || is_plain,
+            "a name that ends so is kept for a part of the work {whole}"
+        );
+        Ok(())
     }
 }
 
-/// The hub's schema may be newer than ours, so what it has already accepted is no fault.
+/// What is wrong with a work that may be stored as parts. The hub's schema may be newer than ours, so what it
+/// has already accepted is no fault.
 fn findings(work: &Work, old: Option<&Work>, limits: &Limits, schemas: &Schemas) -> Vec<Violation> {
     let is_schema = |finding: &Violation| {
         matches!(
@@ -169,6 +231,28 @@ fn findings(work: &Work, old: Option<&Work>, limits: &Limits, schemas: &Schemas)
     };
     let mut findings =
         admission::inspect_document(work.json(), old.map(Work::json), limits, schemas);
+    let oversized = work
+        .manifests()
+        .iter()
+        .enumerate()
+        .map(|(at, it)| (at, it, split::size(it)))
+        .filter(|(.., bytes)| *bytes > limits.manifest_bytes);
+    let whole = findings
+        .extract_if(.., |it| {
+            matches!(it.rule, Rule::Work(Code::ManifestsTooLarge | Code::TooManyManifests))
+        })
+        .collect::<Vec<_>>();
+    for ((at, manifest, bytes), mut finding) in
+        oversized.zip(whole.first().into_iter().cycle().cloned())
+    {
+        finding.message = format!(
+            "{} has {bytes} bytes, and the hub takes at most {} in one work",
+            hooks::name(manifest),
+            limits.manifest_bytes
+        );
+        (finding.path, finding.fix) = (finding.path.index(at), Some(layout::raising(bytes)));
+        findings.push(finding);
+    }
     if let Some(old) = old.filter(|_| findings.iter().any(is_schema)) {
         let accepted = admission::lint(old.json(), None, limits);
         findings.retain(|finding| {

@@ -17,6 +17,12 @@ pub struct OptionArgs {
     /// The namespace for manifests that name none
     #[arg(long, value_name = "NAMESPACE", value_parser = names::cluster)]
     pub target_namespace: Option<String>,
+    /// Put that namespace in the work; if it is already on the cluster, it outlives the work
+    #[arg(long, requires = "target_namespace")]
+    pub create_namespace: bool,
+    /// Keep the data of all Secrets in Secrets on the hub, and not in the work
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    pub secrets_by_reference: Option<bool>,
     /// Report an object's well-known status, or the field at a JSONPath
     #[arg(long, value_name = "OBJECT[:NAME=PATH]", value_parser = feedback)]
     pub feedback: Vec<For<Option<JsonPathField>>>,
@@ -80,6 +86,18 @@ pub struct OptionArgs {
     /// First clear these settings of the work on the hub
     #[arg(long, value_name = "SETTING", value_delimiter = ',')]
     pub reset: Vec<Reset>,
+    /// Run the upgrade hooks and not the install hooks, as when taking over a Helm release
+    #[arg(long, help_heading = "Helm")]
+    pub is_upgrade: bool,
+    /// Leave all hooks out
+    #[arg(long, help_heading = "Helm")]
+    pub no_hooks: bool,
+    /// Take the chart's new random values, and not the stored ones
+    #[arg(long, help_heading = "Helm")]
+    pub rotate: bool,
+    /// The Jobs to run again, and what marks that run.
+    #[arg(skip)]
+    pub rerun: Vec<For<String>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -92,6 +110,7 @@ pub enum Reset {
     Executor,
     DependsOn,
     ManifestOptions,
+    Hooks,
 }
 
 /// An expression, and the list of an `ignoreFields` entry that it belongs in.

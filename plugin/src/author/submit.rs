@@ -2,16 +2,21 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
+use kubework_rules::split::Key;
 use serde_json::Value;
 
-use super::{Draft, IfExists, Target, moves};
-use crate::follow::WaitArgs;
+use super::plan::{Plan, Stored, is_unchanged};
+use super::{Draft, Target, moves, secrets};
+use crate::follow::{Awaited, WaitArgs};
 use crate::hub::{self, ConnectionArgs, Hub, HubError, TargetArgs, Work};
 use crate::render::data::{self, Format};
 use crate::render::terminal;
 use crate::state::changes;
 use crate::state::order::Rounds;
+
+/// The most removals that are named for one work.
+const MOST_NAMED: usize = 30;
 
 /// The flags that say how to send.
 #[derive(clap::Args, Debug)]
@@ -45,41 +50,57 @@ impl SubmitArgs {
         if self.dry_run == DryRun::Client {
             let hub = if clusters.needs_hub() { Some(connection.connect().await?) } else { None };
             let targets = draft.targets(clusters, hub.as_ref()).await?;
-            let works = targets
-                .iter()
-                .map(|target| draft.compose(target, None))
-                .collect::<Result<Vec<_>>>()?;
+            let mut works = Vec::new();
+            for target in &targets {
+                let work = draft.compose(target, None)?;
+                if secrets::are_moved(&work) && self.output.is_some() {
+                    terminal::warn(
+                        "the Secrets that the work names on the hub are not printed; only a real apply makes them",
+                    );
+                }
+                let parts = draft.plan(target, Stored::default(), &work)?.layout.parts;
+                works.extend(
+                    parts.iter().filter(|_| self.output.is_some()).map(|it| it.json().clone()),
+                );
+            }
             targets.iter().for_each(|target| self.report(target, "created"));
-            return self.print(works.iter().map(|work| work.json().clone()).collect());
+            return self.print(works);
         }
         let hub = connection.connect().await?;
         let targets = draft.targets(clusters, Some(&hub)).await?;
+        let known = tokio::sync::OnceCell::new();
         // A cluster's own trouble fails that cluster alone; a fault in the work stops all.
-        let olds = hub::for_each(&targets, async |target| {
-            let old = draft.existing(&hub, target).await?;
-            match draft.build(target, old.as_ref()) {
-                // The options may not fit what this cluster has stored, and fit the others'.
-                Err(error) if old.is_some() => Err(error),
-                built => Ok((target, old, built)),
+        let plans = hub::for_each(&targets, async |target| {
+            let stored = draft.existing(&hub, target).await?;
+            if stored.work.is_none() && draft.args.validate {
+                hub.check_cluster(&target.id.cluster, &known).await?;
             }
-        })
-        .await;
-        let plans = olds
-            .into_iter()
-            .map(|(target, old, built)| {
-                Ok(Plan { work: draft.check(target, built?, old.as_ref())?, target, old })
-            })
-            .collect::<Result<Vec<_>>>()?;
-        let mut stored = Vec::new();
+            let (old, new) = match draft.build_on(target, &stored) {
+                // The options may not fit what this cluster has stored, and fit the others'.
+                Err(error) if stored.work.is_some() => return Err(error),
+                Err(error) => return Ok(Err(error)),
+                Ok(built) => built,
+            };
+            Ok(draft
+                .check(target, &new, old.as_ref())
+                .and_then(|()| draft.plan(target, stored, &new)))
+        });
+        let plans = plans.await.into_iter().collect::<Result<Vec<_>>>()?;
+        let (mut awaited, mut works) = (Vec::new(), Vec::new());
         // In the targets' order, whichever answered first.
-        for (at, (work, verb)) in self.send_all(&hub, draft, &targets, &plans).await {
-            self.report(&plans[at], verb);
-            stored.push(work);
+        for (at, sent) in self.send_all(&hub, draft, &targets, &plans).await {
+            self.report(plans[at].target, sent.verb);
+            sent.removals
+                .iter()
+                .for_each(|removal| terminal::note(&format!("{}: {removal}", plans[at].target)));
+            awaited.push(sent.awaited);
+            works.extend(sent.work.as_ref().map(data::without_managed_fields));
         }
-        self.print(stored.iter().map(data::without_managed_fields).collect())?;
+        drop(plans);
+        self.print(works)?;
         if self.dry_run == DryRun::None {
             let tell = if self.output.is_some() { terminal::note } else { terminal::println };
-            self.wait.run(&hub, &stored, tell).await;
+            self.wait.follow(&hub, awaited, tell).await;
         }
         Ok(())
     }
@@ -91,9 +112,8 @@ impl SubmitArgs {
         draft: &Draft,
         targets: &[Target<'_>],
         plans: &[Plan<'_>],
-    ) -> BTreeMap<usize, (Work, &'static str)> {
-        let needs =
-            moves::needs(&Vec::from_iter(plans.iter().map(|it| (it.old.as_ref(), &it.work))));
+    ) -> BTreeMap<usize, Sent> {
+        let needs = needs(plans);
         let Rounds { ordered, tangled } = Rounds::of(&needs);
         let planned = BTreeSet::from_iter(plans.iter().map(|plan| &plan.target.id));
         let refused = Vec::from_iter(targets.iter().filter(|target| !planned.contains(&target.id)));
@@ -121,12 +141,14 @@ impl SubmitArgs {
                     .iter()
                     .copied()
                     .find(|other| other.id.cluster == plan.target.id.cluster);
-                if let Some(other) = missing.or(unknown.filter(|_| plan.loses_objects())) {
+                if let Some(other) = missing.or(unknown.filter(|_| {
+                    plan.old().is_some_and(|old| !moves::losses(&old, &plan.work()).is_empty())
+                })) {
                     bail!(
                         "it was not sent, since it would drop objects that {other} may have been meant to take over"
                     );
                 }
-                Ok((*at, self.send(hub, draft, plan).await?))
+                Ok((*at, self.send(hub, draft, plan, plans).await?))
             };
             stored.extend(hub::for_each(&round, send).await);
             gained.extend(stored.keys());
@@ -139,20 +161,27 @@ impl SubmitArgs {
         hub: &Hub,
         draft: &Draft,
         plan: &Plan<'_>,
-    ) -> Result<(Work, &'static str)> {
+        all: &[Plan<'_>],
+    ) -> Result<Sent> {
         let dry_run = self.dry_run == DryRun::Server;
-        let (old, stored) = match hub.store(&plan.work, dry_run).await {
-            Err(HubError::Conflict(_)) => draft.store_afresh(hub, plan.target, dry_run).await?,
-            stored => (plan.old.clone(), stored?),
+        let removals = removals(hub, plan, all).await?;
+        let (old, stored) = match plan.store(hub, dry_run).await {
+            Err(error) if matches!(error.downcast_ref(), Some(HubError::Conflict(_))) => {
+                draft.store_afresh(hub, plan.target, dry_run).await?
+            }
+            stored => (plan.old(), stored?),
         };
-        let content =
-            |work: &Work| (changes::settings(work), work.json()["spec"]["workload"].clone());
         let verb = match old {
             None => "created",
-            Some(old) if content(&old) == content(&stored) => "unchanged",
+            Some(old) if is_unchanged(&old, &stored) => "unchanged",
             Some(_) => "configured",
         };
-        Ok((stored, verb))
+        Ok(Sent {
+            verb,
+            removals,
+            awaited: (&stored).into(),
+            work: self.output.map(|_| stored.packed()),
+        })
     }
 
     fn report(&self, target: &impl std::fmt::Display, verb: &str) {
@@ -174,16 +203,59 @@ impl SubmitArgs {
     }
 }
 
-struct Plan<'a> {
-    target: &'a Target<'a>,
-    old: Option<Work>,
-    work: Work,
+/// What is left to say of a plan that was stored.
+struct Sent {
+    verb: &'static str,
+    removals: Vec<String>,
+    awaited: Awaited,
+    /// If it is to be printed.
+    work: Option<Work>,
 }
 
-impl Plan<'_> {
-    fn loses_objects(&self) -> bool {
-        self.old.as_ref().is_some_and(|old| !moves::losses(old, &self.work).is_empty())
+/// For each plan, those that must be on the hub first.
+fn needs(plans: &[Plan<'_>]) -> Vec<BTreeSet<usize>> {
+    let mut by_cluster = BTreeMap::<_, Vec<_>>::new();
+    plans
+        .iter()
+        .enumerate()
+        .for_each(|(at, plan)| by_cluster.entry(&plan.target.id.cluster).or_default().push(at));
+    let mut all = vec![BTreeSet::new(); plans.len()];
+    for places in by_cluster.values().filter(|places| places.len() > 1) {
+        let forms = Vec::from_iter(places.iter().map(|at| (plans[*at].old(), plans[*at].work())));
+        let needs =
+            moves::needs(&Vec::from_iter(forms.iter().map(|(old, new)| (old.as_ref(), new))));
+        for (at, needed) in places.iter().zip(needs) {
+            all[*at] = needed.into_iter().map(|other| places[other]).collect();
+        }
     }
+    all
+}
+
+/// What the agent will do with each object that leaves the work.
+async fn removals(hub: &Hub, plan: &Plan<'_>, all: &[Plan<'_>]) -> Result<Vec<String>> {
+    let keys = |work: Work| BTreeSet::from_iter(work.manifests().iter().map(Key::of_json));
+    if plan.old().is_none_or(|old| keys(old).is_subset(&keys(plan.work()))) {
+        return Ok(Vec::new());
+    }
+    let id = &plan.target.id;
+    let mut neighbours = hub.neighbours(&id.cluster, std::slice::from_ref(id)).await?;
+    let others =
+        all.iter().filter(|other| other.target.id.cluster == id.cluster && other.target.id != *id);
+    others.for_each(|other| neighbours.expect(&other.work()));
+    let removals = plan
+        .old()
+        .map(|old| changes::removals(&old, &plan.work(), &neighbours))
+        .unwrap_or_default();
+    let mut lines = Vec::from_iter(
+        removals
+            .iter()
+            .take(MOST_NAMED)
+            .map(|(_, change)| format!("the agent will {}", change.title)),
+    );
+    lines.extend(
+        removals.len().checked_sub(MOST_NAMED + 1).map(|more| format!("and {} more", more + 1)),
+    );
+    Ok(lines)
 }
 
 /// A plan and its position.
@@ -191,63 +263,6 @@ struct Numbered<'a>(usize, &'a Plan<'a>);
 
 impl std::fmt::Display for Numbered<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.1.fmt(f)
-    }
-}
-
-impl std::fmt::Display for Plan<'_> {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.target.fmt(f)
-    }
-}
-
-impl Draft {
-    /// The work that this one would update.
-    async fn existing(&self, hub: &Hub, target: &Target<'_>) -> Result<Option<Work>> {
-        if self.if_exists == IfExists::Fail {
-            return Ok(None);
-        }
-        let old = hub.find(&target.id).await?;
-        match &old {
-            Some(old) if old.is_deleting() => {
-                bail!("the work is being deleted; see `kubectl work describe`")
-            }
-            None if !target.blueprint.has_manifests() => {
-                bail!("there is no such work to change; give its manifests with -f")
-            }
-            _ => Ok(old),
-        }
-    }
-
-    /// Stores the work with all that it is to gain, and still with what it is to lose.
-    async fn store_gains(&self, hub: &Hub, target: &Target<'_>, dry_run: bool) -> Result<()> {
-        let store = async || {
-            let old = self.existing(hub, target).await?;
-            let new = self.build(target, old.as_ref())?;
-            let both = old.map(|old| moves::with_gains_only(&old, &new)).unwrap_or(new);
-            Ok(hub.store(&both, dry_run).await.map(drop)?)
-        };
-        let what =
-            "cannot store the work with both the objects that it gains and those that it loses";
-        hub::retry_on_conflict(store).await.context(what)
-    }
-
-    /// Reads the hub's work, lays the draft over it and stores the result, until nobody else has
-    /// written in between. Gives the work before and after.
-    pub async fn store_afresh(
-        &self,
-        hub: &Hub,
-        target: &Target<'_>,
-        dry_run: bool,
-    ) -> Result<(Option<Work>, Work)> {
-        if self.if_exists == IfExists::Fail {
-            bail!("the work already exists; `kubectl work apply` updates it");
-        }
-        hub::retry_on_conflict(async || {
-            let old = self.existing(hub, target).await?;
-            let stored = hub.store(&self.compose(target, old.as_ref())?, dry_run).await?;
-            Ok((old, stored))
-        })
-        .await
+        self.1.target.fmt(f)
     }
 }

@@ -13,6 +13,7 @@ The input replaces the work's manifests. With no input, only the options change.
 
 Examples:
   kubectl work apply shop -f manifests/ --cluster-selector env=prod --wait=ready
+  kubectl work apply certs --chart jetstack/cert-manager --target-namespace cert-manager --create-namespace --cluster edge-1
   kubectl work apply shop --cluster edge-1 --feedback 'deploy/web:ready=.status.readyReplicas'
   kubectl work apply shop --cluster edge-1 --ignore-field deploy/web:.spec.replicas")]
 pub struct Args {

@@ -9,6 +9,7 @@ use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches};
 use clap_complete::engine::{self, ArgValueCompleter, CompletionCandidate};
 use kube::api::ListParams;
+use kubework_api::parts::Part;
 
 use super::{Cli, Globals, block_on};
 use crate::render::terminal;
@@ -99,7 +100,9 @@ async fn fetch(names: Names, typed: &[OsString]) -> Result<Vec<String>> {
             let works = hub
                 .call(hub.works(cluster.as_deref()).list_metadata(&ListParams::default()))
                 .await?;
-            found.extend(works.into_iter().filter_map(|work| work.metadata.name));
+            found.extend(works.into_iter().filter_map(|work| {
+                Part::of(&work.metadata).map(|it| it.whole).or(work.metadata.name)
+            }));
         }
     }
     found.sort();

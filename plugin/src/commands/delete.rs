@@ -2,16 +2,16 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::Result;
-use kube::api::ListParams;
+use anyhow::{Result, ensure};
 use kubework_api::PropagationPolicy;
 use kubework_rules::retention::Reason;
 use kubework_rules::retention::preview::Edit;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::Globals;
 use crate::follow::{TimeoutArgs, follow};
 use crate::hub::{self, Hub, Work, WorkId, names};
+use crate::render::data::Format;
 use crate::render::terminal;
 use crate::state::fate::Neighbours;
 use crate::state::goal::Goal;
@@ -49,6 +49,9 @@ pub struct Args {
     /// Only say what would become of each object
     #[arg(long, conflicts_with_all = ["orphan", "force"])]
     dry_run: bool,
+    /// With --dry-run, a list for programs
+    #[arg(short, long, value_name = "FORMAT", requires = "dry_run")]
+    output: Option<Format>,
     /// Whether to wait until the works are gone
     #[arg(long, value_name = "BOOL", default_value_t = true, action = clap::ArgAction::Set)]
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
@@ -70,11 +73,21 @@ impl Args {
     pub(super) async fn run(self, globals: &Globals) -> Result<()> {
         let hub = globals.connection.connect().await?;
         let mut works = self.find(&hub, &globals.targets.resolve(&hub).await?).await;
+        for work in &works {
+            ensure!(
+                work.whole() == work.id(),
+                "{work} is a part of the work {}, and goes only with it",
+                work.whole().name
+            );
+        }
         if self.orphan {
             works = self.orphan(&hub, works).await;
         }
         if !self.orphan && !self.force {
-            self.foretell(&hub, &works).await;
+            let fates = self.foretell(&hub, &works).await;
+            if let Some(format) = self.output {
+                terminal::print(&format.one(&fates.into())?);
+            }
         }
         if self.dry_run {
             return Ok(());
@@ -107,10 +120,8 @@ impl Args {
 
     async fn find(&self, hub: &Hub, clusters: &[String]) -> Vec<Work> {
         if self.names.is_empty() {
-            let params =
-                ListParams { label_selector: self.selector.clone(), ..ListParams::default() };
             let list = async |cluster: &String| {
-                Ok(hub.list(&hub.works(Some(cluster)), params.clone()).await?)
+                Ok(hub.list_works(cluster, self.selector.as_deref()).await?)
             };
             let works = hub::for_each(clusters, list).await.concat();
             if works.is_empty() && !terminal::has_failed() {
@@ -129,7 +140,8 @@ impl Args {
     }
 
     /// Names the objects that will stay or, in a dry run, the fate of each.
-    async fn foretell(&self, hub: &Hub, works: &[Work]) {
+    async fn foretell(&self, hub: &Hub, works: &[Work]) -> Vec<Value> {
+        let mut fates = Vec::new();
         let leaving: Vec<WorkId> = works.iter().map(Work::id).collect();
         let clusters =
             Vec::from_iter(leaving.iter().map(|id| &id.cluster).collect::<BTreeSet<_>>());
@@ -141,14 +153,23 @@ impl Args {
             let edits = Vec::from_iter(works.iter().map(|work| Edit::Delete(work)));
             for (work, outlooks) in works.iter().zip(Outlook::of(&edits, &neighbours)) {
                 warn_if_undecodable(work);
-                outlooks.iter().for_each(|outlook| self.tell(work, outlook));
+                for outlook in outlooks {
+                    self.tell(work, &outlook);
+                    let mut fate = outlook.json();
+                    (fate["cluster"], fate["name"], fate["object"]) =
+                        (json!(cluster), work.id().name.into(), outlook.name().into());
+                    fates.extend(self.output.map(|_| fate));
+                }
             }
         }
+        fates
     }
 
     fn tell(&self, work: &Work, outlook: &Outlook) {
         let object = outlook.name();
-        if self.dry_run {
+        if self.output.is_some() {
+            return;
+        } else if self.dry_run {
             terminal::println(&format!("{work}: {object} would be {outlook}"));
         } else if let Some(why) = outlook.remark().filter(|_| outlook.stays()) {
             terminal::note(&format!("{work}: {object} stays ({why})"));
@@ -168,9 +189,7 @@ impl Args {
                     "{work} was already being deleted, so some of its objects may not be kept"
                 ));
             }
-            let patch =
-                json!({"metadata": {"uid": work.metadata.uid}, "spec": {"deleteOption": option}});
-            Ok(hub.patch(&work.id(), &patch).await?)
+            hub.patch_whole(work, &json!({"spec": {"deleteOption": option}})).await
         })
         .await;
         let needs_agent = |work: &Work| diagnosis::is_claimed(work) && !work.is_deleting();

@@ -4,7 +4,8 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 use super::Globals;
-use crate::hub::{self, names};
+use crate::hub::{self, WorkId, names};
+use crate::render::data::Format;
 use crate::render::{description, terminal};
 
 /// Show a work's objects, what deleting it would do, and what stands in its way
@@ -16,18 +17,34 @@ pub struct Args {
     /// The works' names
     #[arg(value_name = "WORK", required = true, value_parser = names::work)]
     names: Vec<String>,
+    /// A list of the same facts, for programs
+    #[arg(short, long, value_name = "FORMAT")]
+    output: Option<Format>,
 }
 
 impl Args {
     pub(super) async fn run(self, globals: &Globals) -> Result<()> {
         let hub = globals.connection.connect().await?;
         let ids = globals.targets.works(&hub, &self.names).await?;
-        let descriptions = hub::for_each(&ids, async |id| {
-            let work = hub.get(id).await?;
-            let neighbours = hub.neighbours(&id.cluster, &[work.id()]).await?;
-            Ok(description::describe(&work, &neighbours, Timestamp::now()))
-        });
-        terminal::print(&descriptions.await.join("\n\n"));
+        let read = async |id: &WorkId| {
+            anyhow::Ok((
+                hub.get(id).await?,
+                hub.neighbours(&id.cluster, std::slice::from_ref(id)).await?,
+            ))
+        };
+        if let Some(format) = self.output {
+            let all = hub::for_each(&ids, async |id| {
+                read(id).await.map(|(work, others)| description::json(&work, &others))
+            });
+            terminal::print(&format.one(&all.await.into())?);
+        } else {
+            let all = hub::for_each(&ids, async |id| {
+                read(id)
+                    .await
+                    .map(|(work, others)| description::describe(&work, &others, Timestamp::now()))
+            });
+            terminal::print(&all.await.join("\n\n"));
+        }
         Ok(())
     }
 }

@@ -28,8 +28,10 @@ impl Args {
             bail!("export takes one cluster; name it with --cluster");
         };
         let work = hub.get(id).await?;
-        let manifests = work.json()["spec"]["workload"]["manifests"].as_array().cloned();
-        terminal::print(&self.output.many(manifests.unwrap_or_default())?);
+        if let Some(gap) = work.gap() {
+            bail!("the work is not stored whole: {gap}");
+        }
+        terminal::print(&self.output.many(work.manifests().to_vec())?);
         Ok(())
     }
 }

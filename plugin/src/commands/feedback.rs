@@ -1,7 +1,6 @@
 //! `kubectl work feedback`.
 
 use anyhow::{Result, ensure};
-use kube::api::ListParams;
 use kubework_api::conditions::APPLIED;
 use kubework_api::{FeedbackValue, FieldValue, ValueType};
 use serde_json::{Map, Value, json};
@@ -44,8 +43,9 @@ impl Args {
     pub(super) async fn run(self, globals: &Globals) -> Result<()> {
         let hub = globals.connection.connect().await?;
         let works = if self.all_clusters || globals.targets.is_empty() {
-            let params = ListParams::default().fields(&format!("metadata.name={}", self.name));
-            let works = hub.list(&hub.works(None), params).await?;
+            let mut works = Vec::new();
+            hub.visit_namesakes(&self.name, |work| works.push(work)).await?;
+            works.sort_by_key(Work::id);
             ensure!(!works.is_empty(), "no cluster has a work {:?}", self.name);
             works
         } else {

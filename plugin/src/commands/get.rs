@@ -1,9 +1,11 @@
 //! `kubectl work get`.
 
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use futures::TryStreamExt;
+use kube::ResourceExt;
 use kube::api::ListParams;
 use kube::runtime::watcher;
 
@@ -56,36 +58,40 @@ impl Args {
         if self.watch {
             return self.watch(&hub, &clusters, &mut listing).await;
         }
-        let mut found = BTreeSet::new();
+        let mut rows = BTreeMap::new();
         let add = |work: Work| {
-            if self.wants(&work) {
-                listing.add(&work, false);
-                found.insert(work.id().name);
-            }
+            rows.extend(self.wants(&work).then(|| (work.id(), listing.entry(&work, false))))
         };
         if self.all_clusters {
-            hub.visit(&hub.works(None), self.list_params(), add).await?;
-            for name in self.names.iter().filter(|name| !found.contains(*name)) {
+            match &self.names[..] {
+                [name] => hub.visit_namesakes(name, add).await?,
+                _ => hub.visit_works(None, self.list_params(), add).await?,
+            }
+            for name in self.names.iter().filter(|name| rows.keys().all(|id| id.name != **name)) {
                 terminal::fail(&format!("no cluster has a work {name:?}"));
             }
         } else if self.names.is_empty() {
+            let add = RefCell::new(add);
             let list = async |cluster: &String| {
-                Ok(hub.list(&hub.works(Some(cluster)), self.list_params()).await?)
+                Ok(hub
+                    .visit_works(Some(cluster), self.list_params(), |work| add.borrow_mut()(work))
+                    .await?)
             };
-            hub::for_each(&clusters, list).await.into_iter().flatten().for_each(add);
+            hub::for_each(&clusters, list).await;
         } else {
             let ids = WorkId::each(&clusters, &self.names);
             hub::for_each(&ids, async |id| hub.get(id).await).await.into_iter().for_each(add);
         }
-        if found.is_empty() && terminal::has_failed() {
+        if rows.is_empty() && terminal::has_failed() {
             return Ok(());
         }
-        if found.is_empty() && listing.is_table() {
+        if rows.is_empty() && listing.is_table() {
             let place =
                 if self.all_clusters { "any cluster".to_owned() } else { clusters.join(", ") };
             terminal::note(&format!("No works found on {place}."));
             return Ok(());
         }
+        rows.into_values().for_each(|entry| listing.take(entry));
         let is_single = self.names.len() == 1 && clusters.len() == 1;
         terminal::print(&listing.render(if is_single { Shape::Single } else { Shape::List })?);
         Ok(())
@@ -95,36 +101,44 @@ impl Args {
         self.names.is_empty() || self.names.contains(&work.id().name)
     }
 
-    /// With one name, the server can do the choosing.
-    fn field_selector(&self) -> Option<String> {
-        let [name] = &self.names[..] else { return None };
-        Some(format!("metadata.name={name}"))
-    }
-
     fn list_params(&self) -> ListParams {
         ListParams {
             label_selector: self.selector.clone(),
-            field_selector: self.field_selector(),
             limit: Some(self.chunk_size),
             ..ListParams::default()
         }
     }
 
     async fn watch(&self, hub: &Hub, clusters: &[String], listing: &mut Listing) -> Result<()> {
-        let config = watcher::Config {
-            label_selector: self.selector.clone(),
-            field_selector: self.field_selector(),
-            page_size: Some(self.chunk_size),
-            ..watcher::Config::default()
+        // With one name, the server can do the choosing.
+        let selections = if let [name] = &self.names[..] {
+            hub::selections(name).into()
+        } else {
+            vec![self.list_params()]
         };
+        let config =
+            |ListParams { label_selector, field_selector, .. }: ListParams| watcher::Config {
+                label_selector,
+                field_selector,
+                page_size: Some(self.chunk_size),
+                ..watcher::Config::default()
+            };
         let scopes = if self.all_clusters {
             vec![None]
         } else {
             clusters.iter().map(|c| Some(c.as_str())).collect()
         };
-        let mut news = futures::stream::select_all(scopes.into_iter().map(|scope| {
-            let mut shown = Shown::default();
-            hub.watch(scope, config.clone()).map_ok(move |change| shown.news(change))
+        let watches = scopes
+            .into_iter()
+            .flat_map(|scope| selections.iter().map(move |it| (scope, it.clone())));
+        let mut news = futures::stream::select_all(watches.map(|(scope, selection)| {
+            // The watch by name leaves a work that has parts to the one by label.
+            let (mut shown, is_by_name) = (Shown::default(), selection.field_selector.is_some());
+            hub.watch(scope, config(selection)).map_ok(move |change| {
+                let mut news = shown.news(change);
+                news.retain(|(work, _)| !(is_by_name && work.may_have_parts()));
+                news
+            })
         }));
         while !terminal::stdout_is_closed()
             && let Some(mut news) = news.try_next().await?
@@ -147,22 +161,33 @@ impl Shown {
     /// The works to print, and whether each is gone. A list after a gap in the watch repeats what
     /// was shown, and lacks what was deleted meanwhile.
     fn news(&mut self, change: Change) -> Vec<(Work, bool)> {
-        let (gone, present) = match change {
-            Change::Listed(works) => {
-                let uids = BTreeSet::from_iter(works.iter().map(|work| &work.metadata.uid));
-                let gone = self.0.extract_if(.., |_, work| !uids.contains(&work.metadata.uid));
-                (gone.map(|(_, work)| work).collect(), works)
-            }
-            Change::Updated(work) => (vec![], vec![*work]),
-            Change::Deleted(work) => {
-                self.0.remove(&work.id());
-                (vec![*work], vec![])
-            }
+        let touched = match &change {
+            Change::Listed(works) => works.iter().collect(),
+            Change::Updated(work) | Change::Deleted(work) => vec![&**work],
         };
-        let changed = present.into_iter().filter(|work| {
-            let before = self.0.insert(work.id(), work.clone());
-            before.is_none_or(|old| old.metadata.resource_version != work.metadata.resource_version)
-        });
-        gone.into_iter().map(|work| (work, true)).chain(changed.map(|work| (work, false))).collect()
+        let is_news = |work: &&Work| {
+            self.0
+                .get(&work.id())
+                .is_none_or(|old| old.resource_version() != work.resource_version())
+        };
+        let mut changed = BTreeSet::from_iter(touched.into_iter().filter(is_news).map(Work::whole));
+        let gone = BTreeMap::from_iter(
+            change.apply_to(&mut self.0).into_iter().map(|it| (it.whole(), it)),
+        );
+        changed.extend(gone.keys().cloned());
+        let one = |id: WorkId| {
+            let after = WorkId { name: format!("{}.part-~", id.name), ..id.clone() };
+            let parts = self.0.range(&id..&after).map(|(_, it)| it).filter(|it| it.whole() == id);
+            let now = Work::join(parts.cloned().collect());
+            let is_gone = |last: &&Work| {
+                now.as_ref().is_none_or(|now| last.id() == id && now.uid().is_some())
+            };
+            let last =
+                gone.get(&id).filter(is_gone).and_then(|last| Work::join(vec![last.clone()]));
+            [last.map(|it| (it, true)), now.map(|it| (it, false))]
+        };
+        let mut news = Vec::from_iter(changed.into_iter().flat_map(one).flatten());
+        news.sort_by_key(|(_, is_gone)| !is_gone);
+        news
     }
 }

@@ -31,6 +31,9 @@ pub struct Args {
     /// Check custom resources against the CRDs in this file or folder too
     #[arg(long, value_name = "PATH", value_hint = ValueHint::AnyPath)]
     schema: Vec<PathBuf>,
+    /// The namespace for manifests that name none
+    #[arg(long, value_name = "NAMESPACE", value_parser = crate::hub::names::cluster)]
+    target_namespace: Option<String>,
     /// A list of all findings, for programs
     #[arg(short, long, value_name = "FORMAT")]
     output: Option<Format>,
@@ -60,7 +63,13 @@ impl Args {
         }
         let checked = documents.len();
         let select = |all: Vec<_>| if self.output.is_some() { all } else { summarize(&all) };
-        findings.extend(Blueprint::lint_with(documents, &self.limit.into(), schemas, select)?);
+        findings.extend(Blueprint::lint_with(
+            documents,
+            &self.limit.into(),
+            schemas,
+            self.target_namespace.clone(),
+            select,
+        )?);
         let errors = findings.iter().filter(|finding| finding.is_error()).count();
         let warnings = findings.len() - errors;
         if let Some(format) = self.output {

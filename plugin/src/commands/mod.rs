@@ -13,6 +13,7 @@ mod export;
 mod feedback;
 mod get;
 mod lint;
+mod rerun;
 mod resume;
 mod suspend;
 mod wait;
@@ -68,6 +69,7 @@ enum Command {
     Export(export::Args),
     Suspend(suspend::Args),
     Resume(resume::Args),
+    Rerun(rerun::Args),
     Delete(delete::Args),
     #[command(subcommand)]
     Cluster(cluster::Command),
@@ -109,6 +111,7 @@ async fn run(command: Command, globals: &Globals) -> Result<ExitCode> {
         Command::Export(args) => args.run(globals).await?,
         Command::Suspend(args) => args.run(globals).await?,
         Command::Resume(args) => args.run(globals).await?,
+        Command::Rerun(args) => args.run(globals).await?,
         Command::Delete(args) => args.run(globals).await?,
         Command::Cluster(command) => command.run(globals).await?,
         Command::Addon(command) => command.run(globals).await?,

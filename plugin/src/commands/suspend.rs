@@ -30,7 +30,8 @@ impl Args {
 /// Sets or removes the annotation, and gives the works where that succeeded.
 pub(super) async fn set_suspended(hub: &Hub, works: &[WorkId], suspended: bool) -> Vec<Work> {
     let patch = json!({"metadata": {"annotations": {SUSPEND: suspended.then_some("true")}}});
-    let changed = hub::for_each(works, async |id| Ok(hub.patch(id, &patch).await?)).await;
+    let changed =
+        hub::for_each(works, async |id| hub.patch_whole(&hub.get(id).await?, &patch).await).await;
     let word = if suspended { "suspended" } else { "resumed" };
     changed.iter().for_each(|work| terminal::println(&format!("{work} {word}")));
     changed

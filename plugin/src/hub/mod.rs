@@ -3,8 +3,12 @@
 mod connect;
 mod dry_run;
 mod error;
+mod join;
 pub mod names;
+mod parts;
+mod secrets;
 mod targets;
+mod watch;
 mod work;
 mod works;
 
@@ -17,9 +21,13 @@ use serde::de::DeserializeOwned;
 
 pub use self::connect::ConnectionArgs;
 pub use self::error::{HubError, Optional};
+pub(crate) use self::parts::Layout;
+pub(crate) use self::secrets::{HubSecret, HubSecrets};
 pub use self::targets::{CLUSTER_LABEL, TargetArgs, for_each, managed_clusters};
+pub use self::watch::Change;
 pub use self::work::{Work, WorkId};
-pub use self::works::{Change, retry_on_conflict};
+pub use self::works::retry_on_conflict;
+pub(crate) use self::works::selections;
 
 /// The name that the plugin writes under.
 pub const FIELD_MANAGER: &str = "kubectl-work";

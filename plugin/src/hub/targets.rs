@@ -6,10 +6,12 @@ use std::fmt::Display;
 use anyhow::{Result, bail, ensure};
 use futures::StreamExt;
 use k8s_openapi::api::core::v1::Namespace;
-use kube::Api;
 use kube::api::{DynamicObject, GroupVersionKind, ListParams};
+use kube::{Api, ResourceExt};
+use kubework_api::names::WORK_FINALIZER;
+use tokio::sync::OnceCell;
 
-use super::{Hub, HubError, WorkId, names};
+use super::{Hub, HubError, Work, WorkId, names};
 use crate::render::terminal::{self, Progress};
 
 /// Marks a cluster's namespace, as on an Open Cluster Management hub. Its value is the name.
@@ -100,6 +102,37 @@ impl Hub {
         let params = ListParams::default().labels(selector.trim_end_matches(','));
         let namespaces = self.list(&Api::<Namespace>::all(self.client()), params).await?;
         Ok(namespaces.into_iter().map(|namespace| namespace.metadata).collect())
+    }
+}
+
+impl Hub {
+    /// Refuses a namespace that is no cluster's. A hub that has none registered, or hides them, cannot tell; and
+    /// an agent may serve one that was made by hand. `known` holds the hub's clusters for the next call.
+    pub(crate) async fn check_cluster(
+        &self,
+        name: &str,
+        known: &OnceCell<BTreeSet<String>>,
+    ) -> Result<()> {
+        let names = async || {
+            self.clusters("").await.into_iter().flatten().filter_map(|it| it.name).collect()
+        };
+        let known = known.get_or_init(names).await;
+        if known.is_empty() || known.contains(name) {
+            return Ok(());
+        }
+        let namespace = self.call(Api::<Namespace>::all(self.client()).get_metadata(name)).await;
+        let works = self.call(self.works(Some(name)).list_metadata(&ListParams::default())).await;
+        let is_served = |it: &kube::core::ObjectList<_>| {
+            it.iter().any(|work: &kube::core::PartialObjectMeta<Work>| {
+                work.finalizers().iter().any(|it| it == WORK_FINALIZER)
+            })
+        };
+        ensure!(
+            namespace.map_or(true, |it| it.labels().contains_key(CLUSTER_LABEL))
+                || works.as_ref().map_or(true, is_served),
+            "the namespace {name} is no cluster's; choose one of `kubectl work cluster list` with --cluster, or add --validate=false"
+        );
+        Ok(())
     }
 }
 

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::fmt;
 use std::ops::Deref;
+use std::sync::{Arc, OnceLock};
 
 use kube::Resource;
 use kube::core::{NamespaceResourceScope, ObjectMeta};
@@ -11,6 +12,7 @@ use kubework_api::ManifestWork;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
+use serde_json::value::{RawValue, to_raw_value};
 
 /// Names a work on the hub.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -44,43 +46,98 @@ impl fmt::Display for WorkId {
 /// Decoding never fails, so one odd work cannot break a listing.
 #[derive(Clone, Debug)]
 pub struct Work {
-    json: Value,
-    decoded: ManifestWork,
-    fault: Option<String>,
+    meta: ObjectMeta,
+    /// One of `text` and `json` is set. Text takes a tenth of the memory, so a work from the hub stays text
+    /// until it is read.
+    text: Option<Arc<RawValue>>,
+    json: OnceLock<Value>,
+    decoded: OnceLock<(ManifestWork, Option<String>)>,
+    /// The works that it was joined from, by their numbers.
+    parts: Vec<Work>,
 }
 
 impl Work {
     /// The work exactly as it was read.
     pub fn json(&self) -> &Value {
-        &self.json
+        self.json.get_or_init(|| {
+            self.text
+                .as_ref()
+                .and_then(|text| serde_json::from_str(text.get()).ok())
+                .unwrap_or_default()
+        })
     }
 
     /// Why a part of the work could not be decoded, and so looks empty.
     pub fn fault(&self) -> Option<&str> {
-        self.fault.as_deref()
+        self.decoded().1.as_deref()
     }
 
     /// Its cluster and name.
     pub fn id(&self) -> WorkId {
-        let ObjectMeta { namespace, name, .. } = &self.metadata;
+        let ObjectMeta { namespace, name, .. } = &self.meta;
         WorkId::new(namespace.as_deref().unwrap_or_default(), name.as_deref().unwrap_or_default())
     }
 
     /// Whether it has been deleted, and waits for its finalizers.
     pub fn is_deleting(&self) -> bool {
-        self.metadata.deletion_timestamp.is_some()
+        self.meta.deletion_timestamp.is_some()
+    }
+
+    /// A copy that is cheap to keep and to clone.
+    pub(crate) fn packed(&self) -> Self {
+        let text = self.text.clone().or_else(|| to_raw_value(self.json()).ok().map(Arc::from));
+        Self {
+            meta: self.meta.clone(),
+            text,
+            json: OnceLock::new(),
+            decoded: OnceLock::new(),
+            parts: self.parts.clone(),
+        }
+    }
+
+    /// The size of a work that came from the hub.
+    pub(super) fn bytes(&self) -> usize {
+        self.text.as_ref().map_or(0, |text| text.get().len())
+    }
+
+    /// Whatever they hold, also in a work that does not decode.
+    pub(crate) fn manifests(&self) -> &[Value] {
+        self.json()["spec"]["workload"]["manifests"].as_array().map_or(&[], Vec::as_slice)
+    }
+
+    /// What the hub stores for it: its parts, or else itself.
+    pub(crate) fn stored(&self) -> &[Self] {
+        if self.parts.is_empty() { std::slice::from_ref(self) } else { &self.parts }
+    }
+
+    pub(super) fn with_parts(self, parts: &[Self]) -> Self {
+        Self { parts: parts.iter().map(Self::packed).collect(), ..self }
+    }
+
+    /// The same work with its JSON edited.
+    pub(crate) fn edited(&self, edit: impl FnOnce(&mut Value)) -> Self {
+        let mut json = self.json().clone();
+        edit(&mut json);
+        Self { parts: self.parts.clone(), ..json.into() }
+    }
+
+    fn decoded(&self) -> &(ManifestWork, Option<String>) {
+        self.decoded.get_or_init(|| {
+            let (json, mut fault) = (self.json(), None);
+            let work = ManifestWork {
+                metadata: part(json, "metadata", &mut fault),
+                spec: part(json, "spec", &mut fault),
+                status: part(json, "status", &mut fault),
+            };
+            (work, fault)
+        })
     }
 }
 
 impl From<Value> for Work {
     fn from(json: Value) -> Self {
-        let mut fault = None;
-        let decoded = ManifestWork {
-            metadata: part(&json, "metadata", &mut fault),
-            spec: part(&json, "spec", &mut fault),
-            status: part(&json, "status", &mut fault),
-        };
-        Self { json, decoded, fault }
+        let meta = part(&json, "metadata", &mut None);
+        Self { meta, text: None, json: json.into(), decoded: OnceLock::new(), parts: Vec::new() }
     }
 }
 
@@ -105,19 +162,22 @@ impl Deref for Work {
     type Target = ManifestWork;
 
     fn deref(&self) -> &ManifestWork {
-        &self.decoded
+        &self.decoded().0
     }
 }
 
 impl<'de> Deserialize<'de> for Work {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Value::deserialize(deserializer).map(Self::from)
+        Value::deserialize(deserializer).map(|json| Self::from(json).packed())
     }
 }
 
 impl Serialize for Work {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.json.serialize(serializer)
+        match &self.text {
+            Some(text) if self.json.get().is_none() => text.serialize(serializer),
+            _ => self.json().serialize(serializer),
+        }
     }
 }
 
@@ -142,11 +202,11 @@ impl Resource for Work {
     }
 
     fn meta(&self) -> &ObjectMeta {
-        &self.decoded.metadata
+        &self.meta
     }
 
     fn meta_mut(&mut self) -> &mut ObjectMeta {
-        &mut self.decoded.metadata
+        &mut self.meta
     }
 }
 

@@ -1,33 +1,34 @@
-//! Reading, changing and watching works.
+//! Reading and changing works.
 
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use futures::{Stream, StreamExt};
-use kube::Api;
 use kube::api::{DeleteParams, ListParams, Patch, PatchParams, PostParams, Preconditions};
-use kube::runtime::watcher;
+use kube::{Api, ResourceExt};
 use kubework_api::names::WORK_FINALIZER;
+use kubework_api::parts;
 use serde_json::{Value, json};
 
-use super::{FIELD_MANAGER, Hub, HubError, Optional, Work, WorkId};
+use super::join::Joiner;
+use super::{FIELD_MANAGER, Hub, HubError, Optional, PAGE_SIZE, Work, WorkId};
 use crate::render::terminal;
 use crate::state::fate::Neighbours;
 use crate::state::goal::still_orphans;
 
+/// A page of works starts small, and grows or shrinks to about so many bytes.
+const FIRST_PAGE: u32 = 8;
+const PAGE_BYTES: usize = 2 << 20;
 const MAX_ATTEMPTS: u32 = 10;
-const RETRY_PAUSE: Duration = Duration::from_secs(1);
-/// An API server that is starting refuses everyone until it has read its roles and accounts.
-const REFUSALS_AFTER_AN_OUTAGE: u32 = 30;
 
-/// What a watch reports.
-pub enum Change {
-    /// All the works, at the start and after a gap in the watch.
-    Listed(Vec<Work>),
-    /// A work was created or changed.
-    Updated(Box<Work>),
-    /// A work is gone.
-    Deleted(Box<Work>),
+/// The label selector for all that is stored of a work with parts.
+pub(super) fn part_of(name: &str) -> String {
+    format!("{}={}", parts::LABEL, parts::label_value(name))
+}
+
+/// What selects the works of one name: by that name, and by the label of their parts.
+pub(crate) fn selections(name: &str) -> [ListParams; 2] {
+    let whole = ListParams::default().fields(&format!("metadata.name={name}"));
+    [whole, ListParams::default().labels(&part_of(name))]
 }
 
 impl Hub {
@@ -39,14 +40,84 @@ impl Hub {
         }
     }
 
-    /// The work, if it exists.
+    /// The work with all its parts, if it exists.
     pub async fn find(&self, id: &WorkId) -> Result<Option<Work>, HubError> {
+        let first = self.find_stored(id).await?;
+        if first.as_ref().is_some_and(|it| !it.may_have_parts() || it.whole() != *id) {
+            return Ok(first);
+        }
+        let params = ListParams::default().labels(&part_of(&id.name));
+        let mut parts = match self.list(&self.works(Some(&id.cluster)), params).await {
+            Err(HubError::Forbidden(_)) if first.is_none() => return Ok(None),
+            listed => listed?,
+        };
+        parts.retain(|part| part.whole() == *id);
+        Ok(Work::join(parts))
+    }
+
+    pub(super) async fn find_stored(&self, id: &WorkId) -> Result<Option<Work>, HubError> {
         self.call(self.works(Some(&id.cluster)).get(&id.name)).await.optional()
     }
 
     /// This very work as it is now, and not a later one with its name.
-    async fn find_again(&self, work: &Work) -> Result<Option<Work>, HubError> {
-        Ok(self.find(&work.id()).await?.filter(|live| live.metadata.uid == work.metadata.uid))
+    pub(super) async fn find_again(&self, work: &Work) -> Result<Option<Work>, HubError> {
+        Ok(self.find_stored(&work.id()).await?.filter(|live| live.uid() == work.uid()))
+    }
+
+    /// Hands over each work that `params` selects, with its parts joined. Only a few are in memory at a time.
+    pub(crate) async fn visit_works(
+        &self,
+        cluster: Option<&str>,
+        mut params: ListParams,
+        mut visit: impl FnMut(Work),
+    ) -> Result<(), HubError> {
+        let (api, most, mut joiner) =
+            (self.works(cluster), params.limit.unwrap_or(PAGE_SIZE), Joiner::default());
+        let mut limit = FIRST_PAGE;
+        loop {
+            params.limit = Some(limit.min(most));
+            let page = self.call(api.list(&params)).await?;
+            let bytes = page.items.iter().map(Work::bytes).sum::<usize>();
+            limit = u32::try_from(PAGE_BYTES * page.items.len() / bytes.max(1))
+                .unwrap_or(most)
+                .clamp(1, limit.saturating_mul(8));
+            page.items.into_iter().flat_map(|work| joiner.push(work)).for_each(&mut visit);
+            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+            if params.continue_token.is_none() {
+                joiner.finish().for_each(visit);
+                return Ok(());
+            }
+        }
+    }
+
+    /// The same for the works of one name, on any cluster.
+    pub(crate) async fn visit_namesakes(
+        &self,
+        name: &str,
+        mut visit: impl FnMut(Work),
+    ) -> Result<(), HubError> {
+        let [whole, parts] = selections(name);
+        self.visit_works(None, whole, |work| {
+            Some(work).filter(|it| !it.may_have_parts()).into_iter().for_each(&mut visit)
+        })
+        .await?;
+        self.visit_works(None, parts, |work| {
+            Some(work).filter(|it| it.id().name == name).into_iter().for_each(&mut visit)
+        })
+        .await
+    }
+
+    pub(crate) async fn list_works(
+        &self,
+        cluster: &str,
+        selector: Option<&str>,
+    ) -> Result<Vec<Work>, HubError> {
+        let (params, mut all) = (
+            ListParams { label_selector: selector.map(str::to_owned), ..ListParams::default() },
+            Vec::new(),
+        );
+        self.visit_works(Some(cluster), params, |work| all.push(work.packed())).await?;
+        Ok(all)
     }
 
     /// The work, which must exist.
@@ -59,7 +130,7 @@ impl Hub {
 
     /// All the works of a cluster.
     pub async fn works_of(&self, cluster: &str) -> Result<Vec<Work>, HubError> {
-        self.list(&self.works(Some(cluster)), ListParams::default()).await
+        self.list_works(cluster, None).await
     }
 
     /// What a cluster's works list, but for those `leaving`. Without the permission to see them, nothing.
@@ -81,21 +152,27 @@ impl Hub {
 
     /// Asks for the deletion of this very work, and not of a later one with its name.
     pub async fn delete(&self, work: &Work) -> Result<(), HubError> {
-        self.delete_version(work, None).await
+        for part in work.stored() {
+            self.delete_version(part, None).await?;
+        }
+        Ok(())
     }
 
     /// Deletes the work only in a version whose policy is Orphan.
     pub async fn delete_orphaning(&self, work: &Work) -> Result<()> {
-        retry_on_conflict(async || {
-            let Some(live) = self.find_again(work).await? else { return Ok(()) };
-            still_orphans(&live).map_err(anyhow::Error::msg)?;
-            Ok(self.delete_unchanged(&live).await?)
-        })
-        .await
+        for part in work.stored() {
+            retry_on_conflict(async || {
+                let Some(live) = self.find_again(part).await? else { return Ok(()) };
+                still_orphans(&live).map_err(anyhow::Error::msg)?;
+                Ok(self.delete_unchanged(&live).await?)
+            })
+            .await?;
+        }
+        Ok(())
     }
 
     async fn delete_unchanged(&self, work: &Work) -> Result<(), HubError> {
-        self.delete_version(work, work.metadata.resource_version.clone()).await
+        self.delete_version(work, work.resource_version()).await
     }
 
     async fn delete_version(
@@ -104,7 +181,7 @@ impl Hub {
         resource_version: Option<String>,
     ) -> Result<(), HubError> {
         let id = work.id();
-        let preconditions = Preconditions { uid: work.metadata.uid.clone(), resource_version };
+        let preconditions = Preconditions { uid: work.uid(), resource_version };
         let params = DeleteParams::default().preconditions(preconditions);
         self.call(self.works(Some(&id.cluster)).delete(&id.name, &params))
             .await
@@ -115,6 +192,13 @@ impl Hub {
     /// Deletes the work without the agent's finalizer. That goes first: an agent that still watches
     /// would take a work that lingers in deletion as the order to delete its objects.
     pub async fn force_delete(&self, work: &Work) -> Result<()> {
+        for part in work.stored() {
+            self.force_delete_stored(part).await?;
+        }
+        Ok(())
+    }
+
+    async fn force_delete_stored(&self, work: &Work) -> Result<()> {
         retry_on_conflict(async || {
             let Some(live) = self.find_again(work).await? else { return Ok(()) };
             let finalizers = live.metadata.finalizers.iter().flatten();
@@ -137,71 +221,26 @@ impl Hub {
         self.call(api.patch(&id.name, &params, &Patch::Merge(patch))).await
     }
 
+    /// The same for this very work, in each of its parts.
+    pub(crate) async fn patch_whole(&self, work: &Work, patch: &Value) -> Result<Work> {
+        let mut patched = Vec::new();
+        for part in work.stored() {
+            let mut patch = patch.clone();
+            patch["metadata"]["uid"] = part.uid().into();
+            patched.extend(self.patch(&part.id(), &patch).await.optional()?);
+        }
+        Work::join(patched).context("the work has gone")
+    }
+
     /// Replaces the work if it carries a resource version, and otherwise creates it.
     pub async fn store(&self, work: &Work, dry_run: bool) -> Result<Work, HubError> {
         let id = work.id();
         let api = self.works(Some(&id.cluster));
         let params = PostParams { dry_run, field_manager: Some(FIELD_MANAGER.into()) };
-        if work.metadata.resource_version.is_some() {
+        if work.resource_version().is_some() {
             self.call(api.replace(&id.name, &params, work)).await
         } else {
             self.call(api.create(&params, work)).await
-        }
-    }
-
-    /// Follows works. Once they have been listed, a hub that goes away is waited for.
-    pub fn watch(
-        &self,
-        cluster: Option<&str>,
-        config: watcher::Config,
-    ) -> impl Stream<Item = Result<Change, HubError>> + Unpin + use<'_> {
-        let events = watcher(self.works(cluster), config).boxed();
-        Box::pin(futures::stream::unfold(
-            (events, false),
-            move |(mut events, started)| async move {
-                let change = if started {
-                    self.next_change(&mut events, true).await?
-                } else {
-                    let first = self.call(async { Ok(self.next_change(&mut events, false).await) });
-                    first.await.transpose()?.flatten()
-                };
-                Some((change, (events, true)))
-            },
-        ))
-    }
-
-    async fn next_change(
-        &self,
-        events: &mut (impl Stream<Item = watcher::Result<watcher::Event<Work>>> + Unpin),
-        patient: bool,
-    ) -> Option<Result<Change, HubError>> {
-        let (mut listed, mut refusals_to_bear) = (Vec::new(), 0);
-        loop {
-            match events.next().await? {
-                Ok(watcher::Event::Init) => listed.clear(),
-                Ok(watcher::Event::InitApply(work)) => listed.push(work),
-                Ok(watcher::Event::InitDone) => return Some(Ok(Change::Listed(listed))),
-                Ok(watcher::Event::Apply(work)) => return Some(Ok(Change::Updated(work.into()))),
-                Ok(watcher::Event::Delete(work)) => return Some(Ok(Change::Deleted(work.into()))),
-                Err(
-                    watcher::Error::InitialListFailed(error)
-                    | watcher::Error::WatchStartFailed(error)
-                    | watcher::Error::WatchFailed(error),
-                ) => {
-                    let error = HubError::new(error, self.server());
-                    let is_refusal =
-                        matches!(error, HubError::Forbidden(_) | HubError::Unauthorized(_));
-                    if !patient || (is_refusal && refusals_to_bear == 0) {
-                        return Some(Err(error));
-                    }
-                    refusals_to_bear =
-                        if is_refusal { refusals_to_bear - 1 } else { REFUSALS_AFTER_AN_OUTAGE };
-                    terminal::warn(&format!("still trying: {error}"));
-                    tokio::time::sleep(RETRY_PAUSE).await;
-                }
-                // The watch has expired, and starts again with a list.
-                Err(_) => tokio::time::sleep(RETRY_PAUSE).await,
-            }
         }
     }
 }

@@ -5,7 +5,9 @@ use std::ops::Range;
 use serde_json::Value;
 
 use super::fault::Fault;
-use super::{MAX_COPIED_VALUES, MAX_DEPTH, MAX_FILE_BYTES};
+use super::{MAX_COPIED_VALUES, MAX_DEPTH};
+
+const MAX_COPIED_BYTES: usize = 16 << 20;
 
 /// How much has been copied.
 #[derive(Clone, Copy, Default)]
@@ -37,10 +39,10 @@ impl Copies {
                 _ => {}
             }
         }
-        if self.values > MAX_COPIED_VALUES || self.bytes > MAX_FILE_BYTES {
+        if self.values > MAX_COPIED_VALUES || self.bytes > MAX_COPIED_BYTES {
             let message = format!(
                 "{cause} expand past the limit of {MAX_COPIED_VALUES} values or {} MiB",
-                MAX_FILE_BYTES >> 20
+                MAX_COPIED_BYTES >> 20
             );
             return Err(Fault::new(span.clone(), message));
         }

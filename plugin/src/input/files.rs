@@ -1,18 +1,19 @@
-//! Finds the input: files, folders, stdin and kustomizations.
+//! Finds the input: files, folders, URLs, stdin and kustomizations.
 
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::ValueHint;
 
 use super::decode::decode;
+use super::download;
 use super::{Input, MAX_COPIED_VALUES, MAX_FILE_BYTES, Problem, parse_text};
 use crate::render::terminal;
 
-const MAX_TOTAL_BYTES: usize = 4 * MAX_FILE_BYTES;
+const MAX_TOTAL_BYTES: usize = 2 * MAX_FILE_BYTES;
 const MAX_TOTAL_COPIED_VALUES: usize = 4 * MAX_COPIED_VALUES;
 const STDIN: &str = "-";
 const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
@@ -21,7 +22,7 @@ const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
 #[derive(clap::Args, Debug, Default)]
 #[command(next_help_heading = "Input")]
 pub struct InputArgs {
-    /// A file, a folder of .yaml, .yml and .json files, or - for stdin
+    /// A file, a folder of .yaml, .yml and .json files, an https URL, or - for stdin
     #[arg(short = 'f', long = "filename", value_name = "PATH", value_hint = ValueHint::AnyPath)]
     files: Vec<PathBuf>,
     /// Read the folders inside a folder too
@@ -66,19 +67,28 @@ impl InputArgs {
         }
         if let Some(folder) = &self.kustomize {
             let name = format!("<kustomize {}>", folder.display());
-            files.extend(unless_void(&name, vec![reader.parse(&name, &kustomize(folder)?)?]));
+            let output = output_of(
+                Command::new("kubectl").args(["kustomize", "--"]).arg(folder),
+                "kubectl kustomize",
+            )?;
+            files.extend(unless_void(&name, vec![reader.parse(&name, &output)?]));
         }
         Ok(files)
     }
 
     fn expand(&self, path: &Path) -> Result<Vec<PathBuf>> {
         let name = path.display().to_string();
-        if name.starts_with("http://") || name.starts_with("https://") {
-            bail!("-f takes no URL; download {name} and pipe it to -f -");
-        }
         if path == STDIN || !path.is_dir() {
             return Ok(vec![path.to_owned()]);
         }
+        ensure!(
+            !path.join("Chart.yaml").exists(),
+            "{name} is a Helm chart; use --chart in place of -f"
+        );
+        let is_kustomization = ["kustomization.yaml", "kustomization.yml", "Kustomization"]
+            .iter()
+            .any(|it| path.join(it).exists());
+        ensure!(!is_kustomization, "{name} is a kustomization; use -k in place of -f");
         let mut files = Vec::new();
         self.walk(path, &mut files).with_context(|| format!("cannot read {name}"))?;
         let hint = if self.recursive { "" } else { "; -R reads the folders inside it" };
@@ -117,10 +127,10 @@ struct Reader {
 impl Reader {
     fn read(&mut self, path: &Path) -> Result<Result<Input, Problem>> {
         let name = name_of(path);
-        let bytes = if path == STDIN {
-            read_bounded(io::stdin())
-        } else {
-            File::open(path).and_then(read_bounded)
+        let bytes = match path.to_str() {
+            Some(STDIN) => read_bounded(io::stdin()),
+            Some(url) if download::is_url(url) => download::open(url).and_then(read_bounded),
+            _ => File::open(path).map_err(Into::into).and_then(read_bounded),
         };
         self.parse(&name, &bytes.with_context(|| format!("cannot read {name}"))?)
     }
@@ -150,7 +160,11 @@ impl Reader {
 }
 
 fn name_of(path: &Path) -> String {
-    if path == STDIN { "<stdin>".to_owned() } else { path.display().to_string() }
+    match path.to_str() {
+        Some(STDIN) => "<stdin>".to_owned(),
+        Some(url) if download::is_url(url) => download::name_of(url),
+        _ => path.display().to_string(),
+    }
 }
 
 /// The files of one named input, or a problem if they are sound and yet hold no object.
@@ -170,19 +184,26 @@ fn is_macos_sidecar(entry: &fs::DirEntry) -> bool {
 }
 
 /// Reads one byte past the limit at most, which is enough for [`decode`] to refuse it.
-fn read_bounded(reader: impl Read) -> io::Result<Vec<u8>> {
+fn read_bounded(reader: impl Read) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     reader.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
     Ok(bytes)
 }
 
-fn kustomize(folder: &Path) -> Result<Vec<u8>> {
-    let output = Command::new("kubectl")
-        .args(["kustomize", "--"])
-        .arg(folder)
+/// The objects that a program prints. `called` is how its users know it.
+pub(super) fn read_output(name: &str, command: &mut Command, called: &str) -> Result<Input> {
+    let file = Reader::default().parse(name, &output_of(command, called)?)?;
+    Ok(unless_void(name, vec![file]).remove(0)?)
+}
+
+fn output_of(command: &mut Command, called: &str) -> Result<Vec<u8>> {
+    let program = command.get_program().display().to_string();
+    let output = command
         .output()
-        .context("cannot run `kubectl kustomize`; is kubectl on the PATH?")?;
-    String::from_utf8_lossy(&output.stderr).lines().for_each(terminal::note);
-    ensure!(output.status.success(), "`kubectl kustomize {}` failed", folder.display());
+        .with_context(|| format!("cannot run `{called}`; is {program} on the PATH?"))?;
+    String::from_utf8_lossy(&output.stderr)
+        .lines()
+        .for_each(|line| terminal::note_once(terminal::one_line(line)));
+    ensure!(output.status.success(), "`{called}` failed");
     Ok(output.stdout)
 }

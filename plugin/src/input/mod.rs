@@ -3,8 +3,10 @@
 //! [`parse`] performs no I/O. Each [`Document`] remembers where its fields were written, so that a
 //! later finding can point at a line.
 
+mod chart;
 mod copies;
 mod decode;
+mod download;
 mod exported;
 mod fault;
 mod files;
@@ -19,6 +21,7 @@ use std::sync::Arc;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
+pub(crate) use self::chart::ChartArgs;
 use self::copies::Copies;
 pub use self::exported::strip_server_fields;
 use self::fault::Fault;
@@ -29,11 +32,11 @@ use self::source::{Source, Spans};
 use self::yaml::{Loader, Node};
 
 /// The largest file, in bytes.
-pub const MAX_FILE_BYTES: usize = 16 << 20;
+pub const MAX_FILE_BYTES: usize = 64 << 20;
 /// The deepest nesting of maps and lists.
 pub const MAX_DEPTH: usize = 100;
 /// The most keys and values in one file.
-pub const MAX_VALUES: usize = 500_000;
+pub const MAX_VALUES: usize = 3_000_000;
 /// The most values that a file's anchors and aliases may copy.
 pub const MAX_COPIED_VALUES: usize = 200_000;
 
@@ -50,6 +53,12 @@ impl Document {
     /// Where the field at `path` was written, or else its nearest ancestor.
     pub fn locate(&self, path: &[Step<'_>]) -> Location {
         Location::new(&self.source, self.spans.find(path))
+    }
+
+    /// The file of a chart that Helm has rendered it from, as the comment before it says.
+    pub(crate) fn helm_source(&self) -> Option<&str> {
+        let before = self.source.text.get(..self.spans.span.start)?;
+        before.rsplit_once("---\n# Source: ")?.1.lines().next()
     }
 }
 

@@ -124,8 +124,8 @@ fn a_bad_file_is_named_with_line_and_column() {
 
 #[test]
 fn input_past_a_limit_is_refused() {
-    assert!(error(vec![b' '; MAX_FILE_BYTES + 1]).contains("limit of 16 MiB"));
-    assert!(error("- 1\n".repeat(MAX_VALUES)).contains("limit of 500000 keys and values"));
+    assert!(error(vec![b' '; MAX_FILE_BYTES + 1]).contains("limit of 64 MiB"));
+    assert!(error("- 1\n".repeat(MAX_VALUES)).contains("limit of 3000000 keys and values"));
     for opener in ["[", "{\"a\":", "- "] {
         assert!(parse("f", opener.repeat(100_000).as_bytes()).is_err());
     }
@@ -172,7 +172,7 @@ fn a_lists_type_counts_once_for_each_item() {
 #[test]
 fn json_that_is_not_yaml_has_limits_too() {
     let text = format!("[\"\u{7f}\\ud83d\\ude00\",{}0]", "0,".repeat(MAX_VALUES));
-    assert!(error(text).contains("limit of 500000 keys and values"));
+    assert!(error(text).contains("limit of 3000000 keys and values"));
 }
 
 #[test]

@@ -2,6 +2,7 @@
 //!
 //! Serde would hide what is needed here: positions, repeated keys, and whether a scalar had quotes.
 
+use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
@@ -15,6 +16,8 @@ use super::source::Spans;
 use super::{MAX_VALUES, scalar};
 
 const MAX_WARNINGS: usize = 100;
+/// How much may be read again for the sake of comments that have no space before them.
+const MAX_REREAD_BYTES: usize = 32 << 20;
 
 #[derive(Clone)]
 pub(super) struct Node {
@@ -34,6 +37,29 @@ pub(super) struct Loader {
 impl Loader {
     /// The documents of `text`, which starts at `offset` in its file.
     pub fn load(&mut self, text: &str, offset: usize) -> Result<Vec<Node>, Fault> {
+        let (mut text, mut budget) = (Cow::Borrowed(text), MAX_REREAD_BYTES);
+        let (warnings, copies, values) = (self.warnings.len(), self.copies, self.values);
+        loop {
+            let fault = match self.load_strictly(&text, offset) {
+                Err(fault) if fault.is_syntax && budget > fault.span.start => fault,
+                outcome => return outcome,
+            };
+            // kubectl takes a comment right after a quote or a bracket, and this parser wants a space.
+            let at = fault.span.start - offset;
+            if !(text[at..].starts_with('#')
+                && text[..at].ends_with(['\'', '"', ']', '}', ',', '[', '{']))
+            {
+                return Err(fault);
+            }
+            let length = text[at..].find('\n').unwrap_or(text.len() - at);
+            text.to_mut().replace_range(at..at + length, &" ".repeat(length));
+            self.warnings.truncate(warnings);
+            (self.copies, self.values, self.anchors, budget) =
+                (copies, values, HashMap::new(), budget - fault.span.start);
+        }
+    }
+
+    fn load_strictly(&mut self, text: &str, offset: usize) -> Result<Vec<Node>, Fault> {
         let options = granit_parser::options! { emit_comments: false };
         let parser = Parser::new_from_str_with_options(text, options);
         let mut events = Events { parser, text, offset };

@@ -13,10 +13,11 @@ use super::listing;
 use super::table::{self, Table};
 use super::terminal::one_line;
 use crate::hub::Work;
-use crate::state::diagnosis;
 use crate::state::fate::Neighbours;
 use crate::state::objects::{self, Object};
 use crate::state::outlook::Outlook;
+use crate::state::{diagnosis, revision};
+use serde_json::{Value, json};
 
 /// The work's summary, its conditions, a tree of its objects, and the diagnosis.
 pub fn describe(work: &Work, neighbours: &Neighbours, now: Timestamp) -> String {
@@ -38,6 +39,25 @@ pub fn describe(work: &Work, neighbours: &Neighbours, now: Timestamp) -> String 
     text
 }
 
+/// The same for programs.
+pub(crate) fn json(work: &Work, neighbours: &Neighbours) -> Value {
+    let outlooks = Outlook::of(&[Edit::Delete(work)], neighbours).into_iter().flatten();
+    let outlooks = BTreeMap::from_iter(outlooks.map(|it| (it.prediction.object.clone(), it)));
+    let object = |it: &Object<'_>| {
+        json!({
+            "object": it.to_string(), "phase": it.options().phase, "strategy": it.strategy(&work.spec),
+            "conditions": it.status.map_or(&[][..], |status| &status.conditions), "feedback": it.feedback(),
+            "onDelete": outlooks.get(&it.id).map(Outlook::json),
+        })
+    };
+    json!({
+        "cluster": work.id().cluster, "name": work.id().name, "status": listing::status(work), "revision": revision::of(work),
+        "generation": work.metadata.generation, "parts": Vec::from_iter(work.stored().iter().map(|it| it.id().name)),
+        "conditions": work.status.as_ref().map_or(&[][..], |status| &status.conditions),
+        "objects": Vec::from_iter(objects::of(work).iter().map(object)), "diagnosis": diagnosis::of(work),
+    })
+}
+
 fn summary(work: &Work, now: Timestamp) -> String {
     let executor = work.spec.executor.as_ref().and_then(|executor| executor.service_account());
     let ttl = work.spec.delete_option.as_ref().and_then(|option| option.ttl_seconds_after_finished);
@@ -46,6 +66,10 @@ fn summary(work: &Work, now: Timestamp) -> String {
         ("Cluster:", Some(work.id().cluster)),
         ("Status:", Some(listing::status(work))),
         ("Generation:", work.metadata.generation.map(|generation| generation.to_string())),
+        (
+            "Parts:",
+            Some(work.stored().len()).filter(|count| *count > 1).map(|count| count.to_string()),
+        ),
         ("Age:", Some(table::age(work.metadata.creation_timestamp.as_ref(), now))),
         ("Labels:", Some(table::labels(work.metadata.labels.as_ref()))),
         ("Options:", options::summary(work.annotation_pairs())),

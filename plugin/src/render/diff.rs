@@ -16,6 +16,11 @@ const EFFORT: Duration = Duration::from_secs(2);
 
 /// A title line, and the hunks below it.
 pub fn render(work: &WorkId, change: &Change, colour: bool) -> Result<String> {
+    render_for(&work.to_string(), change, colour)
+}
+
+/// The same for any number of works.
+pub(crate) fn render_for(work: &str, change: &Change, colour: bool) -> Result<String> {
     let yaml =
         |value: &Value| if value.is_null() { Ok(String::new()) } else { Format::Yaml.one(value) };
     let (before, after) = (yaml(&change.before)?, yaml(&change.after)?);

@@ -10,7 +10,7 @@ use super::data::{self, Format};
 use super::table::{self, Table};
 use super::template::Template;
 use crate::hub::Work;
-use crate::state::diagnosis;
+use crate::state::{diagnosis, revision};
 
 /// The value of `-o`.
 #[derive(Clone, Debug, Default)]
@@ -59,6 +59,13 @@ pub enum Shape {
     Stream,
 }
 
+/// As much of a work as a format shows.
+pub(crate) enum Entry {
+    Row(Box<[String; 11]>),
+    Name(String),
+    Object(serde_json::Value),
+}
+
 /// Prints works in one format.
 pub struct Listing {
     output: Output,
@@ -88,6 +95,7 @@ impl Listing {
                 "READY",
                 "STATUS",
                 "AGE",
+                "REVISION",
                 "LABELS",
                 "MESSAGE",
             ];
@@ -103,12 +111,24 @@ impl Listing {
 
     /// Takes in a work, and keeps no more of it than the format shows.
     pub fn add(&mut self, work: &Work, gone: bool) {
+        self.take(self.entry(work, gone));
+    }
+
+    pub(crate) fn entry(&self, work: &Work, gone: bool) -> Entry {
         match self.output {
-            Output::Table | Output::Wide => self.push(self.row(work, gone)),
-            Output::Name => self.names.push(work.id().name),
+            Output::Table | Output::Wide => Entry::Row(self.row(work, gone).into()),
+            Output::Name => Entry::Name(work.id().name),
             Output::Data(_) | Output::Template(_) => {
-                self.objects.push(data::without_managed_fields(work))
+                Entry::Object(data::without_managed_fields(work))
             }
+        }
+    }
+
+    pub(crate) fn take(&mut self, entry: Entry) {
+        match entry {
+            Entry::Row(row) => self.push(*row),
+            Entry::Name(name) => self.names.push(name),
+            Entry::Object(object) => self.objects.push(object),
         }
     }
 
@@ -138,24 +158,25 @@ impl Listing {
         }
     }
 
-    fn row(&self, work: &Work, gone: bool) -> [String; 10] {
+    fn row(&self, work: &Work, gone: bool) -> [String; 11] {
         let id = work.id();
         let is_wide = matches!(self.output, Output::Wide);
         [
             id.cluster,
             id.name,
-            work.json()["spec"]["workload"]["manifests"].as_array().map_or(0, Vec::len).to_string(),
+            work.manifests().len().to_string(),
             condition_cell(work, APPLIED),
             condition_cell(work, AVAILABLE),
             condition_cell(work, READY),
             if gone { "Deleted".to_owned() } else { status(work) },
             table::age(work.metadata.creation_timestamp.as_ref(), Timestamp::now()),
+            revision::of(work),
             table::labels(work.metadata.labels.as_ref()),
             is_wide.then(|| diagnosis::of(work).into_iter().next()).flatten().unwrap_or_default(),
         ]
     }
 
-    fn push(&mut self, row: [String; 10]) {
+    fn push(&mut self, row: [String; 11]) {
         let end = if matches!(self.output, Output::Wide) { row.len() } else { row.len() - 2 };
         self.table.push(&row[usize::from(!self.with_cluster)..end]);
     }
@@ -181,6 +202,7 @@ pub fn status(work: &Work) -> String {
     let word = match ready.and_then(Stage::of) {
         _ if work.is_deleting() => "Deleting",
         _ if work.fault().is_some() => "Undecodable",
+        _ if work.gap().is_some() => "Incomplete",
         _ if work.condition(APPLIED).is_none() => "Unreported",
         _ if diagnosis::silence(work).is_some() => "Stale",
         _ if diagnosis::is_suspended(work) => "Suspended",

@@ -38,12 +38,25 @@ pub fn between(old: Option<&Work>, new: &Work, neighbours: &Neighbours) -> Vec<C
             Some(old) => changes.push(change(format!("change {object}"), Some(old), Some(object))),
         }
     }
-    let outlooks = old.map(|old| Outlook::of(&[Edit::Update { old, new }], neighbours));
-    for outlook in outlooks.into_iter().flatten().flatten() {
-        let object = old_objects.iter().find(|old| old.id == outlook.prediction.object);
-        changes.push(change(title_of_removal(&outlook), object, None));
-    }
+    changes.extend(
+        old.into_iter().flat_map(|old| removals(old, new, neighbours)).map(|(_, change)| change),
+    );
     changes
+}
+
+/// What becomes of each object that leaves the work.
+pub(crate) fn removals(
+    old: &Work,
+    new: &Work,
+    neighbours: &Neighbours,
+) -> Vec<(kubework_api::ResourceIdentifier, Change)> {
+    let (objects, outlooks) =
+        (objects::of(old), Outlook::of(&[Edit::Update { old, new }], neighbours));
+    let one = |outlook: Outlook| {
+        let object = objects.iter().find(|old| old.id == outlook.prediction.object);
+        (outlook.prediction.object.clone(), change(title_of_removal(&outlook), object, None))
+    };
+    outlooks.into_iter().flatten().map(one).collect()
 }
 
 fn title_of_removal(outlook: &Outlook) -> String {
@@ -69,7 +82,8 @@ pub fn settings(work: &Work) -> Value {
     // This copy of the whole work holds its Secrets too.
     let mut annotations = work.metadata.annotations.clone().unwrap_or_default();
     annotations.remove("kubectl.kubernetes.io/last-applied-configuration");
-    let labels = work.metadata.labels.clone().unwrap_or_default();
+    let mut labels = work.metadata.labels.clone().unwrap_or_default();
+    labels.remove(kubework_api::parts::LABEL);
     let mut settings = json!({"annotations": annotations, "labels": labels, "spec": spec});
     if let Some(parts) = settings.as_object_mut() {
         parts.retain(|_, part| *part != json!({}));

@@ -21,6 +21,11 @@ pub fn of(work: &Work) -> Vec<String> {
     if let Some(fault) = work.fault() {
         return vec![format!("The work cannot be decoded: {fault}.")];
     }
+    if let Some(gap) = work.gap() {
+        return vec![format!(
+            "It is not stored whole: {gap}. Unless a command is still sending it, run that command again."
+        )];
+    }
     if let Some(silence) = silence(work) {
         return vec![silence];
     }
@@ -132,7 +137,10 @@ fn object_fault(work: &Work, object: &Object<'_>) -> Option<String> {
     let (failure, what) = match unmet(APPLIED) {
         Some(applied) if applied.reason == reason::MANIFEST_PENDING => return None,
         Some(applied) => (applied, "cannot be applied"),
-        None => match unmet(AVAILABLE) {
+        // A Job that has been cleaned up is not missed.
+        None => match unmet(AVAILABLE)
+            .filter(|_| !work.condition(AVAILABLE).is_some_and(Condition::is_true))
+        {
             Some(available) => (available, "is not available"),
             None => (unmet(FEEDBACK_SYNCED)?, "gives incomplete feedback"),
         },

@@ -4,7 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use kubework_api::ConditionStatus;
-use kubework_api::conditions::{self, APPLIED, AVAILABLE, READY, Stage};
+use kubework_api::conditions::{self, APPLIED, AVAILABLE, READY, RECONCILING, Stage};
 
 use super::selector::Selector;
 use super::{diagnosis, objects};
@@ -15,7 +15,7 @@ use crate::hub::Work;
 pub enum Goal {
     /// Applied and Available.
     Available,
-    /// Ready; the stage Error ends the wait.
+    /// Ready; an error that cannot pass by itself ends the wait.
     Ready,
     /// A condition with this status.
     Condition(String, ConditionStatus),
@@ -76,7 +76,7 @@ impl Goal {
             }
             Self::Ready if holds(READY) => return Verdict::Met,
             Self::Ready => match ready {
-                Some(ready) if Stage::of(ready) == Some(Stage::Error) => {
+                Some(ready) if Stage::of(ready) == Some(Stage::Error) && !holds(RECONCILING) => {
                     return Verdict::Failed(ready.message.clone());
                 }
                 Some(ready) => Some(ready.message.clone()),
@@ -237,6 +237,8 @@ mod tests {
         assert_eq!(verdict, Verdict::Waiting { percent: 40, why: "40% done".into() });
         let failed = [DONE[0], (READY, false, "Error", "the Job failed")];
         assert_eq!(judge(&Goal::Ready, 1, &failed), Verdict::Failed("the Job failed".into()));
+        let passing = [failed[0], failed[1], (RECONCILING, true, "A", "")];
+        assert!(matches!(judge(&Goal::Ready, 1, &passing), Verdict::Waiting { .. }));
         assert!(matches!(judge(&Goal::Ready, 2, &failed), Verdict::Waiting { .. }));
     }
 

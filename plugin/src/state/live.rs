@@ -1,7 +1,9 @@
 //! An agent's report on a dry run, as changes to show.
 
-use kubework_api::ResourceMeta;
 use kubework_api::dry_run::{Effect, Entry};
+use kubework_api::secrets::Reference;
+use kubework_api::{ResourceIdentifier, ResourceMeta};
+use kubework_rules::retention::holds;
 
 use super::changes::{Change, change};
 use super::objects;
@@ -34,15 +36,71 @@ pub fn changes(work: &Work, entries: &[Entry], others: &[&Work]) -> Vec<Change> 
             if remarks.is_empty() { String::new() } else { format!(" ({})", remarks.join("; ")) };
         let title = format!("{verb} {}{remarks}", name(&entry.object));
         match entry.effect {
-            Effect::Create | Effect::Replace => change(
-                title,
-                None,
-                usize::try_from(entry.object.ordinal).ok().and_then(|at| listed.get(at)),
-            ),
+            Effect::Create | Effect::Replace => {
+                change(title, None, listed.iter().find(|it| is_about(entry, it)))
+            }
             _ => Change { title, before: entry.before.clone(), after: entry.after.clone() },
         }
     };
     entries.iter().map(shown).collect()
+}
+
+/// The agent has judged each part by itself: it took a move for a release and an adoption, and missed the
+/// Namespaces and CRDs that another part brings.
+pub fn reconcile_parts(entries: &mut Vec<Entry>, old: Option<&Work>, new: &Work) {
+    let (before, after) = (old.map(|old| objects::of(old)).unwrap_or_default(), objects::of(new));
+    let created = Vec::from_iter(after.iter().filter(|it| {
+        entries.iter().any(|entry| entry.effect == Effect::Create && is_about(entry, it))
+    }));
+    entries.retain_mut(|entry| {
+        let listed = after.iter().find(|it| is_about(entry, it));
+        let needed = listed.and_then(|it| created.iter().find(|holder| holds(&holder.id, &it.id)));
+        match (entry.effect, needed) {
+            (Effect::Delete | Effect::Release, _) => return listed.is_none(),
+            (Effect::Adopt, _) if before.iter().any(|it| is_about(entry, it)) => {
+                (entry.effect, entry.remarks) = (Effect::Change, Vec::new());
+                return entry.before != entry.after;
+            }
+            (Effect::Refuse, Some(holder)) => {
+                (entry.effect, entry.remarks) =
+                    (Effect::Create, vec![format!("not checked, since {} comes first", holder.id)])
+            }
+            _ => {}
+        }
+        true
+    });
+}
+
+/// The agent cannot try data that is not on the hub yet, which `is_new` tells by a reference's name.
+pub fn excuse_secrets(entries: &mut Vec<Entry>, work: &Work, is_new: impl Fn(&str) -> bool) {
+    for object in objects::of(work)
+        .iter()
+        .filter(|it| Reference::of(&it.manifest.0).is_some_and(|it| is_new(&it.name)))
+    {
+        entries.retain(|entry| !is_about(entry, object) || entry.effect == Effect::Refuse);
+        let ResourceIdentifier { resource, namespace, name, .. } = object.id.clone();
+        let meta = ResourceMeta {
+            kind: "Secret".to_owned(),
+            resource,
+            namespace,
+            name,
+            ..ResourceMeta::default()
+        };
+        entries.push(Entry::new(
+            meta,
+            Effect::Change,
+            ["not checked, since its new data is not on the hub yet".to_owned()],
+        ));
+    }
+}
+
+/// By kind where the agent gives one, since a plural may be a guess here.
+fn is_about(entry: &Entry, object: &objects::Object<'_>) -> bool {
+    let (told, manifest) = (&entry.object, object.manifest);
+    told.identifier() == object.id
+        || ((&*told.group, &*told.kind, &*told.name)
+            == (manifest.group(), manifest.kind(), manifest.name())
+            && ["", manifest.namespace()].contains(&&*told.namespace))
 }
 
 fn name(object: &ResourceMeta) -> String {

@@ -8,6 +8,7 @@ pub(crate) mod live;
 pub mod objects;
 pub(crate) mod order;
 pub(crate) mod outlook;
+pub(crate) mod revision;
 pub mod selector;
 
 /// Works for tests, from YAML.

@@ -49,6 +49,12 @@ impl Outlook {
         self.prediction.verdict.stays().is_yes()
     }
 
+    /// For programs. `stays` is null where only the cluster can tell.
+    pub fn json(&self) -> serde_json::Value {
+        let stays = self.stays().then_some(true).or(self.remark().is_none().then_some(false));
+        serde_json::json!({"stays": stays, "message": self.to_string(), "warning": self.warning()})
+    }
+
     /// Why it stays, or on what condition it does not.
     pub fn remark(&self) -> Option<String> {
         let name = |object: &ResourceIdentifier| self.name_of(object);

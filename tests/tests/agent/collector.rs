@@ -61,7 +61,12 @@ async fn controllers_that_fill_in_objects_draw_no_write() -> Result<()> {
         .wait_for(&role, "aggregated rules", |live| !items(&live["rules"]).is_empty())
         .await?;
     scene.wait_field(&web, "/status/replicas", json!(1)).await?;
-    scene.wait_saying(&work, "Available", &["1 of 3 objects missing"]).await?;
+    scene
+        .hub
+        .wait_for(&work, "the Job's absence", |it| {
+            it["status"]["resourceStatus"].to_string().contains("ResourceNotAvailable")
+        })
+        .await?;
     scene.wait_saying(&work, "Ready", &["66% done"]).await?;
     scene.settle(2).await?;
     let writes = scene.writes()?;

@@ -188,8 +188,8 @@ async fn a_job_that_was_cleaned_up_runs_again_only_when_its_manifest_changes() -
     assert!(!scene.spoke.exists(&job).await?);
     let live = scene.hub.get(&work).await?;
     assert_eq!(
-        [verdict(&live, "Ready"), verdict(&live, "Applied")],
-        ["True Succeeded", "True AppliedManifestWorkComplete"]
+        ["Ready", "Applied", "Available"].map(|it| verdict(&live, it)),
+        ["True Succeeded", "True AppliedManifestWorkComplete", "True ResourcesAvailable"]
     );
 
     scene

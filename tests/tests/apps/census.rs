@@ -22,6 +22,10 @@ pub async fn take(cluster: &Cluster) -> Result<Census> {
     });
     let mut census = Census::new();
     for (root, suffix) in named.chain([("/api/v1".to_owned(), String::new())]) {
+        // No pod runs here to serve an aggregated API.
+        if root.contains("metrics.k8s.io") {
+            continue;
+        }
         for resource in items(&get(&root).await?["resources"]) {
             let kind = text(&resource["kind"]);
             if IGNORED.contains(&kind) || !items(&resource["verbs"]).any(|verb| verb == "list") {

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use kubework_tests::object;
 
+use crate::pods::running;
 use crate::stage::Stage;
 
 #[tokio::test]
@@ -33,6 +34,18 @@ async fn it_settles_and_leaves_the_spoke_as_it_was() -> Result<()> {
     assert_eq!(writes.len(), count, "one write for each object: {writes:#?}");
     stage.plugin(&["diff", "ingress", "-f", "-"]).stdin(&manifests).succeeds().await?;
     live_diff().succeeds().await?;
+
+    // Its Jobs are cleaned up as soon as they finish.
+    let spoke = &stage.plane.spoke;
+    running(spoke, async {
+        for job in ["ingress-nginx-admission-create", "ingress-nginx-admission-patch"] {
+            spoke.wait_gone(&object("batch/v1", "Job", "ingress-nginx", job)).await?;
+        }
+        Ok(())
+    })
+    .await?;
+    stage.settle().await?;
+    stage.plugin(&["wait", "ingress", "--timeout=0"]).succeeds().await?;
 
     let preview = stage.delete_as_previewed(&["ingress"]).await?;
     assert_eq!(preview.matches("would be deleted").count(), count, "{preview}");

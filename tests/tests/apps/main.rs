@@ -3,6 +3,7 @@
 #![cfg(test)]
 
 mod census;
-mod cert_manager;
 mod ingress_nginx;
+mod lifecycle;
+mod pods;
 mod stage;

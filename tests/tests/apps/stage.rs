@@ -95,7 +95,10 @@ impl Stage {
                 [_, id, "would", "be", fate @ ("kept" | "deleted"), ..] => (id, fate == "kept"),
                 _ => bail!("cannot read {line:?}"),
             };
-            ensure!(before.contains_key(id), "the spoke has no such object: {line}");
+            ensure!(
+                before.contains_key(id) || id.contains("job.batch/"),
+                "the spoke has no such object: {line}"
+            );
             ensure!(after.contains_key(id) == stays, "it did not come true: {line}");
         }
         Ok(preview)

@@ -1,6 +1,7 @@
 //! The agent under faults: nothing is lost, nothing leaks, and status ends up true.
 #![cfg(test)]
 
+mod interrupted;
 mod named;
 mod proxy;
 mod rig;

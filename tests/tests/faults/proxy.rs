@@ -23,8 +23,6 @@ use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Client, Config};
 use kubework_tests::Cluster;
 use parking_lot::Mutex;
-use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use serde_json::{Value, json};
 use tokio::io::DuplexStream;
 use tokio::net::{TcpListener, TcpStream};
@@ -43,6 +41,8 @@ pub enum Spoil {
     ServerError,
     /// A write is carried out, and then gets a 500.
     LostAnswer,
+    /// A write passes, so that the next spoil is for a later one.
+    Pass,
 }
 
 /// The state of the network.
@@ -88,8 +88,12 @@ impl Proxy {
         let kubeconfig = cluster.kubeconfig_at(listener.local_addr()?)?;
         let link = watch::Sender::new(Link::default());
         let router = Router::new().fallback(answer).with_state(requests.clone());
-        let accepting =
-            tokio::spawn(accept_all(listener, acceptor(cluster)?, router, link.clone()));
+        let accepting = tokio::spawn(accept_all(
+            listener,
+            cluster.authority().server()?.server_config()?.into(),
+            router,
+            link.clone(),
+        ));
         Ok(Self { kubeconfig, link, requests, _accepting: AbortOnDropHandle::new(accepting) })
     }
 
@@ -123,24 +127,16 @@ impl Proxy {
         self.requests.spoils.lock().push_back(spoil);
     }
 
+    /// Drops the spoils that are still to come, and tells whether there were any.
+    pub fn clear(&self) -> bool {
+        !std::mem::take(&mut *self.requests.spoils.lock()).is_empty()
+    }
+
     /// Ends every watch with a 410, and refuses to resume any before the next list.
     pub fn expire_watches(&self) {
         *self.requests.history_is_lost.lock() = true;
         self.requests.expiry.notify_waiters();
     }
-}
-
-fn acceptor(cluster: &Cluster) -> Result<TlsAcceptor> {
-    let credentials = cluster.authority().server()?;
-    let chain = vec![CertificateDer::from_pem_slice(credentials.certificate.as_bytes())?];
-    let key = PrivateKeyDer::from_pem_slice(credentials.key.as_bytes())?;
-    #[expect(deprecated, reason = "ring is the only provider in this workspace")]
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
-    let builder = rustls::ServerConfig::builder_with_provider(provider)
-        .with_safe_default_protocol_versions()?;
-    let mut config = builder.with_no_client_auth().with_single_cert(chain, key)?;
-    config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
-    Ok(Arc::new(config).into())
 }
 
 async fn accept_all(
@@ -203,7 +199,7 @@ async fn answer(State(requests): State<Arc<Requests>>, request: Request) -> Resp
             let _ = forward(requests, request).await;
             refusal(StatusCode::INTERNAL_SERVER_ERROR, "InternalError")
         }
-        None => forward(requests, request)
+        None | Some(Spoil::Pass) => forward(requests, request)
             .await
             .unwrap_or_else(|_| StatusCode::BAD_GATEWAY.into_response()),
     }

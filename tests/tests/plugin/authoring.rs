@@ -107,7 +107,7 @@ async fn a_warning_is_told_once_whoever_finds_it() -> Result<()> {
 #[tokio::test]
 async fn one_failing_cluster_stops_no_other() -> Result<()> {
     let site = Site::new().await?;
-    let west = site.plane.hub.namespace("west").await?;
+    let west = site.another_cluster("west").await?;
     let outcome =
         site.work(&format!("create shop -f examples/shop --clusters absent,{west}")).run().await?;
     assert_eq!(outcome.stdout, format!("{}/shop created\n{west}/shop created\n", site.cluster));

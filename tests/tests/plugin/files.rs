@@ -36,6 +36,7 @@ async fn awkward_files_read_as_in_kubectl() -> Result<()> {
         "v: {1: a, true: b, no: c, 1.50: d, 0x10: e, '<<': f, twice: 1, twice: 2}",
         "b: &b {a: 1, b: 2}\nc: &c {a: 7, z: 2}\nv: [*b, {a: 5, <<: *b}, {<<: *b, a: 5}, {<<: [*b, *c]}]",
         "a: >\n  one\n  two\n\n   three\nb: |+\n  kept\n\nc: |-\n  # text\nd: \"\\x41\\u00e9\\t\\\n  e\"\nf: |\n  no final newline",
+        "a: 'x'#one\nb: \"é\"#two 'x'#\nc: [1]#three\nd: {e: 1}#four\nf: x'#five\ng: |\n  'x'#six",
         "v:\t1 # a tab\nw: [\n1,\n2,\n]\nx: a#b\nz: http://a:80/?b",
     ];
     let json = r#"{"apiVersion": "example.com/v1", "kind": "Thing", "metadata": {"name": "a", "labels": {"a": "b"}},
@@ -118,7 +119,7 @@ async fn an_input_that_yields_nothing_is_refused_by_name() -> Result<()> {
         ("good.yaml", HEAD.as_bytes()),
         ("list.json", br#"{"apiVersion": "v1", "kind": "List", "items": []}"#),
         ("notes/a.yaml", b"# disabled\n---\n"),
-        ("notes/kustomization.yaml", b"# none"),
+        ("notes/later.yaml", b"# none"),
         ("built/kustomization.yaml", b"namePrefix: x-\nresources: []"),
         ("failed/a.yaml", HEAD.as_bytes()),
         ("failed/b.yaml", b"\xff\xfe\r\0\n\0"),

@@ -109,7 +109,7 @@ async fn describe_shows_phases_blockers_fates_and_a_diagnosis() -> Result<()> {
 #[tokio::test]
 async fn feedback_is_a_table_across_clusters() -> Result<()> {
     let (site, mut west) = (Site::new().await?, Site::new().await?);
-    west.cluster = site.plane.hub.namespace("west").await?;
+    west.cluster = site.another_cluster("west").await?;
     shop(&site, 1).await?;
     shop(&west, 2).await?;
     west.work("apply shop --strategy svc/web=CreateOnly").succeeds().await?;

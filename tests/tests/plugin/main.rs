@@ -3,13 +3,19 @@
 
 mod authoring;
 mod clusters;
+mod daily;
 mod deleting;
 mod files;
 mod fit;
+mod helm;
 mod inspecting;
 mod live;
 mod offline;
 mod outage;
+mod parts;
 mod rollout;
+mod secrets;
 mod support;
 mod terminal;
+mod url;
+mod waiting;

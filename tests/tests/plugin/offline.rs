@@ -105,7 +105,12 @@ async fn a_work_over_the_size_limit_names_its_largest_manifest() -> Result<()> {
     let input = json!([object("v1", "ConfigMap", "a", "small"), large]).to_string();
     let sandbox = Arc::new(Sandbox::new()?);
     let refusal = offline(&sandbox, "create app -f - --dry-run").stdin(&input).fails().await?;
-    assert!(refusal.contains("a/enormous") && refusal.len() < 1000, "{refusal}");
+    assert!(
+        refusal.contains("configmap/enormous")
+            && refusal.contains("manifestLimit")
+            && refusal.len() < 1000,
+        "{refusal}"
+    );
     offline(&sandbox, "create app -f - --dry-run --manifest-limit 700000")
         .stdin(&input)
         .succeeds()

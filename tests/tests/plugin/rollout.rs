@@ -4,29 +4,7 @@ use anyhow::Result;
 use kubework_tests::object;
 use serde_json::{Value, json};
 
-use crate::support::Site;
-
-async fn finish(site: &Site, job: &Value, succeeded: bool) -> Result<()> {
-    site.plane.spoke.wait_exists(job).await?;
-    let time = "2026-01-01T00:00:00Z";
-    let holds = |name: &str| json!({"type": name, "status": "True", "reason": "Test", "message": "by the test"});
-    let status = if succeeded {
-        json!({"startTime": time, "completionTime": time, "succeeded": 1, "conditions": [holds("SuccessCriteriaMet"), holds("Complete")]})
-    } else {
-        json!({"startTime": time, "failed": 1, "conditions": [holds("FailureTarget"), holds("Failed")]})
-    };
-    site.plane.spoke.patch_status(job, status).await.map(drop)
-}
-
-async fn run_one_replica(site: &Site, deployment: &Value) -> Result<()> {
-    let live = site.plane.spoke.wait_exists(deployment).await?;
-    let status = json!({
-        "observedGeneration": live["metadata"]["generation"],
-        "replicas": 1, "updatedReplicas": 1, "readyReplicas": 1, "availableReplicas": 1,
-        "conditions": [{"type": "Available", "status": "True"}],
-    });
-    site.plane.spoke.patch_status(deployment, status).await.map(drop)
-}
+use crate::support::{Site, finish, run_one_replica};
 
 #[tokio::test]
 async fn the_three_phases_are_followed_to_ready() -> Result<()> {

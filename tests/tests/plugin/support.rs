@@ -18,6 +18,8 @@ macro_rules! assert_transcript {
                 (r"\b(edge|east|west|space)-[a-z]{7}\b", "$1-xxxxxxx"),
                 (r"\b(\d+m)?\d+[sm]\b( +|(?m:$))", "[age] "),
                 (r"AGE +", "AGE   "),
+                (r"! WARNING: Kubernetes configuration file .*\n", ""),
+                (r"\[age\] [0-9a-f]{7}\b", "[age] [revision]"),
                 (r"(?m) +$", ""),
             ],
             omit_expression => true,
@@ -46,8 +48,12 @@ impl Site {
         let in_use = PLANE.get(start).await?;
         let plane = &in_use.fixture().0;
         let (cluster, space) =
-            (plane.hub.namespace("edge").await?, plane.spoke.namespace("space").await?);
+            (cluster_on(&plane.hub, "edge").await?, plane.spoke.namespace("space").await?);
         Ok(Self { plane, cluster, space, _in_use: in_use })
+    }
+
+    pub async fn another_cluster(&self, prefix: &str) -> Result<String> {
+        cluster_on(&self.plane.hub, prefix).await
     }
 
     /// Starts this cluster's agent.
@@ -109,6 +115,15 @@ impl Site {
     }
 }
 
+/// A namespace that is marked as a cluster's.
+async fn cluster_on(hub: &kubework_tests::Cluster, prefix: &str) -> Result<String> {
+    let name = hub.namespace(prefix).await?;
+    let labels = json!({kubectl_work::hub::CLUSTER_LABEL: name});
+    hub.patch(&object("v1", "Namespace", "", &name), json!({"metadata": {"labels": labels}}))
+        .await?;
+    Ok(name)
+}
+
 /// `kubectl work LINE` with no kubeconfig.
 pub fn offline(sandbox: &Arc<Sandbox>, line: &str) -> Tool {
     Tool::new(sandbox, programs::KUBECTL.find()).with_plugin().arg("work").args(words(line))
@@ -128,6 +143,28 @@ pub fn reported(name: &str, status: &str, reason: &str, message: &str) -> Value 
         "type": name, "status": status, "reason": reason, "message": message,
         "observedGeneration": 1, "lastTransitionTime": jiff::Timestamp::now().strftime("%FT%TZ").to_string(),
     })
+}
+
+pub async fn finish(site: &Site, job: &Value, succeeded: bool) -> Result<()> {
+    site.plane.spoke.wait_exists(job).await?;
+    let time = "2026-01-01T00:00:00Z";
+    let holds = |name: &str| json!({"type": name, "status": "True", "reason": "Test", "message": "by the test"});
+    let status = if succeeded {
+        json!({"startTime": time, "completionTime": time, "succeeded": 1, "conditions": [holds("SuccessCriteriaMet"), holds("Complete")]})
+    } else {
+        json!({"startTime": time, "failed": 1, "conditions": [holds("FailureTarget"), holds("Failed")]})
+    };
+    site.plane.spoke.patch_status(job, status).await.map(drop)
+}
+
+pub async fn run_one_replica(site: &Site, deployment: &Value) -> Result<()> {
+    let live = site.plane.spoke.wait_exists(deployment).await?;
+    let status = json!({
+        "observedGeneration": live["metadata"]["generation"],
+        "replicas": 1, "updatedReplicas": 1, "readyReplicas": 1, "availableReplicas": 1,
+        "conditions": [{"type": "Available", "status": "True"}],
+    });
+    site.plane.spoke.patch_status(deployment, status).await.map(drop)
 }
 
 /// Splits on spaces, except between single quotes.

@@ -14,7 +14,7 @@ async fn the_released_agent_applies_nothing_and_the_plugin_says_why() -> Result<
     let plane = ControlPlane::start(Options::default()).await?;
     let ControlPlane { hub, spoke, .. } = &plane;
     let cluster = hub.namespace("edge").await?;
-    let _agent = plane.agent(&cluster).program(program).start().await?;
+    let _agent = plane.agent(&cluster).program(program).spawn()?;
     let [present, absent] =
         ["present", "absent"].map(|name| object("v1", "ConfigMap", "default", name));
     spoke.create(&present).await?;

@@ -6,4 +6,5 @@ mod charts;
 mod dry_run;
 mod flags;
 mod routes;
+mod secrets;
 mod upgrade;

@@ -27,7 +27,9 @@ fn review(user: &Value, new: &Value, old: Option<&Value>) -> Value {
 }
 
 fn validate(review: &Value, policy: &Policy) -> (Reply, Option<Question>) {
-    decide(Stage::Validate, Carrier::Work, review.to_string().as_bytes(), policy).unwrap()
+    let (reply, question, _) =
+        decide(Stage::Validate, Carrier::Work, review.to_string().as_bytes(), policy).unwrap();
+    (reply, question)
 }
 
 async fn response_to(review: &Value) -> Value {

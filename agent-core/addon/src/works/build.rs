@@ -13,11 +13,12 @@ use kubework_api::{
 use kubework_rules::admission::{self, Carrier, Limits};
 use kubework_rules::configs::matches;
 use kubework_rules::kinds::Catalog;
+use kubework_rules::split;
 use serde_json::{Value, json};
 
 use super::name::work_name;
 use super::objects::{self, Share};
-use super::{Existing, Place, Role, configs, split};
+use super::{Existing, Place, Role, configs};
 use crate::health::statuses;
 use crate::{Options, ProbeField, Target, Updater, config};
 

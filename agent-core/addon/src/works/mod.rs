@@ -5,7 +5,6 @@ mod configs;
 mod name;
 mod objects;
 mod plan;
-mod split;
 #[cfg(test)]
 mod tests;
 

@@ -6,35 +6,14 @@ use anyhow::{Context, Result, bail, ensure};
 use kube::api::ObjectMeta;
 use kubework_api::Manifest;
 use kubework_api::addon::names;
-use kubework_rules::kinds::{self, Scope};
+
+use kubework_rules::split::Key;
 use serde_json::Value;
 
 use super::Place;
 
 /// In seconds.
 const SHORTEST_HOOK_TTL: u64 = 600;
-
-/// What tells an object from the others on its cluster, whatever its API version.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Key {
-    group: String,
-    kind: String,
-    namespace: String,
-    name: String,
-}
-
-impl Key {
-    pub(super) fn of(manifest: &Manifest) -> Self {
-        let is_global = kinds::built_in(manifest.group(), manifest.kind())
-            .is_some_and(|kind| kind.scope == Scope::Cluster);
-        Self {
-            group: manifest.group().to_owned(),
-            kind: manifest.kind().to_owned(),
-            namespace: if is_global { "" } else { manifest.namespace() }.to_owned(),
-            name: manifest.name().to_owned(),
-        }
-    }
-}
 
 /// The manifests for one cluster.
 #[derive(Default)]

@@ -9,8 +9,8 @@ use kubework_api::addon::names::{self, reason};
 use kubework_api::conditions::{self, APPLIED};
 use kubework_api::names::SPEC_HASH_ANNOTATION;
 use kubework_api::{Condition, ConditionStatus, Manifest, ManifestStatus, ManifestWork};
+use kubework_rules::split::Key;
 
-use super::objects::Key;
 use super::{Desired, Existing, Place, Role};
 use crate::health::statuses;
 

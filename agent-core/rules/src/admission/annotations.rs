@@ -3,16 +3,22 @@
 use std::collections::BTreeMap;
 
 use kubework_api::addon::names::ORPHANED_WORK;
+use kubework_api::names::INSTALLED_ANNOTATION;
 use kubework_api::options::{
     ALL_WORK_KEYS, DEPENDS_ON, MANIFEST_KEYS, ManifestOptions, OptionError, PREFIX, WorkOptions,
     WriteOptions,
 };
+use kubework_api::{parts, secrets};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
 use super::inventory::Object;
 use super::text::{closest, did_you_mean, quote, slips};
 use super::{Code, Finding, Path, Work};
+
+/// Programs set these on works. They are no options.
+const BOOKKEEPING: [&str; 4] =
+    [ORPHANED_WORK, INSTALLED_ANNOTATION, parts::ANNOTATION, secrets::BY_REFERENCE_ANNOTATION];
 
 /// Those of an object's annotations that are, or were meant to be, kubework's options. It
 /// deserializes from JSON text only, since it passes over the others without copying them.
@@ -28,6 +34,11 @@ impl<'de> Deserialize<'de> for Annotations {
 }
 
 impl Annotations {
+    /// Whether they are those of one part of a work.
+    pub(super) fn mark_a_part(&self) -> bool {
+        self.0.contains_key(parts::ANNOTATION)
+    }
+
     /// Those whose values are strings.
     pub(super) fn pairs(&self) -> impl Iterator<Item = (&str, &str)> {
         self.0.iter().filter_map(|(key, value)| Some((key.as_str(), value.as_deref()?)))
@@ -67,7 +78,8 @@ impl Place {
 
 pub(super) fn check_work(work: &Work<'_>, old: Option<&Work<'_>>, findings: &mut Vec<Finding>) {
     for (key, value) in &work.annotations.0 {
-        if key == ORPHANED_WORK || old.is_some_and(|old| old.annotations.0.get(key) == Some(value))
+        if BOOKKEEPING.contains(&key.as_str())
+            || old.is_some_and(|old| old.annotations.0.get(key) == Some(value))
         {
             continue;
         }

@@ -10,11 +10,11 @@ use super::{Code, Finding, Limits, Path, annotations};
 use crate::kinds::{self, Scope};
 
 /// etcd's default limit on a request, and so on a work with its status.
-const MAX_OBJECT_BYTES: usize = 1_572_864;
+pub(crate) const MAX_OBJECT_BYTES: usize = 1_572_864;
 /// The status of a healthy manifest with no rules, without the names in it.
-const STATUS_BYTES_PER_MANIFEST: usize = 640;
+pub(crate) const STATUS_BYTES_PER_MANIFEST: usize = 640;
 /// The work's own metadata and conditions.
-const RESERVED_BYTES: usize = 16_384;
+pub(crate) const RESERVED_BYTES: usize = 16_384;
 
 pub(super) fn check(spec: &Spec, findings: &mut Vec<Finding>) {
     let list = spec.manifests_path();

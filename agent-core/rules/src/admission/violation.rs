@@ -34,6 +34,8 @@ pub enum Rule {
     CrdRuleFailed,
     /// `secret-encrypted`
     SecretEncrypted,
+    /// `secret-forbidden`
+    SecretForbidden,
     /// `helm-hook`
     HelmHook,
     /// `manifest-unchecked`
@@ -53,6 +55,7 @@ impl Rule {
             Self::FieldConflict => "field-conflict",
             Self::CrdRuleFailed => "crd-rule-failed",
             Self::SecretEncrypted => "secret-encrypted",
+            Self::SecretForbidden => "secret-forbidden",
             Self::HelmHook => "helm-hook",
             Self::ManifestUnchecked => "manifest-unchecked",
         }
@@ -64,7 +67,7 @@ impl Rule {
             Self::Work(Code::NamespaceMissing) => {
                 Some("`kubectl work apply --target-namespace` sets them all")
             }
-            Self::HelmHook => Some("`helm template --no-hooks` leaves them all out"),
+            Self::HelmHook => Some("`kubectl work apply` leaves them all out"),
             _ => None,
         }
     }
@@ -104,6 +107,15 @@ impl From<Finding> for Violation {
 }
 
 impl Violation {
+    /// The finding of a hub that has reviewed a [reference](super::references).
+    pub fn secret_forbidden(path: Path, message: String) -> Self {
+        Self {
+            rule: Rule::SecretForbidden,
+            fix: None,
+            ..Finding::new(Code::ExecutorForbidden, path, message).into()
+        }
+    }
+
     /// Whether it stops the work.
     pub fn is_error(&self) -> bool {
         self.severity == Severity::Error

@@ -19,7 +19,11 @@ impl Case<'_> {
         let old = self.recorded.and_then(|entry| entry.note.clone()).unwrap_or_default();
         let failed = last.map_or(old.failed, |last| readiness::has_failed(last));
         let done = readiness::health_after_clean_up(failed);
+        let cleans_up = self
+            .desired()
+            .is_ok_and(|it| readiness::cleans_itself_up(self.listed, &it.statement.body));
         if self.decision.outcome.complete {
+            self.decision.outcome.is_cleaned_up = cleans_up;
             self.decision.outcome.health = done;
             return (None, Note { failed, ..Note::default() });
         }
@@ -46,7 +50,8 @@ impl Case<'_> {
         if uid.is_some() {
             // Unless it was seen to go unfinished, it has run: twice would be worse than never.
             let has_run = last.is_none_or(|last| health::is_finished(last));
-            if has_run && readiness::cleans_itself_up(self.listed, &desired.statement.body) {
+            if has_run && cleans_up {
+                self.decision.outcome.is_cleaned_up = true;
                 self.decision.outcome.health = done;
                 return (uid, Note { failed, ..note });
             }

@@ -68,6 +68,7 @@ pub fn decide(context: &Context<'_>, listed: &Listed, hold: Option<&Hold>) -> De
         remarks: Remarks::default(),
         warnings: Vec::new(),
         unstated: Vec::new(),
+        is_cleaned_up: false,
     };
     let mut decision = Decision {
         outcome,
@@ -82,8 +83,7 @@ pub fn decide(context: &Context<'_>, listed: &Listed, hold: Option<&Hold>) -> De
         // An earlier phase or another work may be about to bring the kind.
         Err(cause) => {
             decision.again.soon = hold.is_none();
-            decision.outcome.verdict =
-                hold.map_or(Verdict::Failed(cause.clone().into()), Hold::verdict);
+            decision.outcome.verdict = hold.map_or(Verdict::Failed(cause.clone()), Hold::verdict);
             return decision;
         }
     };
@@ -94,12 +94,13 @@ pub fn decide(context: &Context<'_>, listed: &Listed, hold: Option<&Hold>) -> De
         Ok(Live::Absent(last)) => case.absent(last.as_ref()),
         Err(cause) => {
             case.decision.again.soon = true;
-            case.conclude(Verdict::Failed(cause.clone().into()));
+            case.conclude(Verdict::Failed(cause.clone()));
             return case.decision;
         }
     };
     note.phase = listed.options.phase;
     note.complete = case.decision.outcome.complete;
+    note.run = target.desired.as_ref().map_or(note.run, |it| readiness::run_of(&it.statement.body));
     let entry =
         Entry { version: target.address.version.clone(), uid, note: Some(note), due: case.due };
     Decision { entry: Some((target.address.id.clone(), entry)), ..case.decision }
@@ -135,6 +136,7 @@ pub fn came_first(seen: &Observation, entry: Option<&Entry>, live: &Object) -> b
 pub struct Restraint {
     pub message: String,
     pub is_error: bool,
+    pub may_pass: bool,
     pub again: Again,
 }
 
@@ -148,12 +150,17 @@ pub fn restraint(history: &History, step: &ObjectStep, now: jiff::Timestamp) -> 
             false => failure.message.clone(),
         };
         let again = Again::at(failure.retry_at);
-        return Some(Restraint { message, is_error: !failure.is_conflict, again });
+        return Some(Restraint {
+            message,
+            is_error: !failure.is_conflict,
+            may_pass: failure.may_pass,
+            again,
+        });
     }
     let fight = history.fight.filter(|fight| fight.is_open() && now < fight.rest_until)?;
     let what = step.repair.as_ref()?.description();
     let message = format!("it {what} again and again, so repairs are spaced out");
-    Some(Restraint { message, is_error: true, again: Again::at(fight.rest_until) })
+    Some(Restraint { message, is_error: true, may_pass: false, again: Again::at(fight.rest_until) })
 }
 
 /// One manifest under consideration, with the decision so far.
@@ -238,10 +245,10 @@ impl<'a> Case<'a> {
         let address = self.target.address.clone();
         let step = ObjectStep { address, action, attempt, repair, departure: None };
         match restraint(&self.target.history, &step, self.context.seen.now) {
-            Some(Restraint { message, is_error, again }) => {
+            Some(Restraint { message, is_error, may_pass, again }) => {
                 self.decision.again.include(again);
                 self.conclude(match is_error {
-                    true => Verdict::Failed(message.into()),
+                    true => Verdict::Failed(Fault::new(message, may_pass)),
                     false => Verdict::Pending(message),
                 });
             }
@@ -254,7 +261,13 @@ impl<'a> Case<'a> {
 
     /// A manifest that is held back has not failed yet: what comes before it may mend the fault.
     fn fail(&mut self, fault: Fault) {
-        self.conclude(self.hold.map_or(Verdict::Failed(fault), Hold::verdict));
+        self.decision.again.soon |= fault.is_pending();
+        let verdict = if fault.is_pending() {
+            Verdict::Pending(fault.message)
+        } else {
+            Verdict::Failed(fault)
+        };
+        self.conclude(self.hold.map_or(verdict, Hold::verdict));
     }
 
     fn conclude(&mut self, verdict: Verdict) {

@@ -18,6 +18,7 @@ use crate::model::inventory::{Due, Entry};
 use crate::model::neighbours::{Holder, Presence, Tenant};
 use crate::model::object::Object;
 use crate::model::observation::{Leaving, Listed};
+use crate::model::progress::Turn;
 use crate::model::{deferral, left_behind};
 use crate::plan::{RecordStep, record};
 
@@ -35,6 +36,17 @@ pub fn case<'a>(judge: &Judge<'a>, leaving: &'a Leaving, others: &[Case<'a>]) ->
     let fate = match (&case.verdict, &case.fate, unsettled) {
         (Verdict::Keep(Reason::InUse(_)), ..) if listed_inside(judge, leaving).is_some() => {
             Fate::InUse
+        }
+        // Passed on, it would go after the controller that finalizes its objects.
+        (Verdict::Keep(Reason::InUse(_)), ..)
+            if is_crd(id)
+                && seen
+                    .siblings
+                    .as_ref()
+                    .and_then(|it| it.turn)
+                    .is_some_and(|turn| turn < Turn::of(&case)) =>
+        {
+            Fate::waiting("waiting for the work's other parts".to_owned())
         }
         (Verdict::Keep(Reason::InUse(_)), _, Some(other)) | (_, Fate::Delete, Some(other)) => {
             match other.fate {

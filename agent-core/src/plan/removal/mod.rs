@@ -13,7 +13,6 @@ use kubework_rules::retention::{Reason, Verdict, holds, is_holder};
 use serde_json::Value;
 
 use self::fate::{Case, Fate, Judge};
-use self::turns::Turn;
 use super::manifest::restraint;
 use super::order::{Rank, waves};
 use super::rewind::Grace;
@@ -25,6 +24,7 @@ use crate::model::history::History;
 use crate::model::inventory::{Due, Inventory};
 use crate::model::neighbours::Presence;
 use crate::model::observation::{Leaving, Observation};
+use crate::model::progress::{Turn, earlier};
 
 /// How far removal may go now.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -40,6 +40,8 @@ pub struct Removal {
     /// A write to another work's record, for when there is none to make to this one's.
     pub handover: Option<RecordStep>,
     pub remaining: Vec<Remainder>,
+    /// The earliest of the work's own turns that is not over.
+    pub turn: Option<Turn>,
     /// A grace period has run out, and the hub has not been listed since.
     pub needs_fresh_list: bool,
     pub again: Again,
@@ -58,12 +60,13 @@ pub fn plan(
     let cases = cases(&judge, |id| {
         grace.is_some() && inventory.entries.get(id).is_some_and(|it| it.due == Some(Due::Evict))
     });
+    let turn = turns::first(&cases, seen.siblings.is_some());
     let mut planner = Planner {
         judge: &judge,
         cases: &cases,
         licence,
         grace,
-        turn: turns::first(&cases),
+        turn: earlier(turn, seen.siblings.as_ref().and_then(|it| it.turn)),
         steps: Vec::new(),
         removal: Removal::default(),
     };
@@ -89,7 +92,7 @@ pub fn plan(
             inventory.entries.entry(case.id().clone()).and_modify(|it| it.due = Some(Due::Release));
         }
     }
-    Removal { waves: waves(planner.steps), ..planner.removal }
+    Removal { waves: waves(planner.steps), turn, ..planner.removal }
 }
 
 /// For each leaving object, whether it goes in the end, and the step that deletes it then.
@@ -146,11 +149,22 @@ struct Planner<'a> {
 }
 
 impl<'a> Planner<'a> {
-    /// Works that are deleted together go against the order of `depends-on`.
+    /// Works that are deleted together go against the order of `depends-on`, and no part goes alone.
     fn wait_for_dependents(&mut self) {
         let dependents = &self.judge.seen.dependents;
+        let is_deleting = self.judge.seen.work.as_ref().is_some_and(|work| work.is_deleting());
+        let staying = self
+            .judge
+            .seen
+            .siblings
+            .as_ref()
+            .and_then(|it| it.staying.as_ref())
+            .filter(|_| is_deleting);
         let description = match (dependents.deleting.first(), together::may_follow(self.judge.seen))
         {
+            _ if let Some(part) = staying => format!(
+                "{part}, which is a part of the same work, to be deleted too or to roll out without this one"
+            ),
             (Some(work), _) => format!("the work {work}, which depends on this one"),
             (None, Some(until)) if dependents.any_live => {
                 self.removal.again.include(Again::at(until));

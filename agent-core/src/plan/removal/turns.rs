@@ -12,18 +12,8 @@ use kubework_rules::retention::is_holder;
 use super::fate::{Case, Fate};
 use crate::model::address::is_crd;
 use crate::model::object::{items, text};
+use crate::model::progress::{Stage, Turn};
 use crate::plan::order::Rank;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Stage {
-    Resources,
-    Definitions,
-    Rest,
-    Namespaces,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Turn(Reverse<i32>, Stage);
 
 impl Turn {
     pub fn of(case: &Case<'_>) -> Self {
@@ -41,13 +31,13 @@ pub fn rank(case: &Case<'_>) -> Rank {
     Rank::of(case.leaving.present().map_or("", |live| text(&live["kind"])))
 }
 
-/// The earliest turn that has yet to be over.
-pub fn first(cases: &[Case<'_>]) -> Option<Turn> {
+/// The earliest turn that has yet to be over. In a part of a work, the controller of any kind may be in another.
+pub fn first(cases: &[Case<'_>], is_part: bool) -> Option<Turn> {
     let served = ServedGroups::of(cases);
     let ends_by = |case: &Case<'_>| {
         let Turn(phase, stage) = Turn::of(case);
-        let is_served =
-            stage == Stage::Definitions || (stage == Stage::Resources && served.has(case));
+        let is_served = stage == Stage::Definitions
+            || (stage == Stage::Resources && (is_part || served.has(case)));
         // The stage that it keeps from being passed.
         let stage = match case.fate {
             Fate::Out | Fate::Release { .. } | Fate::InUse | Fate::Spared => return None,

@@ -120,7 +120,10 @@ impl View<'_> {
         let (options, bad_option) = manifest_options(manifest.annotations());
         let (id, meta) = (id_of(&manifest.0), Listed::meta_of(manifest, ordinal));
         if !self.world.spoke.serves(manifest) {
-            return (Listed { meta, options, target: Err("its kind is not served".into()) }, false);
+            return (
+                Listed { meta, options, target: Err("its kind is not served".to_owned().into()) },
+                false,
+            );
         }
         let meta =
             ResourceMeta { resource: id.resource.clone(), namespace: id.namespace.clone(), ..meta };

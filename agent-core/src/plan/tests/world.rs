@@ -302,6 +302,7 @@ impl World {
             attempt: step.attempt,
             message: "it has no namespace".to_owned(),
             is_conflict: false,
+            may_pass: false,
             failures: 1,
             retry_at: later(self.now, Duration::from_secs(1)),
         });

@@ -9,8 +9,10 @@ use kubework_api::conditions::READY;
 
 use super::identity::ORIGIN_LABEL;
 use crate::hub::{CLUSTER_LABEL, Hub};
+use crate::render::data::Format;
 use crate::render::table::{self, Table};
 use crate::render::terminal;
+use serde_json::json;
 
 const OWN_LABELS: [&str; 3] = [CLUSTER_LABEL, ORIGIN_LABEL, "kubernetes.io/metadata.name"];
 
@@ -23,19 +25,31 @@ pub struct Args {
     /// Only the clusters with these labels
     #[arg(short = 'l', long)]
     selector: Option<String>,
-    /// Print only the names
-    #[arg(short, long, value_name = "FORMAT", value_parser = ["name"])]
-    output: Option<String>,
+    /// Print only the names, or a list for programs
+    #[arg(short, long, value_name = "FORMAT")]
+    output: Option<Output>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Output {
+    Name,
+    Json,
+    Yaml,
 }
 
 impl Args {
     pub(super) async fn run(self, hub: &Hub) -> Result<()> {
         let clusters = hub.clusters(self.selector.as_deref().unwrap_or_default()).await?;
-        if clusters.is_empty() {
+        let format = match self.output {
+            Some(Output::Json) => Some(Format::Json),
+            Some(Output::Yaml) => Some(Format::Yaml),
+            Some(Output::Name) | None => None,
+        };
+        if clusters.is_empty() && format.is_none() {
             terminal::note("No clusters found; `kubectl work cluster add` registers one.");
             return Ok(());
         }
-        if self.output.is_some() {
+        if self.output == Some(Output::Name) {
             clusters
                 .iter()
                 .flat_map(|cluster| &cluster.name)
@@ -43,7 +57,7 @@ impl Args {
             return Ok(());
         }
         let mut counts = BTreeMap::<String, (usize, usize)>::new();
-        hub.visit(&hub.works(None), ListParams::default(), |work| {
+        hub.visit_works(None, ListParams::default(), |work| {
             let (all, ready) = counts.entry(work.id().cluster).or_default();
             *all += 1;
             *ready +=
@@ -51,6 +65,7 @@ impl Args {
         })
         .await?;
         let mut table = Table::new(["NAME", "WORKS", "READY", "AGE", "LABELS"]);
+        let mut rows = Vec::new();
         for mut cluster in clusters {
             let name = cluster.name.unwrap_or_default();
             let (all, ready) = counts.remove(&name).unwrap_or_default();
@@ -59,6 +74,7 @@ impl Args {
                 .labels
                 .get_or_insert_default()
                 .retain(|key, _| !OWN_LABELS.contains(&key.as_str()));
+            rows.push(json!({"name": name, "works": all, "ready": ready, "creationTimestamp": cluster.creation_timestamp, "labels": cluster.labels}));
             table.push([
                 name,
                 all.to_string(),
@@ -67,7 +83,9 @@ impl Args {
                 table::labels(cluster.labels.as_ref()),
             ]);
         }
-        terminal::print(&table.render());
+        terminal::print(
+            &format.map_or_else(|| Ok(table.render()), |format| format.one(&rows.into()))?,
+        );
         Ok(())
     }
 }

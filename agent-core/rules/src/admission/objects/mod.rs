@@ -20,7 +20,8 @@ pub mod walk;
 use std::collections::HashMap;
 
 use kubework_api::UpdateStrategyType;
-use kubework_api::names::SERVER_METADATA;
+use kubework_api::names::{SERVER_METADATA, is_dns_subdomain};
+use kubework_api::secrets::{self, Reference};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
@@ -118,6 +119,8 @@ impl Checker<'_> {
         let mut manifest =
             if is_large { Value::Null } else { serde_json::from_str(text).unwrap_or_default() };
         as_it_is_sent(&mut manifest, object);
+        let reference =
+            Reference::of(&manifest).inspect(|_| secrets::fill(&mut manifest, &Value::Null));
         let custom = self.schemas.iter().find_map(|schemas| schemas.get(api_version, kind));
         custom.inspect(|schema| schema.complete(&mut manifest));
 
@@ -131,6 +134,11 @@ impl Checker<'_> {
             ));
         } else if !harm::is_encrypted(root) {
             harm::check_hook(root);
+            if reference.as_ref().is_some_and(|it| !is_dns_subdomain(&it.name)) {
+                root.get("data")
+                    .get(secrets::KEY)
+                    .invalid("it must have the `name` of a Secret on the hub");
+            }
             let mut walk = Walk { decoder: Decoder::Typed, budget: &mut self.budget };
             match (built_in::kind(api_version, kind), custom) {
                 (Some(schema), _) => walk.value(root, schema, None),
@@ -151,6 +159,8 @@ impl Checker<'_> {
             unchecked("the work's CRDs have too many patterns and rules, so from here on those are not checked".to_owned());
         }
         let mut found = faults.into_violations();
+        // The keys that its type needs are on the hub.
+        found.retain(|it| reference.is_none() || it.rule != Rule::FieldConflict);
         for violation in &mut found {
             // These may state a part of an object that someone else has made.
             let may_be_partial = strategy != UpdateStrategyType::Update

@@ -3,14 +3,80 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use anyhow::{Result, ensure};
 use kubework_api::Manifest;
+use serde_json::Value;
 
-use super::objects::Key;
-use crate::config::go_json;
+use crate::admission::{MAX_OBJECT_BYTES, RESERVED_BYTES, STATUS_BYTES_PER_MANIFEST};
+use crate::json::{group_kind, text};
+use crate::kinds::{self, Scope};
 
 /// Each manifest also takes room in its work's status, and etcd limits the whole.
 const MAX_MANIFESTS: usize = 800;
+
+/// What tells an object from the others on its cluster, whatever its API version.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Key {
+    group: String,
+    kind: String,
+    namespace: String,
+    name: String,
+}
+
+impl Key {
+    /// That of a manifest's object.
+    pub fn of(manifest: &Manifest) -> Self {
+        Self::of_json(&manifest.0)
+    }
+
+    /// The same for a manifest as plain JSON.
+    pub fn of_json(manifest: &Value) -> Self {
+        let ((group, kind), metadata) = (group_kind(manifest), &manifest["metadata"]);
+        let is_global =
+            kinds::built_in(group, kind).is_some_and(|kind| kind.scope == Scope::Cluster);
+        Self {
+            group: group.to_owned(),
+            kind: kind.to_owned(),
+            namespace: if is_global { "" } else { text(&metadata["namespace"]) }.to_owned(),
+            name: text(&metadata["name"]).to_owned(),
+        }
+    }
+}
+
+/// A manifest that no work can hold.
+#[derive(Debug, thiserror::Error)]
+#[error("{kind} {name} has {bytes} bytes, and a work holds at most {limit}")]
+pub struct TooLarge {
+    kind: String,
+    name: String,
+    bytes: usize,
+    limit: usize,
+}
+
+impl TooLarge {
+    /// The manifest's size.
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+}
+
+/// Whether one work can hold them all, and their status.
+pub fn fits(manifests: &[Manifest], limit: usize) -> bool {
+    let bytes = manifests.iter().map(|it| size(&it.0)).sum::<usize>();
+    // The plural is about as long as the kind.
+    let names = |it: &Manifest| {
+        it.api_version().len() + 2 * it.kind().len() + 3 + it.namespace().len() + it.name().len()
+    };
+    let status = manifests.iter().map(|it| STATUS_BYTES_PER_MANIFEST + names(it)).sum::<usize>();
+    bytes <= limit && bytes + status + RESERVED_BYTES <= MAX_OBJECT_BYTES
+}
+
+/// A manifest's bytes as the hub counts them. Go's JSON escapes a few more characters.
+pub fn size(manifest: &Value) -> usize {
+    let escaped = |it: char| {
+        if matches!(it, '<' | '>' | '&' | '\u{2028}' | '\u{2029}') { 6 } else { it.len_utf8() }
+    };
+    manifest.to_string().chars().map(escaped).sum()
+}
 
 /// The manifests of one work, by their index among the rendered ones.
 #[derive(Default)]
@@ -23,19 +89,20 @@ struct Bin {
 
 /// The manifests of each numbered work, in their rendered order. `existing` says what the works
 /// hold now. An object moves only when its work no longer fits within `limit` bytes.
-pub(super) fn split(
+pub fn split(
     manifests: Vec<Manifest>,
     existing: &BTreeMap<usize, &[Manifest]>,
     limit: usize,
-) -> Result<BTreeMap<usize, Vec<Manifest>>> {
-    let sizes = Vec::from_iter(manifests.iter().map(|manifest| go_json(&manifest.0).len()));
-    for (manifest, size) in manifests.iter().zip(&sizes) {
-        ensure!(
-            *size <= limit,
-            "{} {} has {size} bytes, and a work holds at most {limit}",
-            manifest.kind(),
-            manifest.name()
-        );
+) -> Result<BTreeMap<usize, Vec<Manifest>>, TooLarge> {
+    let sizes = Vec::from_iter(manifests.iter().map(|manifest| size(&manifest.0)));
+    if let Some((manifest, &bytes)) = manifests.iter().zip(&sizes).find(|(_, size)| **size > limit)
+    {
+        return Err(TooLarge {
+            kind: manifest.kind().to_owned(),
+            name: manifest.name().to_owned(),
+            bytes,
+            limit,
+        });
     }
     let bytes = |members: &[usize]| members.iter().map(|&index| sizes[index]).sum::<usize>();
     let indexes: HashMap<Key, usize> = manifests.iter().map(Key::of).zip(0..).collect();
@@ -52,8 +119,8 @@ pub(super) fn split(
     for (number, mut members) in claims {
         let overflowed = bytes(&members) > limit;
         members.retain(|&index| homes[index].is_none());
-        // The largest leave first, which moves the fewest.
-        members.sort_by_key(|&index| Reverse(sizes[index]));
+        // The largest leave first, which moves the fewest. A Job that was cleaned up would run again.
+        members.sort_by_key(|&index| (manifests[index].kind() == "Job", Reverse(sizes[index])));
         while bytes(&members) > limit {
             moving.insert(members.remove(0));
         }
@@ -91,18 +158,16 @@ pub(super) fn split(
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
-    use crate::fixtures::manifest;
 
     type Works = BTreeMap<usize, Vec<Manifest>>;
     const LIMIT: usize = 1000;
 
     /// Splits ConfigMaps of some sizes, named by their index; a size of zero leaves one out.
-    fn split_sizes(sizes: &[usize], before: &Works) -> Result<Works> {
+    fn split_sizes(sizes: &[usize], before: &Works) -> Result<Works, TooLarge> {
         let sized = sizes.iter().enumerate().filter(|(_, size)| **size > 0).map(|(index, size)| {
-            let mut object = manifest("v1", "ConfigMap", &index.to_string());
+            let mut object = serde_json::json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": index.to_string()}});
             object["x"] = "".into();
             object["x"] = "x".repeat(size - object.to_string().len()).into();
             Manifest(object)
@@ -144,7 +209,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+        #![proptest_config(crate::seeded(256))]
 
         #[test]
         fn every_object_gets_one_home_within_the_limit_and_keeps_it(
