@@ -182,7 +182,12 @@ async fn a_job_that_was_cleaned_up_runs_again_only_when_its_manifest_changes() -
     clean_up(&scene, &job).await?;
     scene.finish(&job, true).await?;
     clean_up(&scene, &job).await?;
-    scene.hub.wait_condition(&work, "Available", "False").await?;
+    scene
+        .hub
+        .wait_for(&work, "the Job's absence", |it| {
+            it["status"]["resourceStatus"].to_string().contains("ResourceNotAvailable")
+        })
+        .await?;
     scene.agent().restart().await?;
     scene.settle(1).await?;
     assert!(!scene.spoke.exists(&job).await?);
