@@ -1,8 +1,11 @@
-FROM docker.io/library/rust:1.95-bookworm AS build
+ARG BUILDER=docker.io/library/rust:1.95-bookworm
+FROM $BUILDER AS build
+# A folder of the context that holds both servers, already built for the builder's system.
+ARG PROGRAMS=""
 WORKDIR /source
 COPY . .
-RUN cargo build --release --locked --bin work-agent --bin work-webhook \
-    && image/make-root target/release /image
+RUN { [ -n "$PROGRAMS" ] || cargo build --release --locked --bin work-agent --bin work-webhook; } \
+    && image/make-root "${PROGRAMS:-target/release}" /image
 
 FROM scratch
 COPY --from=build /image /

@@ -137,5 +137,10 @@ jobs:
             sum=$(grep "_$platform.tar.gz" SHA256SUMS | cut -d' ' -f1)
             export "SHA256_${platform^^}=$sum"
           done
-          envsubst <../plugin/krew/work.yaml.in >work.yaml
-      - run: gh release create "$VERSION" --verify-tag --generate-notes dist/*
+          # Only these: the caveat's $HOME is for the user's shell.
+          envsubst "$(printf '$%s ' VERSION HOMEPAGE BASE_URL "${!SHA256_@}")" <../plugin/krew/work.yaml.in >work.yaml
+      - name: Publish, as a pre-release if the version has a suffix
+        run: |
+          prerelease=false
+          if [[ ${VERSION%%+*} == *-* ]]; then prerelease=true; fi
+          gh release create "$VERSION" --verify-tag --generate-notes "--prerelease=$prerelease" dist/*

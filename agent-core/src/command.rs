@@ -13,6 +13,7 @@ use kubework_manager::{
 };
 use kubework_rules::feedback;
 
+use crate::identity::Identity;
 use crate::{Agent, Settings};
 
 /// Open Cluster Management's agent has the same, so the two never lead together.
@@ -41,6 +42,10 @@ pub struct Command {
         default_value = "/spoke/hub-kubeconfig/kubeconfig"
     )]
     workload_source_config: PathBuf,
+
+    /// An existing Secret in the agent's namespace, to keep the renewed hub token in across restarts
+    #[arg(long, value_name = "NAME")]
+    hub_token_secret: Option<String>,
 
     /// Where works come from
     #[arg(long, value_name = "DRIVER", default_value = "kube", value_parser = source_driver)]
@@ -162,8 +167,17 @@ impl Command {
             agent_id = settings.agent_id,
             "serving the cluster"
         );
-        let events = Some(manager.recorder(&home, &namespace));
-        Agent { settings, hub: hub.client(), spoke: spoke.client(), events }.register(&mut manager);
+        let (events, cluster) = (manager.recorder(&home, &namespace), settings.cluster.clone());
+        Identity {
+            hub: hub.clone(),
+            cluster,
+            home: (home, namespace),
+            secret: self.hub_token_secret,
+            events: events.clone(),
+        }
+        .register(&mut manager);
+        Agent { settings, hub: hub.client(), spoke: spoke.client(), events: Some(events) }
+            .register(&mut manager);
         manager.run().await
     }
 }

@@ -21,6 +21,7 @@ mod dry_run;
 mod evaluator;
 mod execute;
 mod fields;
+mod identity;
 mod model;
 mod observe;
 mod plan;

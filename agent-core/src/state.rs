@@ -12,7 +12,7 @@ use crate::model::history::History;
 use crate::plan::Plan;
 use crate::report::Throttle;
 use crate::source::HubSecret;
-use crate::spoke::Subscription;
+use crate::spoke::{PodInquiry, Subscription};
 
 #[derive(Default)]
 pub struct WorkState {
@@ -27,6 +27,7 @@ pub struct WorkState {
     pub retained: Vec<String>,
     pub subscriptions: HashMap<Arc<Address>, Arc<Subscription>>,
     pub secrets: HashMap<String, Arc<HubSecret>>,
+    pub inquiries: HashMap<ResourceIdentifier, Arc<PodInquiry>>,
     /// Reconciles in a row that left something to try again.
     pub retries: u32,
     pub throttle: Throttle,

@@ -2,7 +2,9 @@
 
 use std::collections::HashMap;
 use std::fs;
+use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -15,12 +17,40 @@ use crate::pki::new_key;
 use crate::users::{config_from, kubeconfig, with_certificate};
 use crate::{Authority, Port, Process, Sandbox, audit, object, programs};
 
-/// A real API server with RBAC on. It has no nodes, so no pod ever runs.
+/// Where a cluster's programs run.
+pub(crate) enum Host {
+    Local(Port),
+    Container(String, SocketAddr),
+}
+
+impl Host {
+    fn address(&self) -> SocketAddr {
+        match self {
+            Self::Local(port) => port.address(),
+            Self::Container(_, address) => *address,
+        }
+    }
+
+    pub(crate) fn command(&self, sandbox: &Sandbox, folder: &Path, program: &Path) -> Command {
+        let mut command = sandbox.command(if matches!(self, Self::Local(_)) {
+            program
+        } else {
+            Path::new("docker")
+        });
+        if let Self::Container(name, _) = self {
+            command.args(["exec", "--env=GOGC", "--workdir"]).arg(folder).arg(name).arg(program);
+        }
+        command.current_dir(folder);
+        command
+    }
+}
+
+/// A real API server with RBAC on. No pod runs, unless it is a [node's](crate::nodes).
 pub struct Cluster {
     api_server: Process,
     controller_manager: Mutex<Option<Process>>,
     name: String,
-    port: Port,
+    pub(crate) host: Host,
     admin_kubeconfig: PathBuf,
     admin: Config,
     clients: Mutex<HashMap<runtime::Id, Client>>,
@@ -37,23 +67,34 @@ impl Cluster {
         etcd_url: &str,
         extra_args: &[String],
     ) -> Result<Self> {
-        let (folder, port, authority) =
-            (sandbox.folder(name)?, Port::reserve()?, Authority::new()?);
+        Self::start_on(Host::Local(Port::reserve()?), sandbox, name, etcd_url, extra_args).await
+    }
+
+    pub(crate) async fn start_on(
+        host: Host,
+        sandbox: &Arc<Sandbox>,
+        name: &str,
+        etcd_url: &str,
+        extra_args: &[String],
+    ) -> Result<Self> {
+        let (folder, address, authority) =
+            (sandbox.folder(name)?, host.address(), Authority::new()?);
         let (ca, token_key) = (authority.credentials(), new_key()?);
-        authority.server()?.write_to(&folder)?;
+        authority
+            .server_for(&["localhost", &address.ip().to_string(), "10.0.0.1"])?
+            .write_to(&folder)?;
         fs::write(folder.join("ca.crt"), &ca.certificate)?;
         fs::write(folder.join("ca.key"), &ca.key)?;
         fs::write(folder.join("tokens.key"), token_key.serialize_pem())?;
         fs::write(folder.join("tokens.pub"), token_key.public_key_pem())?;
 
-        let mut command = sandbox.command(programs::API_SERVER.find()?);
-        command.current_dir(&folder).args(audit::prepare(&folder)?).args([
+        let mut command = host.command(sandbox, &folder, &programs::API_SERVER.find()?);
+        command.args(audit::prepare(&folder)?).args([
             &format!("--etcd-servers={etcd_url}"),
             &format!("--etcd-prefix=/{name}"),
-            &format!("--secure-port={port}"),
-            "--bind-address=127.0.0.1",
-            "--advertise-address=127.0.0.1",
-            "--endpoint-reconciler-type=none",
+            &format!("--secure-port={}", address.port()),
+            &format!("--bind-address={}", address.ip()),
+            &format!("--advertise-address={}", address.ip()),
             "--tls-cert-file=tls.crt",
             "--tls-private-key-file=tls.key",
             "--client-ca-file=ca.crt",
@@ -63,13 +104,24 @@ impl Cluster {
             "--service-account-signing-key-file=tokens.key",
             "--service-cluster-ip-range=10.0.0.0/16",
             "--allow-privileged",
-            // It refuses pods until a controller manager has made the namespace's default account.
-            "--disable-admission-plugins=ServiceAccount",
+            "--kubelet-preferred-address-types=InternalIP",
         ]);
+        command.args(match host {
+            // That plugin refuses pods until a controller manager has made the namespace's default account.
+            Host::Local(_) => {
+                ["--disable-admission-plugins=ServiceAccount", "--endpoint-reconciler-type=none"]
+            }
+            Host::Container(..) => [
+                "--kubelet-client-certificate=client/tls.crt",
+                "--kubelet-client-key=client/tls.key",
+            ],
+        });
+        fs::create_dir(folder.join("client"))?;
+        authority.client("kube-apiserver", &[])?.write_to(&folder.join("client"))?;
         // Collecting garbage less often nearly halves the processor time that a start takes.
         command.args(extra_args).env("GOGC", "300");
 
-        let url = format!("https://{}", port.address());
+        let url = format!("https://{address}");
         let user = with_certificate(&authority.client("admin", &["system:masters"])?);
         let admin = kubeconfig(name, &url, &ca.certificate, user);
         let admin_kubeconfig = sandbox.file(&format!("{name}.kubeconfig"), admin)?;
@@ -77,7 +129,7 @@ impl Cluster {
             api_server: Process::spawn_quiet(sandbox, &format!("the {name} API server"), command)?,
             controller_manager: Mutex::default(),
             name: name.to_owned(),
-            port,
+            host,
             admin: config_from(&admin_kubeconfig).await?,
             admin_kubeconfig,
             clients: Mutex::default(),
@@ -97,7 +149,7 @@ impl Cluster {
 
     /// The server's URL, as its kubeconfigs spell it.
     pub fn url(&self) -> String {
-        format!("https://{}", self.port.address())
+        format!("https://{}", self.host.address())
     }
 
     /// The kubeconfig of `admin`, who may do anything.
@@ -163,8 +215,9 @@ impl Cluster {
     }
 
     async fn start_controllers(&self, names: &str, kubeconfig: &Path) -> Result<()> {
-        let mut command = self.sandbox.command(programs::CONTROLLER_MANAGER.find()?);
-        command.current_dir(&self.folder).arg("--kubeconfig").arg(kubeconfig).args([
+        let mut command =
+            self.host.command(&self.sandbox, &self.folder, &programs::CONTROLLER_MANAGER.find()?);
+        command.arg("--kubeconfig").arg(kubeconfig).args([
             &format!("--controllers={names}"),
             "--secure-port=0",
             "--leader-elect=false",

@@ -27,6 +27,7 @@ mod cluster;
 mod crds;
 mod json;
 pub mod kubelet;
+pub mod nodes;
 mod objects;
 mod pki;
 mod plane;

@@ -86,7 +86,7 @@ impl Drop for Sandbox {
 }
 
 /// A shell in a group of its own, which a terminal's Ctrl-C does not reach.
-fn shell(script: &str) -> Command {
+pub(crate) fn shell(script: &str) -> Command {
     let mut command = Command::new("sh");
     command.args(["-c", script, "kubework-sandbox"]).process_group(0);
     command

@@ -1,6 +1,7 @@
 //! Whether an object does what it is for, by the conventions of kstatus.
 
 mod operators;
+pub mod pods;
 #[cfg(test)]
 mod tests;
 mod workloads;

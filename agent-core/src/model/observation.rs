@@ -211,6 +211,8 @@ pub struct Target {
     pub definition: Option<Object>,
     /// A changed manifest does not state its replicas, and an autoscaler is there to.
     pub has_autoscaler: bool,
+    /// Why one of a workload's pods is not ready.
+    pub pod_failure: Option<String>,
 }
 
 /// When a claim that no pod has asked for gets its volume.

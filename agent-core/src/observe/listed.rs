@@ -121,6 +121,7 @@ async fn one(
         binding: binding(reader, present).await,
         definition: definition(reader, &address.id, note, &history).await,
         has_autoscaler,
+        pod_failure: super::pods::failure(reader, work, &address.id, present).await,
         live,
         access,
         history,

@@ -6,6 +6,7 @@ mod holders;
 mod leaving;
 mod listed;
 mod others;
+mod pods;
 
 use std::collections::{HashMap, HashSet};
 
@@ -29,7 +30,7 @@ use crate::model::object::{Object, Owner};
 use crate::model::observation::{Observation, Work};
 use crate::plan::Purpose;
 use crate::source::HubSecret;
-use crate::spoke::{ResourceType, StoredRecord, Subscription};
+use crate::spoke::{PodInquiry, ResourceType, StoredRecord, Subscription};
 use crate::state::WorkState;
 
 /// How many objects of one work are read at once.
@@ -90,6 +91,8 @@ pub async fn objects(
         current: Mutex::default(),
         earlier_secrets: std::mem::take(&mut state.secrets),
         secrets: Mutex::default(),
+        earlier_inquiries: std::mem::take(&mut state.inquiries),
+        inquiries: Mutex::default(),
         holders: Mutex::default(),
         histories: &state.objects,
         is_indexed: !seen.is_dry_run,
@@ -110,6 +113,7 @@ pub async fn objects(
         }
         _ => {}
     }
+    state.inquiries = reader.inquiries.into_inner();
     (state.subscriptions, state.secrets) =
         (reader.current.into_inner(), reader.secrets.into_inner());
 }
@@ -122,6 +126,8 @@ struct Reader<'a> {
     current: Mutex<HashMap<Arc<Address>, Arc<Subscription>>>,
     earlier_secrets: HashMap<String, Arc<HubSecret>>,
     secrets: Mutex<HashMap<String, Arc<HubSecret>>>,
+    earlier_inquiries: HashMap<ResourceIdentifier, Arc<PodInquiry>>,
+    inquiries: Mutex<HashMap<ResourceIdentifier, Arc<PodInquiry>>>,
     /// Decoded once, however many objects they hold: a CRD can be large.
     holders: Mutex<HashMap<Address, Option<Object>>>,
     histories: &'a HashMap<ResourceIdentifier, History>,

@@ -294,6 +294,7 @@ mod tests {
             is_idle: false,
         });
         let target = Target {
+            pod_failure: None,
             address: Address { id, version: "v1".into() },
             live: Ok(Live::Absent(None)),
             desired: Ok(desired.clone()),

@@ -17,6 +17,17 @@ fn rule<'a>(work: &'a Work, target: &Target, condition: &str) -> Option<&'a Cond
 
 /// The health of a live object, by the user's rule if there is one.
 pub fn health(work: &Work, target: &Target) -> Health {
+    match (
+        own_health(work, target),
+        target.pod_failure.as_ref().filter(|_| target.readable().is_some()),
+    ) {
+        (Health::Progressing(why), Some(cause)) => Health::Progressing(format!("{why}; {cause}")),
+        (Health::Failed(why), Some(cause)) => Health::Failed(format!("{why}; {cause}")),
+        (health, _) => health,
+    }
+}
+
+fn own_health(work: &Work, target: &Target) -> Health {
     let Some(object) = target.readable() else {
         return Health::Progressing("it does not exist, or cannot be read".to_owned());
     };

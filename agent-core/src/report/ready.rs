@@ -10,7 +10,7 @@ use crate::model::words::{clipped, count, some_of};
 use crate::plan::{Outcome, Pause, Phase, Plan, Verdict};
 
 const NAMED_OBJECTS: usize = 3;
-const REASON_BYTES: usize = 300;
+const REASON_BYTES: usize = 500;
 
 pub fn condition(seen: &Observation, work: &Work, plan: &Plan) -> Condition {
     let (stage, message) = match &plan.pause {
@@ -61,6 +61,7 @@ fn progress(seen: &Observation, plan: &Plan) -> (Stage, String) {
         match why {
             Ok(why) => awaited.push((
                 listed.options.phase,
+                listed.target.as_ref().is_ok_and(|it| it.pod_failure.is_some()),
                 format!("{} ({})", name_of(listed), clipped(why.clone(), REASON_BYTES)),
             )),
             Err(cause) => errors.push(about(listed, cause)),
@@ -82,10 +83,12 @@ fn progress(seen: &Observation, plan: &Plan) -> (Stage, String) {
     }
     let done = progress_prefix((total - awaited.len()) * 100 / total);
     let phase = plan.phase.map_or(String::new(), |Phase { number, position, count }| {
-        awaited.retain(|(phase, _)| *phase == number);
+        awaited.retain(|(phase, ..)| *phase == number);
         format!(", in phase {number} ({position} of {count})")
     });
-    let awaited: Vec<_> = awaited.into_iter().map(|(_, what)| what).collect();
+    // Only a few are named, and a cause says more than a count.
+    awaited.sort_by_key(|(_, has_cause, _)| !has_cause);
+    let awaited: Vec<_> = awaited.into_iter().map(|(.., what)| what).collect();
     (
         Stage::Progressing,
         format!("{done}{phase}; waiting for {}", some_of(&awaited, NAMED_OBJECTS, ", ")),

@@ -6,11 +6,13 @@
 mod discovery;
 mod objects;
 mod permissions;
+mod pods;
 mod records;
 mod slot;
 
 pub use discovery::{Discovery, ResourceType};
 pub use objects::Objects;
 pub use permissions::Permissions;
+pub use pods::PodInquiry;
 pub use records::{Records, StoredRecord};
 pub use slot::Subscription;

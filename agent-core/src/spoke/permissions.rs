@@ -107,6 +107,22 @@ impl Permissions {
         Ok(Access::Denied { message, may_read: !refused.contains(&"get") })
     }
 
+    /// Whether the work may know what the pods of a namespace say.
+    pub async fn shows_pods(&self, key: &Key, work: &Work, namespace: &str) -> bool {
+        let Some(account) =
+            work.resource.spec.executor.as_ref().and_then(|it| it.service_account())
+        else {
+            return true;
+        };
+        let question = Question {
+            account: account.clone(),
+            verb: "list",
+            collection: Collection::new("", "v1", "pods", namespace),
+            name: String::new(),
+        };
+        self.allows(key, question).await.unwrap_or(false)
+    }
+
     async fn allows(&self, key: &Key, question: Question) -> Result<bool, ApiError> {
         let round = {
             let mut state = self.state.lock();

@@ -23,6 +23,7 @@ spec:
             - --spoke-cluster-name={{ $clusterName }}
             - {{ printf "--agent-id=%s" (.Values.agentId | default (printf "%s.%s" .Release.Namespace $clusterName)) | quote }}
             - --workload-source-config=/etc/kubework/hub/kubeconfig
+            - --hub-token-secret=work-agent-hub-token
             {{- if .Values.hosted.enabled }}
             - --spoke-kubeconfig=/etc/kubework/spoke/kubeconfig
             {{- end }}

@@ -16,6 +16,10 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create, patch]
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [work-agent-hub-token]
+    verbs: [get, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

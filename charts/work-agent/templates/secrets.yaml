@@ -18,3 +18,11 @@ data:
   kubeconfig: {{ b64enc .kubeconfig }}
 {{- end }}
 {{- end }}
+---
+# The agent keeps its renewed token for the hub here. Stating no data leaves that alone on upgrades.
+apiVersion: v1
+kind: Secret
+metadata:
+  name: work-agent-hub-token
+  {{- include "work-agent.metadata" . | nindent 2 }}
+type: Opaque

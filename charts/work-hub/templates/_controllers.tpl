@@ -16,6 +16,6 @@ own after `helm upgrade --reuse-values` from a release without them.
 {{- /* Rules about other pods were written with the webhook's in mind, and could keep these from every node. */}}
 {{- $_ := set $values "affinity" (pick ($values.affinity | default dict) "nodeAffinity") }}
 {{- $_ := unset $values "topologySpreadConstraints" }}
-{{- $context := dict "Values" $values "Release" .root.Release "Chart" .root.Chart "component" "work-controllers" }}
+{{- $context := dict "Files" .root.Files "Values" $values "Release" .root.Release "Chart" .root.Chart "component" "work-controllers" }}
 {{- include .name $context }}
 {{- end }}

@@ -4,6 +4,10 @@
 {{- range $path, $_ := .Files.Glob (printf "files/addons/%s.crd.yaml" $wanted) }}
 {{- with include "work-hub.crd" (dict "root" $ "path" $path) | fromYaml }}
 {{- if has .metadata.name (include "work-hub.convertedCrds" $ | splitList " ") }}
+{{- /* The garbage collector watches the preferred version. Stored so, that needs no webhook, which may have gone. */}}
+{{- range .spec.versions }}
+{{- $_ := set . "storage" (eq .name "v1beta1") }}
+{{- end }}
 {{- $client := include "work-hub.clientConfig" (dict "root" $ "path" "/convert") | fromYaml }}
 {{- $webhook := dict "clientConfig" $client "conversionReviewVersions" (list "v1") }}
 {{- $_ := set .spec "conversion" (dict "strategy" "Webhook" "webhook" $webhook) }}

@@ -32,6 +32,17 @@ rules:
   - apiGroups: [addon.open-cluster-management.io]
     resources: [clustermanagementaddons/status, managedclusteraddons/status]
     verbs: [patch]
+  {{- with include "work-hub.convertedCrds" . | splitList " " | compact }}
+  # To rewrite add-ons that are stored in an older version, and to note that done.
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: {{ toJson . }}
+    verbs: [get]
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions/status]
+    resourceNames: {{ toJson . }}
+    verbs: [patch]
+  {{- end }}
   - apiGroups: [kubework.dev]
     resources: [templatedaddons]
     verbs: [get, list, watch, patch]

@@ -5,13 +5,10 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use clap::ValueHint;
-use http::header::{HeaderValue, USER_AGENT, WARNING};
-use kube::client::ClientBuilder;
-use kube::config::{self, KubeConfigOptions, Kubeconfig};
-use tower::util::MapResponseLayer;
+use http::header::{HeaderValue, USER_AGENT};
+use kube::config::{self, Kubeconfig};
 
-use super::{Hub, HubError, names};
-use crate::render::terminal;
+use super::{Hub, names, transport};
 
 /// The flags that choose the hub and the identity, as in kubectl.
 #[derive(clap::Args, Clone, Debug, Default)]
@@ -65,20 +62,16 @@ pub struct ConnectionArgs {
 impl ConnectionArgs {
     /// Makes the client. Nothing is sent yet.
     pub async fn connect(&self) -> Result<Hub> {
-        let mut config = self.config().await?;
-        self.override_identity(&mut config.auth_info);
+        let mut config = self.config()?;
         let agent = concat!("kubectl-work/", env!("CARGO_PKG_VERSION"));
         config.headers.push((USER_AGENT, HeaderValue::from_static(agent)));
-        let client = ClientBuilder::try_from(config.clone())
-            .map_err(|error| HubError::new(error, config.cluster_url.to_string()))?
-            .with_layer(&MapResponseLayer::new(print_warnings))
-            .build();
+        let client = transport::client(&config).context("cannot log in to the hub")?;
         let timeout = Some(self.request_timeout).filter(|timeout| !timeout.is_zero());
         Ok(Hub { client, config, timeout })
     }
 
-    async fn config(&self) -> Result<kube::Config> {
-        let mut kubeconfig = self.merged_files()?;
+    fn config(&self) -> Result<kube::Config> {
+        let kubeconfig = self.merged_files()?;
         let name = self.context.clone().or(kubeconfig.current_context.clone());
         let mut context = match name.filter(|name| !name.is_empty()) {
             Some(name) => {
@@ -93,7 +86,9 @@ impl ConnectionArgs {
             None => {
                 let advice =
                     "no hub is configured; set KUBECONFIG, or pass --kubeconfig or --context";
-                return kube::Config::incluster().map_err(|_| anyhow!(advice));
+                let mut config = kube::Config::incluster().map_err(|_| anyhow!(advice))?;
+                self.override_identity(&mut config.auth_info);
+                return Ok(config);
             }
         };
         if let Some(user) = &self.user {
@@ -102,18 +97,22 @@ impl ConnectionArgs {
             })?;
             context.user = Some(user.clone());
         }
-        // The flags go in before loading, for the proxy and credential plugins depend on the server.
-        let mut cluster =
-            kubeconfig.clusters.into_iter().find(|c| c.name == context.cluster).unwrap_or_default();
-        self.override_cluster(cluster.cluster.get_or_insert_default());
-        cluster.name.clone_from(&context.cluster);
-        kubeconfig.clusters = vec![cluster];
-        kubeconfig.contexts =
-            vec![config::NamedContext { context: Some(context), ..Default::default() }];
-        kubeconfig.current_context = Some(String::new());
-        kube::Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default())
-            .await
-            .map_err(|error| anyhow!("the kubeconfig is unusable: {error}"))
+        let mut cluster = kubeconfig
+            .clusters
+            .into_iter()
+            .find(|it| it.name == context.cluster)
+            .and_then(|it| it.cluster)
+            .unwrap_or_default();
+        let mut user = kubeconfig
+            .auth_infos
+            .into_iter()
+            .find(|it| Some(&it.name) == context.user.as_ref())
+            .and_then(|it| it.auth_info)
+            .unwrap_or_default();
+        self.override_cluster(&mut cluster);
+        self.override_identity(&mut user);
+        kubework_kubeconfig::config(&cluster, user, context.namespace.as_deref())
+            .context("the kubeconfig is unusable")
     }
 
     /// As in kubectl, the first file to set something wins, and only `--kubeconfig` must exist.
@@ -127,14 +126,7 @@ impl ConnectionArgs {
             }
         };
         paths.retain(|path| self.kubeconfig.is_some() || path.exists());
-        paths.iter().try_fold(Kubeconfig::default(), |mut merged, path| {
-            merged.current_context.take_if(|name| name.is_empty());
-            Kubeconfig::read_from(path).and_then(|next| merged.merge(next)).map_err(|error| {
-                // Further lines would quote the file, credentials and all.
-                let error = error.to_string();
-                anyhow!("{}: {}", path.display(), error.lines().next().unwrap_or_default())
-            })
-        })
+        kubework_kubeconfig::read(&paths)
     }
 
     fn override_cluster(&self, cluster: &mut config::Cluster) {
@@ -167,13 +159,4 @@ impl ConnectionArgs {
             user.impersonate_groups = Some(self.as_group.clone());
         }
     }
-}
-
-fn print_warnings<B>(response: http::Response<B>) -> http::Response<B> {
-    for header in response.headers().get_all(WARNING) {
-        if let Some(text) = kubework_api::warning::text(header.as_bytes()) {
-            terminal::warn(&text);
-        }
-    }
-    response
 }

@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use kube::core::Status;
 
+use super::transport::LoginError;
+
 /// A failed request.
 #[derive(Debug, thiserror::Error)]
 pub enum HubError {
@@ -62,6 +64,9 @@ impl HubError {
         match error {
             kube::Error::Api(status) => Self::from_status(*status, server),
             kube::Error::Auth(error) => Self::Unauthorized(one_line(&error)),
+            kube::Error::Service(error) if error.is::<LoginError>() => {
+                Self::Unauthorized(one_line(&*error))
+            }
             kube::Error::Service(_) | kube::Error::HyperError(_) | kube::Error::ReadEvents(_) => {
                 let mut cause: &dyn Error = &error;
                 while let Some(inner) = cause.source() {

@@ -8,6 +8,7 @@ pub mod names;
 mod parts;
 mod secrets;
 mod targets;
+mod transport;
 mod watch;
 mod work;
 mod works;

@@ -20,6 +20,12 @@ pub const API_SERVER: Program = Program::kubernetes("kube-apiserver", "kubernete
 /// kube-controller-manager.
 pub const CONTROLLER_MANAGER: Program =
     Program::kubernetes("kube-controller-manager", "kubernetes-server");
+/// kube-scheduler.
+pub const SCHEDULER: Program = Program::kubernetes("kube-scheduler", "kubernetes-server");
+/// The kubelet, which only ever runs in a container.
+pub const KUBELET: Program = Program::kubernetes("kubelet", "kubernetes-node");
+/// kube-proxy, likewise.
+pub const KUBE_PROXY: Program = Program::kubernetes("kube-proxy", "kubernetes-node");
 /// kubectl.
 pub const KUBECTL: Program = Program::kubernetes("kubectl", "kubernetes-client");
 /// Helm 3.

@@ -67,6 +67,36 @@ async fn the_chart_keeps_the_conversion_webhook_trusted() -> Result<()> {
     let switched_off = fleet.hub.helm(&HELM_4, line.split(' ')).succeeds().await?;
     assert_eq!(switched_off.matches("--inject-ca-into=crd/").count(), 2);
     assert!(!switched_off.contains("- --addons"));
+    let blind = fleet.hub.helm(&HELM_3, ["template", "a", "charts/work-hub"]).succeeds().await?;
+    assert_eq!(blind.matches("--inject-ca-into=crd/").count(), 2);
+    Ok(())
+}
+
+#[tokio::test]
+async fn stored_add_ons_are_rewritten_so_that_the_collector_needs_no_webhook() -> Result<()> {
+    let fleet = Box::pin(Fleet::start()).await?;
+    let (hub, name) = (&fleet.hub, "managedclusteraddons.addon.open-cluster-management.io");
+    let line = "template a charts/work-hub -s templates/addons-crds.yaml --set addons.enabled=true";
+    let rendered: Vec<serde_json::Value> =
+        serde_saphyr::from_multiple(&hub.helm(&HELM_3, line.split(' ')).succeeds().await?)?;
+    let crd = rendered.iter().find(|it| it["metadata"]["name"] == name).unwrap();
+    hub.patch(crd, json!({"spec": {"versions": crd["spec"]["versions"]}})).await?;
+    fleet.controllers.stop().await?;
+    let _controllers = hub.run_pod(HUB_NAMESPACE, "work-controllers").await?;
+    hub.wait_for(crd, "one stored version", |it| {
+        it["status"]["storedVersions"] == json!(["v1beta1"])
+    })
+    .await?;
+
+    fleet.webhook.kill()?;
+    hub.restart().await?;
+    let list =
+        || hub.list("addon.open-cluster-management.io/v1beta1", "ManagedClusterAddOn", EARLY);
+    assert!(
+        kubework_tests::eventually("a list with no webhook", list).await?[0]
+            .to_string()
+            .contains("chosen-early")
+    );
     Ok(())
 }
 

@@ -14,6 +14,7 @@ mod feedback;
 mod guards;
 mod lifecycle;
 mod others;
+mod pods;
 mod readiness;
 mod requests;
 mod retention;

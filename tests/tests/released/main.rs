@@ -5,6 +5,7 @@
 mod charts;
 mod dry_run;
 mod flags;
+mod pods;
 mod routes;
 mod secrets;
 mod upgrade;

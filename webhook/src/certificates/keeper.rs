@@ -112,7 +112,7 @@ impl Keeper {
     ) -> anyhow::Result<()> {
         for live in targets {
             if let Some(live) = live?
-                && live.inject(&state.bundle()).await?
+                && live.inject(&state.bundle(), &self.policy.hosts).await?
             {
                 progress.published_at = None;
             }

@@ -63,7 +63,10 @@ pub(super) struct Live {
 
 impl Live {
     /// Sets its caBundles, unless it has changed since it was read. Says whether any differed.
-    pub(super) async fn inject(&self, bundle: &str) -> anyhow::Result<bool> {
+    pub(super) async fn inject(&self, bundle: &str, hosts: &[String]) -> anyhow::Result<bool> {
+        if is_converted_elsewhere(&self.object.data, hosts) {
+            return Ok(false);
+        }
         let bundle = BASE64_STANDARD.encode(bundle);
         let set = |path: String, value: &str| json!({"op": "add", "path": path, "value": value});
         let stale = stale_bundles(&self.object.data, &bundle);
@@ -82,6 +85,16 @@ impl Live {
     }
 }
 
+/// Whether it is a CRD whose conversion goes to a Service that the certificate is not for.
+fn is_converted_elsewhere(object: &Value, hosts: &[String]) -> bool {
+    let service = &object["spec"]["conversion"]["webhook"]["clientConfig"]["service"];
+    let host = service["name"]
+        .as_str()
+        .zip(service["namespace"].as_str())
+        .map(|(name, namespace)| format!("{name}.{namespace}.svc"));
+    host.is_some_and(|host| !hosts.contains(&host))
+}
+
 /// The JSON pointers of the caBundles that are missing or differ from `bundle`.
 fn stale_bundles(object: &Value, bundle: &str) -> impl Iterator<Item = String> {
     let webhooks = object["webhooks"].as_array().map_or(0, Vec::len);
@@ -95,6 +108,15 @@ fn stale_bundles(object: &Value, bundle: &str) -> impl Iterator<Item = String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn another_services_crd_is_not_ours() {
+        let crd = json!({"spec": {"conversion": {"webhook": {"clientConfig": {"service": {"name": "a", "namespace": "b"}}}}}});
+        assert!(
+            is_converted_elsewhere(&crd, &["c.b.svc".into()])
+                && !is_converted_elsewhere(&crd, &["a.b.svc".into()])
+        );
+    }
 
     #[test]
     fn only_client_configs_with_another_bundle_are_patched() {

@@ -1,5 +1,6 @@
 //! What runs on the elected replica alone.
 
+mod storage;
 mod ttl;
 
 use kubework_addon::AddOnManager;
@@ -26,6 +27,7 @@ pub(crate) fn attach(
         ttl::attach(hub.client(), manager);
     }
     if options.addons {
+        storage::attach(hub.client(), manager);
         let limit = options.policy().limits.manifest_bytes;
         let mut addons = AddOnManager::new(hub.client()).with_templates().manifest_limit(limit);
         if let Some(sandbox) = sandbox {

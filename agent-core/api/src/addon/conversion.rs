@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 
 use self::parts::{Fields, Part};
 
-/// The stored version.
+/// The older version, in which Open Cluster Management stores them.
 pub const V1ALPHA1: &str = "addon.open-cluster-management.io/v1alpha1";
 /// The version that programs use.
 pub const V1BETA1: &str = "addon.open-cluster-management.io/v1beta1";

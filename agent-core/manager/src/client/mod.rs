@@ -1,6 +1,5 @@
 //! Kubernetes clients that notice dead connections and follow rotated credentials.
 
-mod connector;
 mod deadline;
 mod limit;
 mod request;
@@ -12,7 +11,11 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use anyhow::Context;
+use http::StatusCode;
+use jiff::Timestamp;
 use parking_lot::RwLock;
+use secrecy::SecretString;
+use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 pub use limit::RateLimit;
@@ -70,6 +73,9 @@ struct Shared {
     transport: RwLock<Arc<Transport>>,
     /// Set when a request suggests that the connections or the credentials are no longer good.
     suspect: AtomicBool,
+    /// A token of the kubeconfig's, and the one to send in its place.
+    renewal: RwLock<Option<(SecretString, SecretString)>>,
+    refusal: watch::Sender<Option<StatusCode>>,
 }
 
 impl Cluster {
@@ -89,8 +95,10 @@ impl Cluster {
             surroundings,
             transport: RwLock::new(Arc::new(loaded.transport)),
             suspect: AtomicBool::new(false),
+            renewal: RwLock::default(),
+            refusal: watch::Sender::default(),
         });
-        tokio::spawn(follow(Arc::downgrade(&shared), source, loaded.files));
+        tokio::spawn(follow(Arc::downgrade(&shared), source, loaded.files, loaded.expiry));
         let client = |manner| {
             let shared = shared.clone();
             let send = move |request| request::send(shared.clone(), manner, request);
@@ -116,6 +124,21 @@ impl Cluster {
         &self.shared.server_url
     }
 
+    /// The bearer token that the kubeconfig now gives.
+    pub fn token(&self) -> Option<SecretString> {
+        self.shared.transport.read().token.clone()
+    }
+
+    /// Sends `renewed` for as long as the kubeconfig gives `original`.
+    pub fn renew_token(&self, original: SecretString, renewed: SecretString) {
+        *self.shared.renewal.write() = Some((original, renewed));
+    }
+
+    /// Follows whether the server refuses the credentials, or the right to list works. It has the code of that refusal.
+    pub fn refusal(&self) -> watch::Receiver<Option<StatusCode>> {
+        self.shared.refusal.subscribe()
+    }
+
     /// The pod's namespace, or that of the kubeconfig's context.
     pub fn default_namespace(&self) -> &str {
         self.client.default_namespace()
@@ -127,6 +150,8 @@ struct Loaded {
     namespace: String,
     transport: Transport,
     files: Snapshot,
+    /// When a credential plugin must be asked again.
+    expiry: Option<Timestamp>,
 }
 
 /// Runs off the async threads, since it may wait for a credential plugin.
@@ -134,15 +159,24 @@ async fn load(source: &Source, program: &str) -> anyhow::Result<Loaded> {
     let (source, program) = (source.clone(), program.to_owned());
     let load = move || {
         let mut files = Snapshot::default();
-        let (server_url, config) = source.read(&mut files)?;
+        let (server_url, mut config) = source.read(&mut files)?;
+        // A token file is among the files that are followed, and needs no timer.
+        let has_token_file = config.auth_info.token_file.is_some();
+        let expiry =
+            kubework_kubeconfig::log_in(&mut config.auth_info)?.filter(|_| !has_token_file);
         let transport = Transport::new(&config, &program)?;
-        Ok(Loaded { server_url, namespace: config.default_namespace, transport, files })
+        Ok(Loaded { server_url, namespace: config.default_namespace, transport, files, expiry })
     };
     tokio::task::spawn_blocking(load).await?
 }
 
-/// Swaps in a new transport when the files behind it change, until the clients are dropped.
-async fn follow(shared: Weak<Shared>, source: Source, mut files: Snapshot) {
+/// Swaps in a new transport when the files behind it change or its credentials expire, until the clients are dropped.
+async fn follow(
+    shared: Weak<Shared>,
+    source: Source,
+    mut files: Snapshot,
+    mut expiry: Option<Timestamp>,
+) {
     let mut failing = false;
     loop {
         tokio::time::sleep(POLL_INTERVAL).await;
@@ -151,7 +185,11 @@ async fn follow(shared: Weak<Shared>, source: Source, mut files: Snapshot) {
         let changed = files.refresh();
         let suspect = shared.suspect.swap(false, Ordering::Relaxed);
         // After a failure the cause may lie in a file that only the new kubeconfig names.
-        if changed.is_none() && !suspect && !failing {
+        if changed.is_none()
+            && !suspect
+            && !failing
+            && expiry.is_none_or(|at| Timestamp::now() < at)
+        {
             continue;
         }
         match load(&source, &shared.surroundings.program).await {
@@ -162,7 +200,7 @@ async fn follow(shared: Weak<Shared>, source: Source, mut files: Snapshot) {
             }
             Ok(loaded) => {
                 *shared.transport.write() = Arc::new(loaded.transport);
-                files = loaded.files;
+                (files, expiry) = (loaded.files, loaded.expiry);
                 if changed.is_some() || failing {
                     tracing::info!(cluster, "reloaded the credentials");
                 }

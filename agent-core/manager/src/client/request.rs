@@ -87,7 +87,8 @@ async fn attempt(
     let deadline = Instant::now() + timeout;
 
     let pool = watch.as_ref().map(|watch| &*watch.pool);
-    let outcome = timeout_at(deadline, transport.send(request, pool)).await;
+    let renewal = shared.renewal.read().clone();
+    let outcome = timeout_at(deadline, transport.send(request, pool, renewal)).await;
     let status = outcome.as_ref().ok().and_then(|sent| sent.as_ref().ok()).map(Response::status);
     let (cluster, code) = (shared.name, status.map_or(0, |status| status.as_u16()));
     shared.surroundings.counts.get_or_create(&RequestLabels { cluster, verb, code }).inc();
@@ -97,6 +98,21 @@ async fn attempt(
     if outcome.is_err() || status == Some(StatusCode::UNAUTHORIZED) {
         shared.suspect.store(true, Ordering::Relaxed);
     }
+    let reads_works = matches!(verb, "GET" | "WATCH") && uri.path().ends_with("/manifestworks");
+    shared.refusal.send_if_modified(|refusal| {
+        let now = match status {
+            Some(StatusCode::UNAUTHORIZED) => status,
+            Some(StatusCode::FORBIDDEN) if reads_works => status,
+            Some(status)
+                if status.is_success()
+                    && (reads_works || *refusal == Some(StatusCode::UNAUTHORIZED)) =>
+            {
+                None
+            }
+            _ => *refusal,
+        };
+        std::mem::replace(refusal, now) != now
+    });
     let response = outcome
         .map_err(|_| format!("timed out: the {cluster} did not answer in {timeout:?}"))??;
     Ok(response.map(|body| DeadlineBody::new(body, deadline, watch)))

@@ -6,17 +6,17 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use http::header::USER_AGENT;
+use http::header::{AUTHORIZATION, USER_AGENT};
 use http::{HeaderValue, Request, Response};
 use hyper::body::Incoming;
 use hyper_util::client::legacy::Client;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 use kube::client::middleware::{AuthLayer, BaseUriLayer, ExtraHeadersLayer};
 use kube::client::{Body, ConfigExt};
+use kubework_kubeconfig::{Connector, connectors, explained};
 use parking_lot::Mutex;
+use secrecy::{ExposeSecret, SecretString};
 use tower::{BoxError, Layer, ServiceExt};
-
-use super::connector::{Connector, connectors};
 
 /// An API server allows 100 streams on a connection, and hyper queues the rest rather than open
 /// another. Behind watches, that queue would never move.
@@ -35,6 +35,7 @@ pub(super) struct Transport {
     watch_pools: Mutex<Vec<Arc<Pool>>>,
     base_uri: BaseUriLayer,
     auth: Option<AuthLayer>,
+    pub(super) token: Option<SecretString>,
     headers: ExtraHeadersLayer,
     user_agent: HeaderValue,
 }
@@ -50,6 +51,7 @@ impl Transport {
             watch_pools: Mutex::default(),
             base_uri: config.base_uri_layer(),
             auth: config.auth_layer()?,
+            token: config.auth_info.token.clone(),
             headers: config.extra_headers_layer()?,
             user_agent: user_agent.try_into()?,
         })
@@ -76,22 +78,33 @@ impl Transport {
         &self,
         mut request: Request<Body>,
         watch_pool: Option<&Pool>,
+        renewal: Option<(SecretString, SecretString)>,
     ) -> Result<Response<Incoming>, BoxError> {
         request.headers_mut().entry(USER_AGENT).or_insert_with(|| self.user_agent.clone());
         let requests = self.requests.lock().clone();
         let pool = watch_pool.unwrap_or(&requests);
         let pool = tower::service_fn(|request| pool.request(request));
         let service = self.base_uri.layer(self.headers.layer(pool)).map_err(with_causes);
-        match &self.auth {
-            Some(auth) => auth.layer(service).oneshot(request).await,
-            None => service.oneshot(request).await,
+        let is_current = |original: &SecretString| {
+            self.token.as_ref().is_some_and(|it| it.expose_secret() == original.expose_secret())
+        };
+        match (renewal.filter(|(original, _)| is_current(original)), &self.auth) {
+            (Some((_, renewed)), _) => {
+                let mut bearer =
+                    HeaderValue::try_from(format!("Bearer {}", renewed.expose_secret()))?;
+                bearer.set_sensitive(true);
+                request.headers_mut().insert(AUTHORIZATION, bearer);
+                service.oneshot(request).await
+            }
+            (None, Some(auth)) => auth.layer(service).oneshot(request).await,
+            (None, None) => service.oneshot(request).await,
         }
     }
 }
 
 /// hyper says only "client error (Connect)"; what happened is further down the chain.
 fn with_causes(error: hyper_util::client::legacy::Error) -> BoxError {
-    format!("{:#}", anyhow::Error::new(error)).into()
+    explained(error).into()
 }
 
 fn pool(connector: Connector) -> Pool {

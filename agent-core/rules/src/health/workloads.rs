@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::pods::Trouble;
 use super::{Check, Health, NOT_OBSERVED, condition, explain, fail_on, require, wait_on};
 use crate::json::{elements, text};
 
@@ -101,12 +102,18 @@ pub(super) fn pod(object: &Value) -> Check {
         .map(|container| (text(&container["name"]), text(&container["state"]["waiting"]["reason"])))
         .filter(|(_, reason)| !reason.is_empty())
         .collect();
+    let cause = match super::pods::trouble(object) {
+        Some(Trouble::Fault(cause) | Trouble::Unready(cause)) => Some(cause),
+        _ => None,
+    };
     if let Some((name, _)) = waiting.iter().find(|(_, reason)| *reason == "CrashLoopBackOff") {
-        return Err(Health::Failed(format!("container {name} keeps crashing")));
+        return Err(Health::Failed(
+            cause.unwrap_or_else(|| format!("container {name} keeps crashing")),
+        ));
     }
     wait_on(object, "PodScheduled", "False", "it is not scheduled")?;
-    Err(Health::Progressing(match waiting.first() {
+    Err(Health::Progressing(cause.unwrap_or_else(|| match waiting.first() {
         Some((name, reason)) => format!("container {name} is waiting: {reason}"),
         None => "it is not ready".to_owned(),
-    }))
+    })))
 }

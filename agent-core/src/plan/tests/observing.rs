@@ -150,6 +150,7 @@ impl View<'_> {
                 entries.find(|entry| entry.is_of(live))?.note.map(|note| note.found)
             });
         let target = Target {
+            pod_failure: None,
             live: Ok(if is_guess { Live::Absent(None) } else { self.live(&id) }),
             desired: bad_option
                 .map_or_else(|| Desired::of(work, manifest, &id), |it| Err(it.to_string().into())),

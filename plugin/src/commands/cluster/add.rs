@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use base64::prelude::{BASE64_STANDARD, Engine};
 use k8s_openapi::api::authentication::v1::{TokenRequest, TokenRequestSpec};
 use k8s_openapi::api::core::v1::ServiceAccount;
 use kube::api::{DynamicObject, ListParams, Patch, PatchParams, PostParams};
@@ -15,6 +14,8 @@ use kubework_rules::admission::CLUSTER_ACCOUNT;
 use serde_json::{Value, json};
 
 use super::identity::{self, ADOPTED, CREATED, ORIGIN_LABEL};
+use super::install;
+use super::kubeconfig::{self, AddressArgs};
 use crate::hub::{self, CLUSTER_LABEL, Hub, HubError, Optional, names};
 use crate::render::data::Format;
 use crate::render::terminal;
@@ -34,9 +35,11 @@ pub struct Args {
     /// Label the cluster, for --cluster-selector; KEY- removes
     #[arg(long, value_name = "KEY=VALUE", value_delimiter = ',', value_parser = names::entry)]
     label: Vec<(String, Option<String>)>,
-    /// The hub's address as the cluster reaches it [default: the one in your kubeconfig]
-    #[arg(long, value_name = "URL", value_parser = https_url)]
-    hub_url: Option<String>,
+    #[command(flatten)]
+    address: AddressArgs,
+    /// The agent's image, for the helm command [default: the one that the hub runs]
+    #[arg(long)]
+    image: Option<String>,
     /// Write the kubeconfig to a file that only you can read, instead of stdout
     #[arg(long, value_name = "FILE", value_hint = clap::ValueHint::FilePath)]
     output_file: Option<PathBuf>,
@@ -48,16 +51,12 @@ pub struct Args {
     rotate: bool,
 }
 
-fn https_url(text: &str) -> Result<String, &'static str> {
-    let url = text.parse::<http::Uri>().ok().filter(|url| url.scheme_str() == Some("https"));
-    url.map(|_| text.to_owned()).ok_or("expected a URL such as https://hub.example.com:6443")
-}
-
 impl Args {
     pub(super) async fn run(self, hub: &Hub) -> Result<()> {
         let name = &self.name;
         // Without the ManifestWork API, this is probably not the hub.
         hub.call(hub.works(Some(name)).list_metadata(&ListParams::default().limit(1))).await?;
+        let address = self.address.cluster(hub).await?;
         let namespace = json!({"apiVersion": "v1", "kind": "Namespace"});
         self.register(hub, &identity::namespaces(hub), namespace).await?;
         let cluster = json!({
@@ -74,7 +73,7 @@ impl Args {
         }
         identity::grant(hub, name).await?;
         let (token, expiry) = self.token(hub).await?;
-        let kubeconfig = Format::Yaml.one(&self.kubeconfig(hub, &token))?;
+        let kubeconfig = Format::Yaml.one(&kubeconfig::of(&address, name, &token))?;
         let file = match &self.output_file {
             Some(path) => {
                 write_private(path, &kubeconfig)
@@ -86,16 +85,16 @@ impl Args {
                 "hub.kubeconfig".to_owned()
             }
         };
-        terminal::note(&format!("Added the cluster {name}; its token is valid until {expiry}."));
+        terminal::note(&format!(
+            "Added the cluster {name}; its token is valid until {expiry}, and a running agent renews it."
+        ));
         terminal::note(&format!(
             "With the kubeconfig in {file}, install the agent on that cluster:"
         ));
         terminal::note("");
-        terminal::note(&format!(
-            "  helm install work-agent charts/work-agent --namespace kubework-agent --create-namespace \
-             --set-string clusterName={name} --set-file {}",
-            helm_argument("hub.kubeconfig", &file)
-        ));
+        let image =
+            if self.image.is_some() { self.image.clone() } else { install::image_of(hub).await };
+        terminal::note(&format!("  {}", install::command(name, &file, image.as_deref())));
         Ok(())
     }
 
@@ -141,43 +140,6 @@ impl Args {
         let status = reply.status.context("the hub gave no token")?;
         Ok((status.token, status.expiration_timestamp.0.strftime("%F %R UTC").to_string()))
     }
-
-    fn kubeconfig(&self, hub: &Hub, token: &str) -> Value {
-        let config = hub.config();
-        let mut cluster = json!({"server": self.hub_url.clone().unwrap_or_else(|| hub.server())});
-        if self.hub_url.is_none()
-            && matches!(config.cluster_url.host(), Some("127.0.0.1" | "localhost" | "[::1]"))
-        {
-            terminal::warn(
-                "the hub's address is a loopback one, which a pod cannot reach; give another with --hub-url",
-            );
-        }
-        if let Some(name) = &config.tls_server_name {
-            cluster["tls-server-name"] = name.as_str().into();
-        }
-        if config.accept_invalid_certs {
-            terminal::warn(
-                "your kubeconfig does not check the hub's certificate, so the agent's will not either",
-            );
-            cluster["insecure-skip-tls-verify"] = true.into();
-        } else if let Some(authorities) = &config.root_cert {
-            let bundle: String = authorities.iter().map(|der| pem(der)).collect();
-            cluster["certificate-authority-data"] = BASE64_STANDARD.encode(bundle).into();
-        }
-        json!({
-            "apiVersion": "v1",
-            "kind": "Config",
-            "clusters": [{"name": "hub", "cluster": cluster}],
-            "users": [{"name": CLUSTER_ACCOUNT, "user": {"token": token}}],
-            "contexts": [{"name": "hub", "context": {"cluster": "hub", "user": CLUSTER_ACCOUNT, "namespace": self.name}}],
-            "current-context": "hub",
-        })
-    }
-}
-
-fn pem(der: &[u8]) -> String {
-    let lines: String = der.chunks(48).map(|chunk| BASE64_STANDARD.encode(chunk) + "\n").collect();
-    format!("-----BEGIN CERTIFICATE-----\n{lines}-----END CERTIFICATE-----\n")
 }
 
 /// A temporary file is private from the start, and replaces an earlier one whole or not at all.
@@ -187,23 +149,4 @@ fn write_private(path: &Path, text: &str) -> Result<()> {
     file.write_all(text.as_bytes())?;
     file.persist(path)?;
     Ok(())
-}
-
-/// `KEY=VALUE` as it must be typed for a shell to pass it on, and for Helm not to split it.
-fn helm_argument(key: &str, value: &str) -> String {
-    if value.chars().all(|c| c.is_ascii_alphanumeric() || "/._-".contains(c)) {
-        return format!("{key}={value}");
-    }
-    format!("'{key}={}'", value.replace('\\', r"\\").replace(',', r"\,").replace('\'', r"'\''"))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_file_name_stays_text_in_the_helm_command() {
-        assert_eq!(helm_argument("k", "out/hub.yaml"), "k=out/hub.yaml");
-        assert_eq!(helm_argument("k", "a,b $(c)'"), r"'k=a\,b $(c)'\'''");
-    }
 }

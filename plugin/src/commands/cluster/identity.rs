@@ -17,13 +17,14 @@ pub const CREATED: &str = "created";
 /// It was there before, and stays.
 pub const ADOPTED: &str = "adopted";
 
-/// Lets the agent read its cluster's works, and keep their status and finalizer. Admission refuses
+/// Lets the agent read its cluster's works, keep their status and finalizer, and renew its token. Admission refuses
 /// this account any other change, which RBAC cannot express.
 pub async fn grant(hub: &Hub, cluster: &str) -> Result<()> {
     let groups = [Work::group(&())];
     let rules = json!([
         {"apiGroups": groups, "resources": ["manifestworks"], "verbs": ["get", "list", "watch", "patch"]},
         {"apiGroups": groups, "resources": ["manifestworks/status"], "verbs": ["patch", "update"]},
+        {"apiGroups": [""], "resources": ["serviceaccounts/token"], "resourceNames": [CLUSTER_ACCOUNT], "verbs": ["create"]},
     ]);
     let binding = json!({
         "roleRef": {"apiGroup": Role::group(&()), "kind": "Role", "name": CLUSTER_ACCOUNT},

@@ -2,6 +2,8 @@
 
 mod add;
 mod identity;
+mod install;
+mod kubeconfig;
 mod list;
 mod remove;
 

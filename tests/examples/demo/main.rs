@@ -1,5 +1,7 @@
 //! `cargo demo`: one work's journey from a hub to a spoke, with every part real.
 
+mod pods;
+
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -15,6 +17,9 @@ struct Args {
     /// Leave it all running afterwards, until Ctrl-C
     #[arg(long)]
     keep: bool,
+    /// Install the charts on real nodes, in Docker containers, and run a web server
+    #[arg(long)]
+    pods: bool,
 }
 
 const CLUSTER: &str = "edge-1";
@@ -49,6 +54,16 @@ async fn main() -> ExitCode {
 async fn run(args: Args) -> Result<()> {
     println!("Building kubework. The first time, this takes a few minutes.");
     let plugin = binary("kubectl-work")?;
+    if args.pods {
+        let nodes = Box::pin(pods::tour()).await?;
+        return linger(
+            &args,
+            &plugin,
+            [&nodes.hub, &nodes.spoke],
+            "kubectl --context spoke -n kubework-agent logs deploy/work-agent",
+        )
+        .await;
+    }
     println!(
         "Starting a hub and a spoke: etcd, two API servers and the spoke's controller manager."
     );
@@ -69,29 +84,31 @@ async fn run(args: Args) -> Result<()> {
         .await
         .with_context(|| format!("the agent's log:\n{}\nthe demo failed", agent.log()))?;
 
+    let logs = format!(
+        "{} (agent), {} (webhook)",
+        agent.log_path().display(),
+        webhook.log_path().display()
+    );
+    linger(&args, &plugin, [&plane.hub, &plane.spoke], &logs).await
+}
+
+/// Under `--keep`, says how to reach the clusters, and waits for Ctrl-C.
+async fn linger(args: &Args, plugin: &Path, [hub, spoke]: [&Cluster; 2], logs: &str) -> Result<()> {
     if !args.keep {
-        println!("\nDone. `cargo demo --keep` leaves it all running for you to try.");
+        println!("\nDone. Adding `--keep` leaves it all running for you to try.");
         return Ok(());
     }
     let (mut interrupt, mut terminate) =
         (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    let programs = [plugin, programs::KUBECTL.find()?];
+    let programs = [plugin.to_owned(), programs::KUBECTL.find()?];
     let [plugin, kubectl] =
         programs.each_ref().map(|program| quoted(program.parent().unwrap_or(program)));
     heading("It is all still running. In another terminal:");
     println!("  export PATH={plugin}:{kubectl}:\"$PATH\"");
-    println!(
-        "  export KUBECONFIG={}:{}",
-        quoted(plane.hub.kubeconfig()),
-        quoted(plane.spoke.kubeconfig())
-    );
+    println!("  export KUBECONFIG={}:{}", quoted(hub.kubeconfig()), quoted(spoke.kubeconfig()));
     println!("  kubectl work create shop -f examples/shop/ --cluster {CLUSTER} --wait");
     println!("  kubectl --context spoke get all -n shop");
-    println!(
-        "\nLogs: {} (agent), {} (webhook)",
-        agent.log_path().display(),
-        webhook.log_path().display()
-    );
+    println!("\nLogs: {logs}");
     println!("Ctrl-C stops it and removes its files.");
     tokio::select! {
         _ = interrupt.recv() => Ok(()),

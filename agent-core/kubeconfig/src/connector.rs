@@ -9,7 +9,7 @@ use hyper_rustls::{
     FixedServerNameResolver, HttpsConnector, HttpsConnectorBuilder, MaybeHttpsStream,
 };
 use hyper_util::client::legacy::connect::HttpConnector;
-use hyper_util::client::legacy::connect::proxy::Tunnel;
+use hyper_util::client::legacy::connect::proxy::{SocksV5, Tunnel};
 use hyper_util::rt::TokioIo;
 use kube::client::ConfigExt;
 use tokio::net::TcpStream;
@@ -19,11 +19,13 @@ use tower::{BoxError, ServiceExt};
 /// A way to the server's port. The stream is TLS already when it runs through an HTTPS proxy.
 type Route = BoxCloneSyncService<Uri, MaybeHttpsStream<TokioIo<TcpStream>>, BoxError>;
 
-pub(super) type Connector = HttpsConnector<Route>;
+/// Dials an API server.
+pub type Connector = HttpsConnector<Route>;
 
 /// A connector that offers HTTP/1.1 alone, and one that prefers HTTP/2.
-pub(super) fn connectors(config: &kube::Config) -> anyhow::Result<(Connector, Connector)> {
-    let tls = config.rustls_client_config()?;
+pub fn connectors(config: &kube::Config) -> anyhow::Result<(Connector, Connector)> {
+    let tls =
+        config.rustls_client_config().map_err(|error| anyhow::anyhow!(crate::explained(error)))?;
     let route = route(config)?;
     let server_name = config.tls_server_name.clone().map(TryInto::try_into).transpose();
     let server_name = server_name.context("tls-server-name is not a host name")?;
@@ -52,7 +54,29 @@ fn route(config: &kube::Config) -> anyhow::Result<Route> {
     let Some(proxy) = &config.proxy_url else {
         return Ok(Route::new(tcp.map_response(MaybeHttpsStream::Http).map_err(BoxError::from)));
     };
+    let decoded =
+        |text| percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned();
+    let user = proxy
+        .authority()
+        .and_then(|it| it.as_str().rsplit_once('@'))
+        .map(|(user, _)| user.split_once(':').unwrap_or((user, "")));
+    let user = user.map(|(name, password)| (decoded(name), decoded(password)));
     let to_proxy = match proxy.scheme_str() {
+        Some("socks5" | "socks5h") => {
+            let address = format!(
+                "socks5://{}:{}",
+                proxy.host().unwrap_or_default(),
+                proxy.port_u16().unwrap_or(1080)
+            );
+            let socks = user
+                .into_iter()
+                .fold(SocksV5::new(address.parse()?, tcp), |socks, (name, password)| {
+                    socks.with_auth(name, password)
+                });
+            return Ok(Route::new(
+                socks.map_response(MaybeHttpsStream::Http).map_err(BoxError::from),
+            ));
+        }
         Some("http") => {
             Route::new(tcp.map_response(MaybeHttpsStream::Http).map_err(BoxError::from))
         }
@@ -64,12 +88,13 @@ fn route(config: &kube::Config) -> anyhow::Result<Route> {
             trust.accept_invalid_certs = config.accept_invalid_certs;
             Route::new(trust.rustls_https_connector_with_connector(tcp)?)
         }
-        other => bail!("the proxy's scheme must be http or https, not {:?}", other.unwrap_or("")),
+        other => {
+            bail!("the proxy's scheme must be http, https or socks5, not {:?}", other.unwrap_or(""))
+        }
     };
     let mut tunnel = Tunnel::new(proxy.clone(), to_proxy);
-    if let Some((user, _)) = proxy.authority().and_then(|it| it.as_str().rsplit_once('@')) {
-        let user: Vec<u8> = percent_encoding::percent_decode_str(user).collect();
-        let user = base64::engine::general_purpose::STANDARD.encode(user);
+    if let Some((name, password)) = user {
+        let user = base64::engine::general_purpose::STANDARD.encode(format!("{name}:{password}"));
         tunnel = tunnel.with_auth(HeaderValue::try_from(format!("Basic {user}"))?);
     }
     Ok(Route::new(tunnel.map_err(BoxError::from)))

@@ -1,0 +1,185 @@
+//! Why a workload's pods are not ready. Nothing here reads a termination message, which may be a log.
+
+use serde_json::Value;
+
+use super::{MAX_DETAIL_LENGTH, condition};
+use crate::json::{elements, group_kind, text};
+
+/// What is wrong with a pod. The more telling comes first.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Trouble {
+    /// It has failed, or cannot start.
+    Fault(String),
+    /// It runs, and is not ready.
+    Unready(String),
+    /// Its containers are being created. Only Events tell whether a volume is missing.
+    Creating,
+}
+
+/// The label selector for a workload's pods, if it has some that are not ready.
+pub fn unready(workload: &Value) -> Option<String> {
+    let count = |field: &str| workload["status"][field].as_i64().unwrap_or_default();
+    let has_some = match group_kind(workload) {
+        ("apps", "Deployment" | "StatefulSet" | "ReplicaSet") => {
+            count("readyReplicas") < count("replicas")
+        }
+        ("apps", "DaemonSet") => count("numberReady") < count("currentNumberScheduled"),
+        ("batch", "Job") => {
+            (count("ready") < count("active") || count("failed") > 0)
+                && condition(workload, "Complete", "True").is_none()
+        }
+        _ => false,
+    };
+    let selector = Some(&workload["spec"]["selector"]).filter(|_| has_some)?;
+    let labels = selector["matchLabels"]
+        .as_object()
+        .into_iter()
+        .flatten()
+        .map(|(key, value)| format!("{key}={}", text(value)));
+    let expressions = elements(&selector["matchExpressions"]).iter().map(|it| {
+        let (key, values) =
+            (text(&it["key"]), Vec::from_iter(elements(&it["values"]).iter().map(text)).join(","));
+        match text(&it["operator"]) {
+            "Exists" => key.to_owned(),
+            "DoesNotExist" => format!("!{key}"),
+            operator => format!("{key} {} ({values})", operator.to_lowercase()),
+        }
+    });
+    Some(Vec::from_iter(labels.chain(expressions)).join(",")).filter(|it| !it.is_empty())
+}
+
+/// What is wrong with this one, in words that stay the same while the kubelet tries again and again.
+pub fn trouble(pod: &Value) -> Option<Trouble> {
+    let status = &pod["status"];
+    if pod["metadata"]["deletionTimestamp"].is_string()
+        || status["phase"] == "Succeeded"
+        || condition(pod, "Ready", "True").is_some()
+    {
+        return None;
+    }
+    if let Some(unscheduled) = condition(pod, "PodScheduled", "False") {
+        let why = text(&unscheduled["message"]);
+        return Some(Trouble::Fault(format!(
+            "it is unschedulable: {}",
+            detail(why.split(". ").next().unwrap_or(why))
+        )));
+    }
+    let containers =
+        [("initContainers", "initContainerStatuses"), ("containers", "containerStatuses")]
+            .into_iter()
+            .flat_map(|(specs, statuses)| {
+                elements(&status[statuses]).iter().filter_map(move |it| {
+                    container(
+                        elements(&pod["spec"][specs])
+                            .iter()
+                            .find(|spec| spec["name"] == it["name"])?,
+                        it,
+                    )
+                })
+            });
+    // The node's own verdict, such as an eviction.
+    let verdict = status["reason"]
+        .as_str()
+        .map(|reason| Trouble::Fault(format!("{reason}: {}", detail(text(&status["message"])))));
+    verdict.or_else(|| containers.min())
+}
+
+fn container(spec: &Value, status: &Value) -> Option<Trouble> {
+    let (name, state) = (text(&status["name"]), &status["state"]);
+    let fault = |what: String| Some(Trouble::Fault(format!("container {name} {what}")));
+    let message = text(&state["waiting"]["message"]);
+    let end = [&state["terminated"], &status["lastState"]["terminated"]]
+        .into_iter()
+        .find(|it| it.is_object());
+    match (text(&state["waiting"]["reason"]), end) {
+        _ if status["ready"] == true
+            || (state["terminated"]["exitCode"] == 0 && status["restartCount"] == 0) =>
+        {
+            None
+        }
+        ("ErrImagePull" | "ImagePullBackOff" | "InvalidImageName" | "ErrImageNeverPull", _) => {
+            // The runtime's errors nest, and the innermost is the cause.
+            let cause = message
+                .rsplit("\": ")
+                .next()
+                .filter(|it| !it.is_empty() && !it.starts_with("Back-off"));
+            fault(format!(
+                "cannot pull the image {}{}",
+                text(&spec["image"]),
+                cause.map_or(String::new(), |it| format!(": {}", detail(it)))
+            ))
+        }
+        ("CreateContainerConfigError" | "CreateContainerError" | "RunContainerError", _) => {
+            fault(format!("cannot start: {}", detail(message)))
+        }
+        (_, Some(end)) => {
+            match (text(&end["reason"]), end["exitCode"].as_i64().unwrap_or_default()) {
+                ("OOMKilled", _) => fault("was OOMKilled".to_owned()),
+                ("StartError", _) => fault("cannot start its command".to_owned()),
+                (_, code @ (0 | 137 | 143))
+                    if !(spec["livenessProbe"].is_null() && spec["startupProbe"].is_null()) =>
+                {
+                    fault(format!(
+                        "ended with exit code {code}, as when its liveness or startup probe fails"
+                    ))
+                }
+                (_, code) => fault(format!("crashed with exit code {code}")),
+            }
+        }
+        ("ContainerCreating" | "PodInitializing", None) => Some(Trouble::Creating),
+        _ => {
+            let probe = if status["started"] == false { "startup" } else { "readiness" };
+            let has_probe =
+                state["running"].is_object() && spec[format!("{probe}Probe")].is_object();
+            has_probe.then(|| {
+                Trouble::Unready(format!("container {name} has not passed its {probe} probe"))
+            })
+        }
+    }
+}
+
+/// Someone else's words, cut to a bounded length.
+pub fn detail(words: &str) -> String {
+    words.trim_end_matches('.').chars().take(MAX_DETAIL_LENGTH).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_crash_reads_the_same_in_each_of_its_states_and_quotes_no_log() {
+        let end = json!({"terminated": {"exitCode": 3, "reason": "Error", "message": "a log"}});
+        for (state, last) in [
+            (end.clone(), json!({})),
+            (json!({"waiting": {"reason": "CrashLoopBackOff"}}), end.clone()),
+            (json!({"running": {}}), end),
+        ] {
+            let statuses = json!([{"name": "fine", "ready": true}, {"name": "web", "state": state, "lastState": last}]);
+            let pod = json!({"spec": {"containers": [{"name": "fine"}, {"name": "web"}]}, "status": {"containerStatuses": statuses}});
+            assert_eq!(
+                trouble(&pod),
+                Some(Trouble::Fault("container web crashed with exit code 3".into()))
+            );
+        }
+    }
+
+    #[test]
+    fn only_a_workload_with_unready_pods_has_a_selector() {
+        let selector = json!({"matchLabels": {"a": "b"}, "matchExpressions": [{"key": "c", "operator": "NotIn", "values": ["d", "e"]}]});
+        let of = |api_version, kind, status| {
+            unready(
+                &json!({"apiVersion": api_version, "kind": kind, "spec": {"selector": selector}, "status": status}),
+            )
+        };
+        assert_eq!(
+            of("apps/v1", "Deployment", json!({"replicas": 2, "readyReplicas": 1})).unwrap(),
+            "a=b,c notin (d,e)"
+        );
+        assert_eq!(of("apps/v1", "Deployment", json!({"replicas": 2, "readyReplicas": 2})), None);
+        assert_eq!(of("batch/v1", "Job", json!({"active": 1, "ready": 1})), None);
+    }
+}
