@@ -8,15 +8,19 @@ use anyhow::{Result, ensure};
 use axum::Router;
 use futures::StreamExt;
 use http::{HeaderMap, Request, StatusCode};
+use hyper_util::rt::{TokioExecutor, TokioIo};
+use hyper_util::server::conn::auto;
+use hyper_util::service::TowerToHyperService;
 use k8s_openapi::api::authentication::v1::SelfSubjectReview;
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::api::{Api, WatchEvent, WatchParams};
 use kubework_manager::{ClientOptions, Cluster, Manager, Source};
 use kubework_tests::kubelet::project_files;
-use kubework_tests::{consistently, eventually, object};
+use kubework_tests::{Authority, consistently, eventually, object};
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
+use tokio_rustls::TlsAcceptor;
 
 use crate::relay::Relay;
 use crate::{manager, plane, soon};
@@ -38,6 +42,24 @@ async fn scripted(router: Router) -> Result<String> {
     let url = format!("http://{}", listener.local_addr()?);
     tokio::spawn(axum::serve(listener, router).into_future());
     Ok(url)
+}
+
+/// As with kubectl, credentials go only to a server with TLS.
+async fn scripted_with_tls(router: Router) -> Result<Value> {
+    let listener = TcpListener::bind("127.0.0.1:0").await?;
+    let url = format!("https://{}", listener.local_addr()?);
+    let tls = TlsAcceptor::from(Authority::new()?.server()?.server_config()?);
+    tokio::spawn(async move {
+        while let Ok((stream, _)) = listener.accept().await {
+            let (handshake, service) =
+                (tls.accept(stream), TowerToHyperService::new(router.clone()));
+            tokio::spawn(async move {
+                let server = auto::Builder::new(TokioExecutor::new());
+                server.serve_connection(TokioIo::new(handshake.await?), service).await
+            });
+        }
+    });
+    Ok(json!({"server": url, "insecure-skip-tls-verify": true}))
 }
 
 fn write_kubeconfig(folder: &Path, cluster: Value, user: Value) -> PathBuf {
@@ -80,12 +102,11 @@ async fn a_rotated_token_is_sent_without_its_newline() -> Result<()> {
     let echo = async |headers: HeaderMap| {
         format!("{:?} {:?}", headers["authorization"].to_str(), headers["user-agent"].to_str())
     };
-    let server = scripted(Router::new().fallback(echo)).await?;
+    let server = scripted_with_tls(Router::new().fallback(echo)).await?;
     let folder = tempfile::tempdir()?;
     let token = folder.path().join("token");
     fs::write(&token, "old\n")?;
-    let path =
-        write_kubeconfig(folder.path(), json!({"server": server}), json!({"tokenFile": token}));
+    let path = write_kubeconfig(folder.path(), server, json!({"tokenFile": token}));
     let client = connect(&manager(), &path).await?.client();
     let seen = client.request_text(post()).await?;
     assert!(seen.contains(r#""Bearer old""#) && seen.contains(r#""test/v"#), "{seen}");
