@@ -7,6 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::{SignedDuration, Timestamp};
 use kube::config::{AuthInfo, ExecConfig, ExecInteractiveMode};
+use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -27,6 +28,17 @@ struct Status {
 /// Puts the credentials themselves in the place of a token file or a plugin, and says when to do so again.
 /// It may block for as long as a person takes to answer that plugin.
 pub fn log_in(user: &mut AuthInfo) -> Result<Option<Timestamp>> {
+    let again = fetch(user)?;
+    let is_sendable =
+        |token: &SecretString| http::HeaderValue::from_str(token.expose_secret()).is_ok();
+    ensure!(
+        user.token.iter().all(is_sendable),
+        "the token holds a line break or another control character"
+    );
+    Ok(again)
+}
+
+fn fetch(user: &mut AuthInfo) -> Result<Option<Timestamp>> {
     let (file, plugin) = (user.token_file.take(), user.exec.take());
     if let Some(path) = file {
         match read_token(&path) {

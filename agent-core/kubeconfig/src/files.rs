@@ -28,6 +28,7 @@ fn read_one(path: &Path) -> Result<Kubeconfig> {
     let mut merged = Kubeconfig::default();
     for mut document in documents {
         tidy(&mut document, &std::path::absolute(path)?.with_file_name(""));
+        name_everything(&mut document);
         // This error would quote a value.
         merged = merged.merge(
             serde_json::from_value(document)
@@ -44,8 +45,7 @@ fn tidy(value: &mut Value, folder: &Path) {
         Value::Array(items) => items.iter_mut().for_each(|item| tidy(item, folder)),
         Value::Object(fields) => {
             fields.retain(|key, it| {
-                !(it.is_null() || (it == "" && !["name", "cluster"].contains(&&**key)))
-                    && key != "preferences"
+                !(it.is_null() || (it == "" && key != "name")) && key != "preferences"
             });
             for (key, field) in fields {
                 match field.as_str() {
@@ -60,5 +60,35 @@ fn tidy(value: &mut Value, folder: &Path) {
             }
         }
         _ => {}
+    }
+}
+
+/// An entry that is not in use needs no name, and a context no cluster.
+fn name_everything(document: &mut Value) {
+    for list in ["clusters", "contexts", "users"] {
+        let entries = document.get_mut(list).and_then(Value::as_array_mut).into_iter().flatten();
+        for entry in entries.filter_map(Value::as_object_mut) {
+            entry.entry("name").or_insert("".into());
+            if let Some(context) = entry.get_mut("context").and_then(Value::as_object_mut) {
+                context.entry("cluster").or_insert("".into());
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn an_entry_may_lack_its_name_and_a_context_its_cluster() {
+        let mut document = serde_json::json!({
+            "contexts": [{"name": null, "context": {"cluster": null}}, {"name": "a", "context": {"cluster": ""}}],
+            "users": [{"user": {}}],
+        });
+        super::tidy(&mut document, "".as_ref());
+        super::name_everything(&mut document);
+        assert_eq!(
+            serde_json::from_value::<super::Kubeconfig>(document).unwrap().contexts.len(),
+            2
+        );
     }
 }

@@ -4,7 +4,7 @@
 
 mod token;
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -20,12 +20,16 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use self::token::Token;
-use crate::client::{Call, Client};
+use crate::client::{ApiError, Call, Client};
 use crate::model::backoff::Backoff;
 use crate::model::object::text;
 
 /// How soon a new kubeconfig is noticed. It costs no request.
 const LOOK_AGAIN: Duration = Duration::from_secs(5);
+/// A refusal that passes sooner is none to tell of: at the start, the renewed token has yet to be read.
+const LASTING_REFUSAL: Duration = Duration::from_secs(5);
+/// How soon a Secret that someone has emptied is filled again.
+const CHECK_SECRET: Duration = Duration::from_secs(300);
 const BACKOFF: Backoff = Backoff::new(Duration::from_secs(1), Duration::from_secs(300));
 
 pub struct Identity {
@@ -42,8 +46,8 @@ pub struct Identity {
 struct Lineage {
     original: Token,
     renewed: Option<Token>,
-    /// Whether the Secret has been read since, and has all that it should.
-    is_kept: bool,
+    /// When the Secret was last seen to have all that it should.
+    kept: Option<Instant>,
 }
 
 impl Identity {
@@ -73,6 +77,12 @@ impl Identity {
             let status = *refusal.borrow_and_update();
             refused.set(status.is_some().into());
             if let Some(status) = status {
+                if tokio::time::timeout(LASTING_REFUSAL, refusal.wait_for(Option::is_none))
+                    .await
+                    .is_ok_and(|it| it.is_ok())
+                {
+                    continue;
+                }
                 self.warn("HubRefused", &format!("the hub refuses the agent with {status}; `kubectl work cluster add {}` makes a new kubeconfig", self.cluster));
             }
             if refusal.changed().await.is_err() {
@@ -89,7 +99,7 @@ impl Identity {
                 != lineage.as_ref().map(|it| it.original.text.expose_secret())
             {
                 (lineage, failures) =
-                    (given.map(|original| Lineage { original, renewed: None, is_kept: false }), 0);
+                    (given.map(|original| Lineage { original, renewed: None, kept: None }), 0);
             }
             let outcome = match &mut lineage {
                 Some(lineage) => self.attend_to(lineage).await,
@@ -113,7 +123,9 @@ impl Identity {
     async fn attend_to(&self, lineage: &mut Lineage) -> Result<()> {
         let is_due =
             |it: &Lineage| it.current().wait(it.renewed.is_none(), Timestamp::now()).is_zero();
-        if lineage.is_kept && !is_due(lineage) {
+        let is_kept =
+            lineage.kept.is_some_and(|at| lineage.renewed.is_none() || at.elapsed() < CHECK_SECRET);
+        if is_kept && !is_due(lineage) {
             return Ok(());
         }
         let stored = self.stored(lineage).await;
@@ -130,7 +142,6 @@ impl Identity {
             tracing::info!(expiry = %renewed.expiry, "renewed the token for the hub");
             self.adopt(lineage, renewed);
         }
-        lineage.is_kept = false;
         let kept = match stored {
             Ok(stored)
                 if stored.as_ref().map(|it| it.expiry)
@@ -139,9 +150,16 @@ impl Identity {
                 Ok(())
             }
             Ok(_) => self.store(lineage).await,
+            // With nothing to keep, the agent needs no right to the Secret yet.
+            Err(error)
+                if lineage.renewed.is_none()
+                    && error.downcast_ref().is_some_and(ApiError::is_forbidden) =>
+            {
+                Ok(())
+            }
             Err(error) => Err(error),
         };
-        lineage.is_kept = kept.is_ok();
+        lineage.kept = kept.is_ok().then(Instant::now);
         kept.context("cannot keep the token for the hub across restarts")
     }
 

@@ -49,7 +49,9 @@ impl PodInquiry {
     ) -> Self {
         let (namespace, is_finished) =
             (text(&workload["metadata"]["namespace"]).to_owned(), health::is_finished(workload));
-        let look = async move || match first_failure(&spoke, &namespace, &selector).await {
+        // Only a Job counts its pods that have failed. Another's, such as an evicted one, linger and explain nothing.
+        let phases = if workload["kind"] == "Job" { "" } else { "status.phase!=Failed" };
+        let look = async move || match first_failure(&spoke, &namespace, &selector, phases).await {
             Err(error) if error.is_forbidden() => {
                 Ok(Some("the agent may not list its pods, to say why".to_owned()))
             }
@@ -81,6 +83,7 @@ async fn first_failure(
     spoke: &Client,
     namespace: &str,
     selector: &str,
+    phases: &str,
 ) -> Result<Option<String>, ApiError> {
     let list = |resource| {
         Call::get(Collection::new("", "v1", resource, namespace).path()).with("limit", PAGE)
@@ -88,7 +91,12 @@ async fn first_failure(
     let (mut troubled, mut next) = (Vec::new(), String::new());
     for _ in 0..MOST_PAGES {
         let page: Value = spoke
-            .fetch(list("pods").with("labelSelector", selector).with("continue", &next))
+            .fetch(
+                list("pods")
+                    .with("labelSelector", selector)
+                    .with("fieldSelector", phases)
+                    .with("continue", &next),
+            )
             .await?;
         let named = |pod: &Value| {
             Some((trouble(pod)?, ["name", "uid"].map(|key| text(&pod["metadata"][key]).to_owned())))

@@ -60,7 +60,11 @@ async fn apply_says_what_it_removes_and_programs_get_json() -> Result<()> {
     site.create("shop --orphan cm/kept --wait", &["a", "kept", "old"]).await?;
     let lines =
         ["apply shop -f - --wait", "wait shop missing -o json", "delete shop --dry-run -o json"];
-    assert_transcript!(site.transcript(&site.config_map("a").to_string(), &lines).await?);
+    let transcript = site.transcript(&site.config_map("a").to_string(), &lines).await?;
+    // Works are waited for side by side, so their lines come in any order.
+    let available = format!("! {}/shop available\n", site.cluster);
+    assert!(transcript.contains(&available), "{transcript}");
+    assert_transcript!(transcript.replace(&available, ""));
     let described: Value =
         serde_json::from_str(&site.work("describe shop -o json").succeeds().await?)?;
     assert_eq!(

@@ -10,7 +10,7 @@ async fn the_agent_renews_its_token_keeps_it_and_can_be_revoked() -> Result<()> 
     let plane = ControlPlane::start(Options { api_server_args, ..Options::default() }).await?;
     let ControlPlane { hub, spoke, .. } = &plane;
     let plugin = |line: &str| hub.kubectl(["work"]).args(line.split(' '));
-    plugin("cluster add edge").succeeds().await?;
+    let leaked = plane.sandbox.file("leaked", plugin("cluster add edge").succeeds().await?)?;
     // A token that is bound to an object can be ended without the wait for its expiry.
     let anchor = hub.create(&object("v1", "Secret", "edge", "anchor")).await?;
     let bound = "create token kubework-agent -n edge --duration=24h --bound-object-kind=Secret --bound-object-name=anchor";
@@ -40,7 +40,11 @@ async fn the_agent_renews_its_token_keeps_it_and_can_be_revoked() -> Result<()> 
     deliver("after-a-restart").await?;
     assert_eq!(spoke.get(&kept).await?, renewed);
 
+    let renew =
+        || hub.kubectl("create token kubework-agent -n edge".split(' ')).kubeconfig(&leaked);
+    renew().succeeds().await?;
     let next = plugin("cluster add edge --rotate").succeeds().await?;
+    renew().fails().await?;
     let refusals = async |gauge: &str| {
         eventually(gauge, async || {
             // A watch that is open stays so, and a write is what the hub refuses.

@@ -72,6 +72,7 @@ async fn odd_fields_mean_the_same() -> Result<()> {
             json!({"exec": {"apiVersion": "client.authentication.k8s.io/v1beta1", "command": "false", "env": null}}),
             true,
         ),
+        (json!({}), in_place_of_the_certificate(json!({"token": "a\n"})), false),
         (json!({"certificate-authority-data": "AAAA"}), json!({}), false),
         (json!({"tls-server-name": "other.invalid"}), json!({}), false),
     ] {

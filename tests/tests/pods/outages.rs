@@ -31,8 +31,12 @@ async fn repairs(nodes: &Nodes, version: &str) -> Result<()> {
 
 pub async fn nothing_is_lost(nodes: &Nodes) -> Result<()> {
     let (spoke, before) = (&nodes.spoke, identities(nodes).await?);
-    let rule = format!("FORWARD --destination {} --jump DROP", nodes.hub.address);
-    spoke.exec(&format!("iptables --insert {rule}")).succeeds().await?;
+    // Both ways, or an open watch would still be told of a change.
+    let firewall = |verb| {
+        let rule = format!("iptables --{verb} FORWARD --$end {} --jump DROP", nodes.hub.address);
+        spoke.exec(&format!("for end in source destination; do {rule}; done"))
+    };
+    firewall("insert").succeeds().await?;
     plugin(nodes, "apply shop -f -").stdin(shop(nodes, "three")).succeeds().await?;
     eventually("the agent to miss the hub", async || {
         let pod = spoke.list("v1", "Pod", "kubework-agent").await?.remove(0);
@@ -45,11 +49,11 @@ pub async fn nothing_is_lost(nodes: &Nodes) -> Result<()> {
     })
     .await?;
     serves(spoke, "two").await?;
-    spoke.exec(&format!("iptables --delete {rule}")).succeeds().await?;
+    firewall("delete").succeeds().await?;
     plugin(nodes, "wait shop --for=ready").succeeds().await?;
     serves(spoke, "three").await?;
 
-    spoke.exec("busybox pkill -KILL -f '^/work-agent'").succeeds().await?;
+    spoke.exec("busybox killall -KILL work-agent").succeeds().await?;
     repairs(nodes, "three").await?;
 
     spoke.reboot().await?;

@@ -3,6 +3,7 @@
 use std::str::FromStr;
 
 use anyhow::{Context, bail};
+use axum::http::Uri;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use k8s_openapi::api::admissionregistration::v1::{
     MutatingWebhookConfiguration, ValidatingWebhookConfiguration,
@@ -85,13 +86,22 @@ impl Live {
     }
 }
 
-/// Whether it is a CRD whose conversion goes to a Service that the certificate is not for.
+/// Whether it is a CRD whose conversion goes to a host that the certificate is not for.
 fn is_converted_elsewhere(object: &Value, hosts: &[String]) -> bool {
-    let service = &object["spec"]["conversion"]["webhook"]["clientConfig"]["service"];
-    let host = service["name"]
-        .as_str()
-        .zip(service["namespace"].as_str())
-        .map(|(name, namespace)| format!("{name}.{namespace}.svc"));
+    let config = &object["spec"]["conversion"]["webhook"]["clientConfig"];
+    let service = config["service"]["name"].as_str().zip(config["service"]["namespace"].as_str());
+    let by_url = || {
+        Some(
+            config["url"]
+                .as_str()?
+                .parse::<Uri>()
+                .ok()?
+                .host()?
+                .trim_matches(['[', ']'])
+                .to_owned(),
+        )
+    };
+    let host = service.map(|(name, namespace)| format!("{name}.{namespace}.svc")).or_else(by_url);
     host.is_some_and(|host| !hosts.contains(&host))
 }
 
@@ -115,6 +125,11 @@ mod tests {
         assert!(
             is_converted_elsewhere(&crd, &["c.b.svc".into()])
                 && !is_converted_elsewhere(&crd, &["a.b.svc".into()])
+        );
+        let crd = json!({"spec": {"conversion": {"webhook": {"clientConfig": {"url": "https://a:1/convert"}}}}});
+        assert!(
+            is_converted_elsewhere(&crd, &["b".into()])
+                && !is_converted_elsewhere(&crd, &["a".into()])
         );
     }
 

@@ -92,6 +92,11 @@ fn container(spec: &Value, status: &Value) -> Option<Trouble> {
     let end = [&state["terminated"], &status["lastState"]["terminated"]]
         .into_iter()
         .find(|it| it.is_object());
+    // One restart, as after a node's, is no reason why a container that runs is not ready.
+    let has_recovered = state["running"].is_object()
+        && status["restartCount"] == 1
+        && spec["readinessProbe"].is_object();
+    let end = end.filter(|_| !has_recovered);
     match (text(&state["waiting"]["reason"]), end) {
         _ if status["ready"] == true
             || (state["terminated"]["exitCode"] == 0 && status["restartCount"] == 0) =>
@@ -110,7 +115,9 @@ fn container(spec: &Value, status: &Value) -> Option<Trouble> {
                 cause.map_or(String::new(), |it| format!(": {}", detail(it)))
             ))
         }
-        ("CreateContainerConfigError" | "CreateContainerError" | "RunContainerError", _) => {
+        // Its message may quote a command that holds a Secret's value.
+        ("RunContainerError", _) => fault("cannot start its command".to_owned()),
+        ("CreateContainerConfigError" | "CreateContainerError", _) => {
             fault(format!("cannot start: {}", detail(message)))
         }
         (_, Some(end)) => {
@@ -149,6 +156,20 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn one_restart_hides_no_probe_and_a_command_is_not_quoted() {
+        let of = |state: Value| {
+            let status = json!({"name": "web", "restartCount": 1, "state": state, "lastState": {"terminated": {"exitCode": 255}}});
+            trouble(
+                &json!({"spec": {"containers": [{"name": "web", "readinessProbe": {}}]}, "status": {"containerStatuses": [status]}}),
+            )
+        };
+        assert!(matches!(of(json!({"running": {}})), Some(Trouble::Unready(_))));
+        let refused =
+            of(json!({"waiting": {"reason": "RunContainerError", "message": "exec: hunter2"}}));
+        assert_eq!(refused, Some(Trouble::Fault("container web cannot start its command".into())));
+    }
 
     #[test]
     fn a_crash_reads_the_same_in_each_of_its_states_and_quotes_no_log() {

@@ -95,6 +95,12 @@ impl Args {
         let image =
             if self.image.is_some() { self.image.clone() } else { install::image_of(hub).await };
         terminal::note(&format!("  {}", install::command(name, &file, image.as_deref())));
+        if image.is_none() {
+            terminal::note("");
+            terminal::note(
+                "The hub's image is not known, so add --set image.repository=YOURS to that.",
+            );
+        }
         Ok(())
     }
 

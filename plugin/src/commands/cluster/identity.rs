@@ -1,5 +1,7 @@
 //! What the hub holds for a managed cluster: a namespace, and an identity for its agent.
 
+use std::time::Duration;
+
 use anyhow::Result;
 use k8s_openapi::api::core::v1::ServiceAccount;
 use k8s_openapi::api::rbac::v1::{Role, RoleBinding};
@@ -16,6 +18,8 @@ pub const ORIGIN_LABEL: &str = "kubework.dev/cluster-origin";
 pub const CREATED: &str = "created";
 /// It was there before, and stays.
 pub const ADOPTED: &str = "adopted";
+/// An API server's ten seconds, and some for it to learn that the account has gone.
+const TOKEN_CACHE: Duration = Duration::from_secs(12);
 
 /// Lets the agent read its cluster's works, keep their status and finalizer, and renew its token. Admission refuses
 /// this account any other change, which RBAC cannot express.
@@ -35,16 +39,25 @@ pub async fn grant(hub: &Hub, cluster: &str) -> Result<()> {
     apply::<RoleBinding>(hub, cluster, binding).await
 }
 
-/// Deletes the identity, which voids all its tokens. The binding goes first, since the API server
-/// trusts a token that it has just seen for some seconds more.
+/// Deletes the identity, and returns once all its tokens are void. The binding goes first, since the API
+/// server trusts a token that it has just seen for some seconds more. If a new binding came in that time, such a
+/// token could ask for one of the new account.
 pub async fn revoke(hub: &Hub, cluster: &str) -> Result<()> {
     let apis = [
         api::<RoleBinding>(hub, cluster),
         api::<ServiceAccount>(hub, cluster),
         api::<Role>(hub, cluster),
     ];
+    let mut existed = false;
     for api in apis {
-        hub.call(api.delete(CLUSTER_ACCOUNT, &DeleteParams::default())).await.optional()?;
+        existed |= hub
+            .call(api.delete(CLUSTER_ACCOUNT, &DeleteParams::default()))
+            .await
+            .optional()?
+            .is_some();
+    }
+    if existed {
+        tokio::time::sleep(TOKEN_CACHE).await;
     }
     Ok(())
 }

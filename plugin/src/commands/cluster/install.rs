@@ -1,15 +1,23 @@
 //! The command that installs a cluster's agent.
 
+use k8s_openapi::api::admissionregistration::v1::ValidatingWebhookConfiguration;
 use k8s_openapi::api::apps::v1::Deployment;
 use kube::Api;
-use kube::api::ListParams;
 
 use crate::hub::Hub;
 
 /// The image that the hub's own webhook runs, which holds the agent too.
 pub async fn image_of(hub: &Hub) -> Option<String> {
-    let params = ListParams::default().fields("metadata.name=work-webhook");
-    let webhook = hub.list(&Api::<Deployment>::all(hub.client()), params).await.ok()?.pop()?;
+    // Anyone can have a Deployment of that name, so only the one that the hub sends its works to counts.
+    let configuration = hub
+        .call(Api::<ValidatingWebhookConfiguration>::all(hub.client()).get("kubework"))
+        .await
+        .ok()?;
+    let namespace = configuration.webhooks?.into_iter().next()?.client_config.service?.namespace;
+    let webhook = hub
+        .call(Api::<Deployment>::namespaced(hub.client(), &namespace).get("work-webhook"))
+        .await
+        .ok()?;
     webhook.spec?.template.spec?.containers.into_iter().next()?.image
 }
 

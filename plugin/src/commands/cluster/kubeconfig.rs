@@ -65,13 +65,21 @@ impl AddressArgs {
             None if is_own_way => None,
             None => root_authority(hub).await,
         };
-        let own = || {
+        let own = || -> Option<String> {
             config
                 .root_cert
                 .as_ref()
                 .filter(|_| !config.accept_invalid_certs)
                 .map(|all| all.iter().map(|der| pem(der)).collect())
         };
+        let words = |pem: &str| String::from_iter(pem.split_whitespace());
+        if self.hub_ca.is_none()
+            && bundle.as_deref().is_some_and(|it| Some(words(it)) != own().as_deref().map(words))
+        {
+            terminal::warn(
+                "the agent will trust the hub's own authority, which your kubeconfig does not; if that address has another certificate, give --hub-ca FILE or public",
+            );
+        }
         if let Some(bundle) = bundle.or_else(own) {
             cluster["certificate-authority-data"] = BASE64_STANDARD.encode(bundle).into();
         } else if config.accept_invalid_certs {
