@@ -53,7 +53,7 @@ jobs:
           docker build --file Containerfile --tag "$image" \
             --label "org.opencontainers.image.source=$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" \
             --label "org.opencontainers.image.revision=$GITHUB_SHA" .
-          for program in /work-agent /work-webhook /work; do
+          for program in /work-agent /work-populator /work-webhook /work; do
             docker run --rm --read-only --cap-drop ALL "$image" "$program" --version
           done
           docker login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$TOKEN"
@@ -121,7 +121,7 @@ jobs:
         run: |
           repository="ghcr.io/${GITHUB_REPOSITORY,,}"
           helm registry login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$GH_TOKEN"
-          for chart in work-hub work-agent; do
+          for chart in work-hub work-agent work-populator; do
             sed -i -e '/No image is published/d' -e "s|localhost/kubework|$repository|" \
               "charts/$chart/values.yaml"
             helm package "charts/$chart" --destination dist

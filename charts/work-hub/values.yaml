@@ -14,8 +14,8 @@ featureGates:
   NilExecutorValidating: false
 
 addons:
-  # Install the add-on CRDs and run templated add-ons (docs/addons.md). Grants the controllers the
-  # right to write works for every cluster.
+  # Install the add-on CRDs, run templated add-ons (docs/addons.md) and offer the add-on
+  # work-populator (docs/volumes.md). Grants the controllers the right to write works for every cluster.
   enabled: false
 
 # TTL clean-up and add-ons run in the Deployment work-controllers, which exists only if one of them is

@@ -25,14 +25,15 @@ pub fn repository() -> &'static Path {
     package.parent().unwrap_or(package)
 }
 
-/// The path of `work-agent`, `work-webhook` or `kubectl-work`, in the running program's profile.
+/// The path of a program such as `work-agent`, in the running program's profile.
 /// The first call in a process brings them up to date.
 pub fn binary(name: &str) -> Result<PathBuf> {
     if let Some(given) = given(name) {
         return Ok(given);
     }
     static FOLDER: OnceLock<Result<PathBuf, String>> = OnceLock::new();
-    let programs = ["--bin=work-agent", "--bin=work-webhook", "--bin=kubectl-work"];
+    let programs =
+        ["--bin=work-agent", "--bin=work-populator", "--bin=work-webhook", "--bin=kubectl-work"];
     let built = || build(&running_profile()?, &programs);
     match FOLDER.get_or_init(|| built().map_err(|error| format!("{error:#}"))) {
         Ok(folder) => Ok(folder.join(name)),

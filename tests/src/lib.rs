@@ -36,6 +36,7 @@ mod process;
 pub mod programs;
 mod sandbox;
 mod shared;
+pub mod storage;
 mod terminal;
 mod tools;
 mod users;

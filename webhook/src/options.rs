@@ -72,6 +72,10 @@ pub struct Options {
     #[arg(long)]
     pub(crate) addons: bool,
 
+    /// Offer the add-on work-populator, which runs this image
+    #[arg(long, value_name = "IMAGE", requires = "addons")]
+    pub(crate) populator_image: Option<String>,
+
     #[command(flatten)]
     pub(crate) gates: FeatureGates,
 

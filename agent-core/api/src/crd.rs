@@ -5,6 +5,7 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
 };
 use kube::CustomResourceExt;
 
+use crate::volume_clone::VolumeCloneSource;
 use crate::{AppliedManifestWork, ManifestWork};
 
 /// The CRD of [`ManifestWork`], for the hub.
@@ -40,6 +41,16 @@ fn add_observed_generation(status: &mut JSONSchemaProps) {
 /// The CRD of [`AppliedManifestWork`], for the spoke.
 pub fn applied_manifest_work() -> CustomResourceDefinition {
     like_stock(AppliedManifestWork::crd())
+}
+
+/// The CRD of [`VolumeCloneSource`], for a cluster that runs the populator.
+pub fn volume_clone_source() -> CustomResourceDefinition {
+    let mut crd = like_stock(VolumeCloneSource::crd());
+    let schemas = crd.spec.versions.iter_mut().filter_map(|it| it.schema.as_mut());
+    for root in schemas.filter_map(|it| it.open_api_v3_schema.as_mut()) {
+        root.required = Some(vec!["spec".to_owned()]);
+    }
+    crd
 }
 
 /// Removes what Rust's types add to a schema and Go's do not, so that the API server accepts,

@@ -23,6 +23,7 @@ pub mod parts;
 pub mod paths;
 pub mod secrets;
 mod status;
+pub mod volume_clone;
 pub mod warning;
 mod work;
 

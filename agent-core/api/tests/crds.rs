@@ -20,7 +20,9 @@ fn generated() -> [(&'static str, &'static str, Value); 2] {
 
 #[test]
 fn the_committed_yaml_is_current() {
-    for (chart, plural, crd) in generated() {
+    let clone_source = serde_json::to_value(crd::volume_clone_source()).unwrap();
+    let others = [("work-populator", "volumeclonesources", clone_source)];
+    for (chart, plural, crd) in generated().into_iter().chain(others) {
         let charts = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../charts");
         let path = charts.join(chart).join(format!("files/{plural}.crd.yaml"));
         let yaml = format!(

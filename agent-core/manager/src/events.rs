@@ -1,5 +1,6 @@
 //! Kubernetes Events, written in the background and never in a flood.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::time::Duration;
 
@@ -20,7 +21,7 @@ const BURST: f64 = 50.0;
 const WRITES_PER_SECOND: f64 = 1.0;
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// Records Events in one namespace. It never waits: past its rate limit, Events are dropped.
+/// Records Events. It never waits: past its rate limit, Events are dropped.
 #[derive(Clone, Debug)]
 pub struct Recorder(mpsc::Sender<Notice>);
 
@@ -28,7 +29,7 @@ pub struct Recorder(mpsc::Sender<Notice>);
 struct Notice {
     about: ObjectReference,
     severity: &'static str,
-    reason: &'static str,
+    reason: Cow<'static, str>,
     message: String,
 }
 
@@ -37,7 +38,12 @@ impl Recorder {
     ///
     /// An object with no namespace is filed under the recorder's, as the API server demands.
     pub fn normal(&self, about: ObjectReference, reason: &'static str, message: impl Into<String>) {
-        self.record(Notice { about, severity: "Normal", reason, message: message.into() });
+        self.record(Notice {
+            about,
+            severity: "Normal",
+            reason: reason.into(),
+            message: message.into(),
+        });
     }
 
     /// Records a failure.
@@ -47,7 +53,24 @@ impl Recorder {
         reason: &'static str,
         message: impl Into<String>,
     ) {
-        self.record(Notice { about, severity: "Warning", reason, message: message.into() });
+        self.record(Notice {
+            about,
+            severity: "Warning",
+            reason: reason.into(),
+            message: message.into(),
+        });
+    }
+
+    /// Records another object's Event again, about this one.
+    pub fn repeat(&self, about: ObjectReference, event: &Event) {
+        let severity = if event.type_.as_deref() == Some("Warning") { "Warning" } else { "Normal" };
+        // It goes into the Event's name.
+        let letters = event.reason.iter().flat_map(|it| it.chars());
+        let reason: String = letters.filter(char::is_ascii_alphanumeric).take(128).collect();
+        if !reason.is_empty() {
+            let message = event.message.clone().unwrap_or_default();
+            self.record(Notice { about, severity, reason: reason.into(), message });
+        }
     }
 
     fn record(&self, mut notice: Notice) {
@@ -58,9 +81,27 @@ impl Recorder {
     }
 }
 
+/// The namespace that Events are filed under.
+#[derive(Clone, Copy)]
+pub(crate) enum Filing {
+    Together,
+    BesideTheirObjects,
+}
+
+impl Filing {
+    /// How many times the limits it gets. Many namespaces share those of the second.
+    fn allowance(self) -> f64 {
+        match self {
+            Self::Together => 1.0,
+            Self::BesideTheirObjects => 10.0,
+        }
+    }
+}
+
 pub(crate) struct Writer {
-    api: Api<Event>,
+    client: kube::Client,
     namespace: String,
+    filing: Filing,
     program: String,
     instance: String,
     queue: mpsc::Receiver<Notice>,
@@ -72,17 +113,19 @@ impl Writer {
     pub(crate) fn new(
         client: kube::Client,
         namespace: &str,
+        filing: Filing,
         program: &str,
         instance: &str,
     ) -> (Self, Recorder) {
         let (sender, queue) = mpsc::channel(QUEUE_LENGTH);
         let writer = Self {
-            api: Api::namespaced(client, namespace),
+            client,
+            filing,
             namespace: namespace.to_owned(),
             program: program.to_owned(),
             instance: instance[..instance.floor_char_boundary(128)].to_owned(),
             queue,
-            ledger: Ledger::new(Instant::now()),
+            ledger: Ledger::new(Instant::now(), filing),
             failing: false,
         };
         (writer, Recorder(sender))
@@ -117,21 +160,26 @@ impl Writer {
 
     async fn upsert(&self, mut notice: Notice, name: String, count: i32) -> kube::Result<()> {
         let now = jiff::Timestamp::now();
+        let own = notice.about.namespace.get_or_insert_with(|| self.namespace.clone());
+        let namespace = match self.filing {
+            Filing::Together => &self.namespace,
+            Filing::BesideTheirObjects => own,
+        };
+        let api = Api::<Event>::namespaced(self.client.clone(), namespace);
         if count > 1 {
             let patch =
                 Patch::Merge(serde_json::json!({"count": count, "lastTimestamp": Time(now)}));
-            match self.api.patch(&name, &PatchParams::default(), &patch).await {
+            match api.patch(&name, &PatchParams::default(), &patch).await {
                 Err(kube::Error::Api(status)) if status.code == 404 => {}
                 patched => return patched.map(drop),
             }
         }
-        notice.about.namespace.get_or_insert_with(|| self.namespace.clone());
         let event = Event {
             metadata: ObjectMeta { name: Some(name), ..ObjectMeta::default() },
             involved_object: notice.about,
             type_: Some(notice.severity.to_owned()),
-            reason: Some(notice.reason.to_owned()),
-            action: Some(notice.reason.to_owned()),
+            reason: Some(notice.reason.to_string()),
+            action: Some(notice.reason.to_string()),
             message: Some(notice.message),
             count: Some(count),
             // With an event time, the object may be in another namespace than the Event.
@@ -143,13 +191,14 @@ impl Writer {
             reporting_instance: Some(self.instance.clone()),
             ..Event::default()
         };
-        self.api.create(&PostParams::default(), &event).await.map(drop)
+        api.create(&PostParams::default(), &event).await.map(drop)
     }
 }
 
 /// Decides which notices are written. The rate limit also bounds how many it remembers.
 struct Ledger {
     recent: HashMap<String, Entry>,
+    allowance: f64,
     tokens: f64,
     refilled: Instant,
 }
@@ -161,18 +210,20 @@ struct Entry {
 }
 
 impl Ledger {
-    fn new(now: Instant) -> Self {
-        Self { recent: HashMap::new(), tokens: BURST, refilled: now }
+    fn new(now: Instant, filing: Filing) -> Self {
+        let allowance = filing.allowance();
+        Self { recent: HashMap::new(), allowance, tokens: BURST * allowance, refilled: now }
     }
 
     /// The name and count of the Event to write, if one is to be written.
     fn admit(&mut self, notice: &Notice, now: Instant) -> Option<(String, i32)> {
-        let earned = (now - self.refilled).as_secs_f64() * WRITES_PER_SECOND;
-        (self.tokens, self.refilled) = ((self.tokens + earned).min(BURST), now);
+        let earned = (now - self.refilled).as_secs_f64() * WRITES_PER_SECOND * self.allowance;
+        (self.tokens, self.refilled) = ((self.tokens + earned).min(BURST * self.allowance), now);
         self.recent.retain(|_, entry| now - entry.written < FORGET_AFTER);
 
         let Notice { about, reason, message, .. } = notice;
-        let key = format!("{:?}", (&about.kind, &about.namespace, &about.name, reason, message));
+        let ObjectReference { kind, namespace, name, uid, .. } = about;
+        let key = format!("{:?}", (kind, namespace, name, uid, reason, message));
         if let Some(entry) = self.recent.get_mut(&key) {
             entry.count = entry.count.saturating_add(1);
             if now - entry.written < REPEAT_INTERVAL {
@@ -197,13 +248,13 @@ mod tests {
 
     fn notice(message: impl ToString) -> Notice {
         let about = ObjectReference::default();
-        Notice { about, severity: "Warning", reason: "Failed", message: message.to_string() }
+        Notice { about, severity: "Warning", reason: "Failed".into(), message: message.to_string() }
     }
 
     #[test]
     fn repeats_are_counted_into_one_event() {
         let now = Instant::now();
-        let mut ledger = Ledger::new(now);
+        let mut ledger = Ledger::new(now, Filing::Together);
         let (name, count) = ledger.admit(&notice("a"), now).unwrap();
         assert_eq!(count, 1);
         assert_eq!(ledger.admit(&notice("a"), now), None);
@@ -214,7 +265,7 @@ mod tests {
     #[test]
     fn a_flood_is_cut_to_the_burst_and_then_the_rate() {
         let start = Instant::now();
-        let mut ledger = Ledger::new(start);
+        let mut ledger = Ledger::new(start, Filing::Together);
         let mut written = |range: std::ops::Range<u32>, now| {
             range.filter_map(|number| ledger.admit(&notice(number), now)).count()
         };

@@ -14,6 +14,7 @@ use tokio_util::sync::CancellationToken;
 use crate::cache::Cache;
 use crate::client::Surroundings;
 use crate::election::Elector;
+use crate::events::Filing;
 use crate::files::Snapshot;
 use crate::serve::{Security, Server, Timeouts, diagnostics};
 use crate::{
@@ -154,9 +155,18 @@ impl Manager {
 
     /// A recorder of Events in `namespace` of `cluster`.
     pub fn recorder(&mut self, cluster: &Cluster, namespace: &str) -> Recorder {
-        let program = &self.surroundings.program;
+        self.record(cluster, namespace, Filing::Together)
+    }
+
+    /// A recorder of Events in the namespaces of their objects, where `kubectl describe` finds them.
+    pub fn recorder_beside_objects(&mut self, cluster: &Cluster) -> Recorder {
+        self.record(cluster, "default", Filing::BesideTheirObjects)
+    }
+
+    fn record(&mut self, cluster: &Cluster, namespace: &str, filing: Filing) -> Recorder {
+        let (client, program) = (cluster.direct_client(), &self.surroundings.program);
         let (writer, recorder) =
-            events::Writer::new(cluster.direct_client(), namespace, program, &self.identity);
+            events::Writer::new(client, namespace, filing, program, &self.identity);
         self.task("events", |stop| writer.run(stop).map(Ok));
         recorder
     }

@@ -1,5 +1,6 @@
 //! Whether an object does what it is for, by the conventions of kstatus.
 
+mod claims;
 mod operators;
 pub mod pods;
 #[cfg(test)]
@@ -43,15 +44,16 @@ pub fn is_finished(object: &Value) -> bool {
     }
 }
 
-/// The StorageClass of a pending claim that no pod has asked for yet. If that class
-/// [`waits_for_first_consumer`], the claim counts as ready, whatever [`assess`] says.
+/// The StorageClass of a pending claim that no pod has asked for yet, and that is to be no clone. If that
+/// class [`waits_for_first_consumer`], the claim counts as ready, whatever [`assess`] says.
 pub fn storage_class_to_check(object: &Value) -> Option<&str> {
     let metadata = &object["metadata"];
     let is_unused = group_kind(object) == ("", "PersistentVolumeClaim")
         && matches!(text(&object["status"]["phase"]), "" | "Pending")
         && metadata["deletionTimestamp"].is_null()
         && metadata["annotations"]["volume.kubernetes.io/selected-node"].is_null()
-        && text(&object["spec"]["volumeName"]).is_empty();
+        && text(&object["spec"]["volumeName"]).is_empty()
+        && !claims::is_clone(object);
     object["spec"]["storageClassName"].as_str().filter(|class| is_unused && !class.is_empty())
 }
 
@@ -70,10 +72,7 @@ fn check(object: &Value) -> Check {
         ("apps", "ReplicaSet") => workloads::replica_set(object),
         ("batch", "Job") => workloads::job(object),
         ("", "Pod") => workloads::pod(object),
-        ("", "PersistentVolumeClaim") => match text(&object["status"]["phase"]) {
-            "Lost" => Err(Health::Failed("its volume is lost".to_owned())),
-            phase => require(phase == "Bound", "it is not bound to a volume"),
-        },
+        ("", "PersistentVolumeClaim") => claims::check(object),
         ("", "Service") => require(
             object["spec"]["type"] != "LoadBalancer"
                 || !elements(&object["status"]["loadBalancer"]["ingress"]).is_empty(),

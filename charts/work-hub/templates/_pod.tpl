@@ -32,10 +32,8 @@ topologySpreadConstraints:
 
 {{/* All of a container but its command, ports and mounts. It must have a port named probes. */}}
 {{- define "work-hub.container" -}}
-{{- with .Values.image -}}
-image: {{ ternary (printf "%s@%s" .repository .digest) (printf "%s:%s" .repository (.tag | default $.Chart.AppVersion)) (not (empty .digest)) | quote }}
-imagePullPolicy: {{ .pullPolicy }}
-{{- end }}
+image: {{ include "work-hub.image" . | quote }}
+imagePullPolicy: {{ .Values.image.pullPolicy }}
 env:
   - name: POD_NAME
     valueFrom:
@@ -70,5 +68,11 @@ terminationMessagePolicy: FallbackToLogsOnError
 - --manifestLimit={{ int64 .Values.admission.manifestLimit }}
 {{- range .Values.extraArgs }}
 - {{ quote . }}
+{{- end }}
+{{- end }}
+
+{{- define "work-hub.image" -}}
+{{- with .Values.image -}}
+{{ ternary (printf "%s@%s" .repository .digest) (printf "%s:%s" .repository (.tag | default $.Chart.AppVersion)) (not (empty .digest)) }}
 {{- end }}
 {{- end }}

@@ -18,6 +18,7 @@ spec:
           args:
             {{- if .Values.addons.enabled }}
             - --addons
+            - {{ printf "--populator-image=%s" (include "work-hub.image" .) | quote }}
             {{- end }}
             {{- if .Values.featureGates.CleanUpCompletedManifestWork }}
             - --feature-gates=CleanUpCompletedManifestWork=true

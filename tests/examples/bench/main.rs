@@ -6,6 +6,7 @@
 mod agent;
 mod churn;
 mod cli;
+mod copier;
 mod fleet;
 mod floor;
 mod program;
@@ -52,7 +53,7 @@ struct Settings {
     #[arg(
         long,
         value_delimiter = ',',
-        default_value = "converge,idle,new-work,feedback,repair,restart,backlog,delete,unmanaged,floor,webhook,cli"
+        default_value = "converge,idle,new-work,feedback,repair,restart,backlog,delete,unmanaged,floor,webhook,cli,copier"
     )]
     figures: Vec<Figure>,
     /// How many objects that no work manages the `unmanaged` figure adds.
@@ -100,6 +101,8 @@ enum Figure {
     Webhook,
     /// A command line's time and memory.
     Cli,
+    /// The volume copier beside `cp -a` and a tar pipe.
+    Copier,
 }
 
 impl Settings {
@@ -143,6 +146,9 @@ async fn main() -> Result<()> {
     }
     if settings.wants(Figure::Cli) {
         compare("Printing a command's help", &settings.clis, cli::measure).await?;
+    }
+    if settings.wants(Figure::Copier) {
+        println!("{}", copier::measure()?);
     }
     Ok(())
 }

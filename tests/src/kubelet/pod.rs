@@ -71,6 +71,7 @@ impl Cluster {
         let mut words = words.map(|word| translate(word, &ports, &volumes));
         let mut command = self.sandbox.command(match words.next().as_deref() {
             Some("/work" | "/work-agent") => binary("work-agent")?,
+            Some("/work-populator") => binary("work-populator")?,
             Some("/work-webhook") => binary("work-webhook")?,
             other => bail!("the image has no program {other:?}"),
         });

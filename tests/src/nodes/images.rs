@@ -44,11 +44,12 @@ impl Docker {
         for file in ["Containerfile", "LICENSE", "image/make-root"] {
             fs::copy(repository().join(file), context.join(file))?;
         }
-        for name in ["work-agent", "work-webhook"] {
-            fs::copy(
-                programs.map_or_else(|| binary(name), |folder| Ok(folder.join(name)))?,
-                context.join("programs").join(name),
-            )?;
+        for name in ["work-agent", "work-populator", "work-webhook"] {
+            // An earlier release may lack one, and then never runs it.
+            let given = programs
+                .map(|folder| folder.join(name))
+                .filter(|it| it.exists() || name != "work-populator");
+            fs::copy(given.map_or_else(|| binary(name), Ok)?, context.join("programs").join(name))?;
         }
         let builder = format!("--build-arg=BUILDER={}", self.image("node"));
         self.build(&image)

@@ -11,6 +11,7 @@ use crate::install::installed;
 
 const HUB: &str = "charts/work-hub";
 const AGENT: &str = "charts/work-agent --set=clusterName=a";
+const POPULATOR: &str = "charts/work-populator";
 
 fn helm(program: &Program, line: &str) -> Tool {
     Tool::new(&Arc::new(Sandbox::new().unwrap()), program.find()).args(line.split_whitespace())
@@ -26,8 +27,8 @@ fn of_kind<'a>(objects: &'a [Value], kind: &str) -> Vec<&'a Value> {
 }
 
 #[tokio::test]
-async fn both_charts_lint_and_carry_the_workspaces_version() -> Result<()> {
-    for chart in [HUB, AGENT] {
+async fn the_charts_lint_and_carry_the_workspaces_version() -> Result<()> {
+    for chart in [HUB, AGENT, POPULATOR] {
         for program in [&HELM_3, &HELM_4] {
             helm(program, &format!("lint --strict {chart}")).succeeds().await?;
         }
@@ -54,6 +55,7 @@ async fn mistakes_in_values_are_refused_by_name() -> Result<()> {
         (AGENT, "resources.request.cpu=1", "request"),
         (AGENT, "hub.kubeconfig=hub.kubeconfig", "--set-file"),
         (AGENT, "hosted.kubeconfig=clusters", "hosted.enabled"),
+        (POPULATOR, "cloneStrategy=rsync", "cloneStrategy"),
     ] {
         let error = helm(&HELM_4, &format!("template {chart} --set={values}")).fails().await?;
         assert!(error.contains(named), "{values}: {error}");
@@ -181,5 +183,23 @@ async fn the_controllers_take_the_webhooks_values_but_not_its_account_or_its_pla
         let create = ["create", "--dry-run=server", "--validate=strict", "-f", "-"];
         installed.plane.spoke.kubectl(create).stdin(list.to_string()).succeeds().await?;
     }
+    Ok(())
+}
+
+#[tokio::test]
+async fn the_populators_add_on_holds_what_its_chart_renders() -> Result<()> {
+    let line = format!("template work-populator {POPULATOR} -n kubework-populator");
+    let rendered = helm(&HELM_4, &line)
+        .succeeds()
+        .await?
+        .replace("managed-by: Helm", "managed-by: work-webhook");
+    let objects: Vec<Value> = serde_saphyr::from_multiple(&rendered)?;
+    let path = kubework_tests::repository().join("webhook/src/controllers/populator.json");
+    if std::env::var_os("KUBEWORK_UPDATE_CRDS").is_some() {
+        let lines = Vec::from_iter(objects.iter().map(Value::to_string));
+        std::fs::write(&path, format!("[\n{}\n]\n", lines.join(",\n")))?;
+    }
+    let held: Vec<Value> = serde_json::from_slice(&std::fs::read(&path)?)?;
+    assert!(held == objects, "{path:?} is stale: run this test with KUBEWORK_UPDATE_CRDS=1");
     Ok(())
 }

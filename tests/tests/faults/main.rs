@@ -3,6 +3,7 @@
 
 mod interrupted;
 mod named;
+mod populator;
 mod proxy;
 mod rig;
 mod seeded;

@@ -41,6 +41,8 @@ pub enum Spoil {
     ServerError,
     /// A write is carried out, and then gets a 500.
     LostAnswer,
+    /// A write other than an Event's is carried out and never answered, and none passes after it.
+    Last,
     /// A write passes, so that the next spoil is for a later one.
     Pass,
 }
@@ -60,6 +62,8 @@ struct Requests {
     upstream: Client,
     spoils: Mutex<VecDeque<Spoil>>,
     expiry: Notify,
+    /// Whether a [`Spoil::Last`] has been met, and whether its write has ended.
+    last: watch::Sender<Option<bool>>,
     /// Set while no watch may resume, until the agent lists again.
     history_is_lost: Mutex<bool>,
 }
@@ -82,6 +86,7 @@ impl Proxy {
             upstream: Client::try_from(config)?,
             spoils: Mutex::default(),
             expiry: Notify::new(),
+            last: watch::Sender::default(),
             history_is_lost: Mutex::default(),
         });
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
@@ -130,6 +135,16 @@ impl Proxy {
     /// Drops the spoils that are still to come, and tells whether there were any.
     pub fn clear(&self) -> bool {
         !std::mem::take(&mut *self.requests.spoils.lock()).is_empty()
+    }
+
+    /// Waits until a [`Spoil::Last`] has been carried out.
+    pub async fn last_write(&self) {
+        let _ = self.requests.last.subscribe().wait_for(|it| *it == Some(true)).await;
+    }
+
+    /// Lets writes pass again after a [`Spoil::Last`].
+    pub fn resume_writes(&self) {
+        self.requests.last.send_replace(None);
     }
 
     /// Ends every watch with a 410, and refuses to resume any before the next list.
@@ -181,10 +196,16 @@ async fn relay(
 
 async fn answer(State(requests): State<Arc<Requests>>, request: Request) -> Response {
     let is_write = request.method() != Method::GET;
+    if is_write && requests.last.borrow().is_some() {
+        return std::future::pending().await;
+    }
+    let is_event = request.uri().path().contains("/events");
     let spoil = {
         let mut spoils = requests.spoils.lock();
-        let fits = |spoil: &Spoil| {
-            is_write || matches!(spoil, Spoil::TooManyRequests | Spoil::ServerError)
+        let fits = |spoil: &Spoil| match spoil {
+            Spoil::TooManyRequests | Spoil::ServerError => true,
+            Spoil::Last => is_write && !is_event,
+            _ => is_write,
         };
         spoils.iter().position(fits).and_then(|index| spoils.remove(index))
     };
@@ -198,6 +219,12 @@ async fn answer(State(requests): State<Arc<Requests>>, request: Request) -> Resp
         Some(Spoil::LostAnswer) => {
             let _ = forward(requests, request).await;
             refusal(StatusCode::INTERNAL_SERVER_ERROR, "InternalError")
+        }
+        Some(Spoil::Last) => {
+            requests.last.send_replace(Some(false));
+            let _ = forward(Arc::clone(&requests), request).await;
+            requests.last.send_replace(Some(true));
+            std::future::pending().await
         }
         None | Some(Spoil::Pass) => forward(requests, request)
             .await

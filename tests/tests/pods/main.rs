@@ -3,6 +3,7 @@
 //! It is one test, since its steps upgrade, cut off and restart the clusters that they share.
 #![cfg(test)]
 
+mod cloning;
 mod failures;
 mod hub;
 mod outages;
@@ -35,6 +36,7 @@ async fn the_product_runs_in_real_pods() -> Result<()> {
     hub::no_admission_fails_during_an_upgrade_or_a_rotation(&nodes, &folder)
         .await
         .context("admission")?;
+    cloning::a_volume_that_a_pod_wrote_is_cloned(&nodes, &folder).await.context("cloning")?;
     outages::nothing_is_lost(&nodes).await.context("outages")?;
     hub::uninstalling_harms_nothing(&nodes, &folder).await.context("uninstalling")?;
     hub::the_printed_commands_work(&nodes, &folder).await.context("printed commands")

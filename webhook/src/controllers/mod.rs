@@ -1,5 +1,6 @@
 //! What runs on the elected replica alone.
 
+mod populator;
 mod storage;
 mod ttl;
 
@@ -32,6 +33,9 @@ pub(crate) fn attach(
         let mut addons = AddOnManager::new(hub.client()).with_templates().manifest_limit(limit);
         if let Some(sandbox) = sandbox {
             addons = addons.sandbox(sandbox);
+        }
+        if let Some(image) = options.populator_image.clone() {
+            addons = addons.with(populator::Populator { image })?;
         }
         addons.events(manager.recorder(hub, &namespace)).attach(manager);
     }

@@ -126,6 +126,11 @@ impl WatchError {
         matches!(self.0.code, 403 | 405)
     }
 
+    /// The server has no such type, as before its CRD is installed. A watcher keeps asking.
+    pub fn is_not_found(&self) -> bool {
+        self.0.code == 404
+    }
+
     /// The server no longer has, or does not yet have, the watch's resource version. That is routine.
     pub fn is_expired(&self) -> bool {
         let mut causes = self.0.details.iter().flat_map(|details| &details.causes);

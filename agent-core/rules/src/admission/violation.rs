@@ -38,6 +38,8 @@ pub enum Rule {
     SecretForbidden,
     /// `helm-hook`
     HelmHook,
+    /// `clone-invalid`
+    CloneInvalid,
     /// `manifest-unchecked`
     ManifestUnchecked,
 }
@@ -57,6 +59,7 @@ impl Rule {
             Self::SecretEncrypted => "secret-encrypted",
             Self::SecretForbidden => "secret-forbidden",
             Self::HelmHook => "helm-hook",
+            Self::CloneInvalid => "clone-invalid",
             Self::ManifestUnchecked => "manifest-unchecked",
         }
     }

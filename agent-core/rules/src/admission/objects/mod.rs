@@ -4,6 +4,7 @@
 //! `rules` of each built-in type that it meets. An error is what no supported version accepts.
 
 pub mod built_in;
+mod clones;
 mod crds;
 pub mod field;
 mod formats;
@@ -17,6 +18,7 @@ mod unknown;
 mod validations;
 pub mod walk;
 
+use std::cell::OnceCell;
 use std::collections::HashMap;
 
 use kubework_api::UpdateStrategyType;
@@ -25,6 +27,7 @@ use kubework_api::secrets::{self, Reference};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use self::clones::Clones;
 pub use self::crds::Schemas;
 use self::field::{Faults, Field};
 use self::walk::{Decoder, Walk};
@@ -49,7 +52,8 @@ pub(super) fn check(spec: &Spec<'_>, old: Option<&Spec<'_>>, given: &Schemas) ->
         // One that cannot be read has violations of its own.
         let _ = own.add(json.get());
     }
-    let checker = || Checker { schemas: [&own, given], budget: Budget::of(STEPS) };
+    let checker =
+        || Checker { schemas: [&own, given], budget: Budget::of(STEPS), clones: OnceCell::new() };
     let (mut now, mut before) = (checker(), checker());
     let olds: HashMap<_, _> =
         old.iter().flat_map(|old| old.objects()).map(|it| (&it.0.id, it)).collect();
@@ -106,6 +110,7 @@ impl Spec<'_> {
 struct Checker<'s> {
     schemas: [&'s Schemas; 2],
     budget: Budget,
+    clones: OnceCell<Clones>,
 }
 
 impl Checker<'_> {
@@ -122,6 +127,7 @@ impl Checker<'_> {
         let reference =
             Reference::of(&manifest).inspect(|_| secrets::fill(&mut manifest, &Value::Null));
         let custom = self.schemas.iter().find_map(|schemas| schemas.get(api_version, kind));
+        let custom = custom.or_else(|| clones::schema(api_version, kind));
         custom.inspect(|schema| schema.complete(&mut manifest));
 
         let faults = Faults::new(&manifest);
@@ -151,6 +157,9 @@ impl Checker<'_> {
             }
             root.check(|root| rules::of_object(object, custom.is_some(), root));
             check_version(object, root);
+            root.check(|root| {
+                clones::check(object, root, || self.clones.get_or_init(|| Clones::of(spec)))
+            });
             if strategy == UpdateStrategyType::ServerSideApply {
                 root.check(check_variables_differ);
             }

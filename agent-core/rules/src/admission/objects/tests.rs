@@ -300,3 +300,49 @@ fn the_manual_lists_every_rule() {
     let listed = manual.lines().filter_map(|line| line.strip_prefix("| `")?.split('`').next());
     assert_eq!(Vec::from_iter(listed), Vec::from_iter(names));
 }
+
+#[test]
+fn a_clone_source_and_its_claim_are_checked_as_a_pair() {
+    let spec =
+        json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
+    let claim = manifest("v1", "PersistentVolumeClaim", json!({"spec": spec}));
+    let golden = with(claim.clone(), "/metadata/name", json!("golden"));
+    let spec = json!({"source": {"kind": "PersistentVolumeClaim", "name": "golden"}});
+    let source = manifest("cdi.kubevirt.io/v1beta1", "VolumeCloneSource", json!({"spec": spec}));
+    let source = with(source, "/metadata/name", json!("seed"));
+    let reference =
+        json!({"apiGroup": "cdi.kubevirt.io", "kind": "VolumeCloneSource", "name": "seed"});
+    let right = json!([golden, source, with(claim, "/spec/dataSourceRef", reference)]);
+    let found = |manifests: Value| inspect(&work(manifests.as_array().unwrap().clone()), None);
+    assert_eq!(found(right.clone()), []);
+    assert_eq!(
+        found(with(right.clone(), "/2/spec/dataSourceRef/name", json!("on-the-cluster"))),
+        []
+    );
+    for (pointer, value, words) in [
+        ("/1/spec/prealocation", json!(true), "did you mean `preallocation`?"),
+        ("/1/spec/source/kind", json!("PVC"), "must be a PersistentVolumeClaim"),
+        ("/1/spec/source/name", json!("a"), "its own source"),
+        ("/1/metadata/namespace", json!("images"), "is in the namespace `images`"),
+        ("/2/spec/dataSourceRef/namespace", json!("shop"), "the volume is then empty"),
+        ("/2/spec/dataSourceRef/name", json!("sede"), "did you mean `seed`?"),
+        ("/2/spec/dataSourceRef/apiGroup", json!("kubevirt.io"), "did you mean `cdi.kubevirt.io`?"),
+        (
+            "/2/spec/dataSourceRef/kind",
+            json!("VolumeClonSource"),
+            "did you mean `VolumeCloneSource`?",
+        ),
+        ("/2/spec/storageClassName", json!(""), "needs a StorageClass"),
+        ("/2/spec/volumeName", json!("old"), "gets no clone"),
+        ("/2/metadata/annotations/cdi.kubevirt.io~1clonePhase", json!("Succeeded"), "own status"),
+        (
+            "/0/spec/dataSource",
+            json!({"apiGroup": "cdi.kubevirt.io", "kind": "VolumeCloneSource", "name": "seed"}),
+            "`dataSourceRef`?",
+        ),
+        ("/2/spec/resources/requests/storage", json!("1G"), "requests less than its source"),
+    ] {
+        let found = found(with(right.clone(), pointer, value));
+        assert!(found.len() == 1 && format!("{found:?}").contains(words), "{pointer}: {found:?}");
+    }
+}
