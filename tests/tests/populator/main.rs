@@ -3,6 +3,7 @@
 
 mod alone;
 mod cloning;
+mod progress;
 mod refusing;
 mod scene;
 mod waiting;

@@ -94,3 +94,60 @@ impl Populator {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use kubework_addon::Config;
+
+    use super::*;
+
+    async fn rendered(namespace: &str, spec: Value) -> Result<Vec<Value>> {
+        let object = json!({"metadata": {"name": "a"}, "spec": spec});
+        let type_ = json!({"group": "addon.open-cluster-management.io", "resource": "addondeploymentconfigs"});
+        let config = Config {
+            type_: serde_json::from_value(type_)?,
+            object: Arc::new(serde_json::from_value(object)?),
+        };
+        let empty = || json!({"metadata": {}, "spec": {}});
+        let target = Target {
+            cluster: Arc::new(serde_json::from_value(empty())?),
+            addon: Arc::new(serde_json::from_value(empty())?),
+            configs: vec![config],
+            install_namespace: namespace.to_owned(),
+            hosting_cluster: None,
+        };
+        Populator { image: "hubs".to_owned() }.manifests(&target).await
+    }
+
+    #[tokio::test]
+    async fn the_crd_stays_and_so_does_a_namespace_that_the_user_chose() {
+        for (namespace, expected) in [
+            (NAMESPACE, &["CustomResourceDefinition"][..]),
+            ("mine", &["CustomResourceDefinition", "Namespace"]),
+        ] {
+            let objects = rendered(namespace, json!({})).await.unwrap();
+            let orphans =
+                objects.iter().filter(|it| it["metadata"]["annotations"][ORPHAN].is_string());
+            assert_eq!(Value::from_iter(orphans.map(|it| it["kind"].clone())), json!(expected));
+            assert_eq!(json!(objects).to_string().contains(NAMESPACE), namespace == NAMESPACE);
+        }
+    }
+
+    #[tokio::test]
+    async fn variables_reach_the_populator_and_its_pods() {
+        let set = |name, value| json!({"customizedVariables": [{"name": name, "value": value}]});
+        for (spec, words) in [
+            (json!({}), r#""--image=hubs""#),
+            (set("image", "own"), r#""--image=own""#),
+            (set("imagePullSecret", "pull"), "--image-pull-secret=pull"),
+            (set("cloneStrategy", "copy"), "--clone-strategy=copy"),
+            (json!({"nodePlacement": {"nodeSelector": {"a": "b"}}}), r#""nodeSelector":{"a":"b"}"#),
+        ] {
+            let text = json!(rendered(NAMESPACE, spec).await.unwrap()).to_string();
+            assert!(text.contains(words) && !text.contains("localhost"), "{text}");
+        }
+        assert!(rendered(NAMESPACE, set("cloneStrategy", "rsync")).await.is_err());
+    }
+}

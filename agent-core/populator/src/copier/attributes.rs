@@ -9,8 +9,8 @@ use rustix::buffer::{SpareCapacity, spare_capacity};
 use rustix::fs::{self as sys, AtFlags, CWD, Timespec, Timestamps, XattrFlags};
 use rustix::io::Errno;
 
-/// Linux's limit on a value, and on a file's list of names.
-const LONGEST: usize = 64 << 10;
+/// Room for most values and lists of names, and then Linux's limit. The kernel allocates all that it is offered.
+const BUFFER_SIZES: [usize; 2] = [256, 64 << 10];
 
 /// A file. A path is never followed.
 #[derive(Clone, Copy)]
@@ -88,12 +88,12 @@ impl Place<'_> {
     }
 }
 
-fn read(
-    call: impl FnOnce(SpareCapacity<'_, u8>) -> Result<usize, Errno>,
-) -> Result<Vec<u8>, Errno> {
-    let mut buffer = Vec::with_capacity(LONGEST);
-    call(spare_capacity(&mut buffer))?;
-    Ok(buffer)
+fn read(call: impl Fn(SpareCapacity<'_, u8>) -> Result<usize, Errno>) -> Result<Vec<u8>, Errno> {
+    let mut attempts = BUFFER_SIZES.into_iter().map(|size| {
+        let mut buffer = Vec::with_capacity(size);
+        call(spare_capacity(&mut buffer)).map(|_| buffer)
+    });
+    attempts.find(|it| *it != Err(Errno::RANGE)).unwrap_or(Err(Errno::RANGE))
 }
 
 /// Labels and a file server's own ACLs belong to whoever mounts or serves the volume, and take a privileged pod to set.

@@ -15,6 +15,7 @@ use super::progress::Progress;
 
 /// No hole is smaller.
 const BLOCK: usize = 4096;
+const SMALL: u64 = 32 << 10;
 /// How much is copied before it is sent on its way to the disk.
 const CHUNK: u64 = 8 << 20;
 
@@ -46,6 +47,10 @@ impl<'a> Contents<'a> {
                 return Ok(());
             }
             self.may_reflink.store(false, Relaxed);
+        }
+        // Asking where its holes are would take more calls than reading it.
+        if size <= SMALL {
+            return stream(from, to, size, Holes::Keep, self.progress);
         }
         let mut at = 0;
         while let Some(data) = next_data(from, at, size)? {
@@ -87,7 +92,7 @@ fn next_data(file: &File, from: u64, size: u64) -> io::Result<Option<Range<u64>>
 }
 
 /// Copies by reading every byte, since a device cannot tell where its holes are. With [`Holes::Keep`],
-/// `to` must read as zeros already.
+/// `to` must be an empty file.
 pub fn stream(
     from: &File,
     to: &File,
@@ -96,7 +101,7 @@ pub fn stream(
     progress: &Progress,
 ) -> io::Result<()> {
     let mut buffer = vec![0; size.min(1 << 20) as usize];
-    let mut at = 0;
+    let (mut at, mut written) = (0, 0);
     while at < size {
         let length = (buffer.len() as u64).min(size - at);
         let piece = &mut buffer[..length as usize];
@@ -108,6 +113,7 @@ pub fn stream(
             let end = piece.len().min(start + run.len() * BLOCK);
             if !run[0] {
                 to.write_all_at(&piece[start..end], at + start as u64)?;
+                written = at + end as u64;
             }
             start = end;
         }
@@ -115,7 +121,7 @@ pub fn stream(
         progress.advance(length);
         at += length;
     }
-    Ok(())
+    if written < size { to.set_len(size) } else { Ok(()) }
 }
 
 /// Lets the disk work while the copy goes on, so that the last sync has little left. It is only advice.

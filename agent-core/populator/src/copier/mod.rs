@@ -102,7 +102,6 @@ fn to_image(source: &Path, target: &Path, holes: Holes, progress: &Progress) -> 
         let to = File::create_new(target.join(IMAGE))?;
         // A device has no owner to keep, and is open to any pod that has its claim.
         to.set_permissions(fs::Permissions::from_mode(0o666))?;
-        to.set_len(size)?;
         contents::stream(&from, &to, size, holes, progress)?;
         to.sync_all()
     };

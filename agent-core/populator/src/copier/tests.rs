@@ -58,14 +58,19 @@ fn failure(from: &Path, to: &Path) -> String {
 fn a_filesystem_keeps_its_owners_modes_times_links_and_attributes() {
     let (_root, from, to) = folders();
     shell(&from, "mkdir -p a/b/lost+found empty many lost+found; echo 1 >a/one; echo 2 >lost+found/own; : >nothing
-        ln a/one a/b/same; ln a/one third; ln -s /no/where dangling; ln -s a folder; mkfifo pipe; seq 700000 >large
+        ln a/one a/b/same; ln a/one third; ln -s /no/where dangling; ln -s a folder; mkfifo pipe; seq 700000 >large; truncate -s 9000 small-hole
         (cd many; seq 1200 | xargs touch)
         [ $(id -u) != 0 ] || { chown -h 12:34 a/one dangling a/b .; mknod null c 1 3; }
         chmod 6755 a/one; chmod 1777 empty; chmod 2750 .; touch -h -d '2001-02-03 04:05:06.789' a/one dangling a/b");
     fs::write(from.join(OsStr::from_bytes(b"odd\n\xff name")), "3").unwrap();
     for path in ["a/one", "a", "."] {
-        rustix::fs::setxattr(from.join(path), "user.note", path.as_bytes(), XattrFlags::empty())
-            .unwrap();
+        rustix::fs::setxattr(
+            from.join(path),
+            "user.note",
+            path.repeat(100).as_bytes(),
+            XattrFlags::empty(),
+        )
+        .unwrap();
     }
     let before = listing(&from);
 
@@ -74,9 +79,9 @@ fn a_filesystem_keeps_its_owners_modes_times_links_and_attributes() {
     assert_eq!(listing(&from), before);
     assert!(!to.join("lost+found").exists() && to.join("a/b/lost+found").exists());
     for path in ["a/one", "a", "."] {
-        let mut note = [0; 16];
+        let mut note = [0; 500];
         let length = rustix::fs::getxattr(to.join(path), "user.note", &mut note).unwrap();
-        assert_eq!(&note[..length], path.as_bytes());
+        assert_eq!(&note[..length], path.repeat(100).as_bytes());
     }
 }
 

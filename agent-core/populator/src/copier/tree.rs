@@ -52,7 +52,14 @@ struct Tree<'a> {
 impl Tree<'_> {
     fn fill(&self, source: &Path, target: &Path, is_root: bool) -> Result<()> {
         in_batches(source, is_root, |batch| {
-            batch.par_iter().try_for_each(|entry| self.entry(entry, target))
+            // Threads that create files in one folder would only wait for its lock.
+            let (folders, others): (Vec<_>, Vec<_>) =
+                batch.iter().partition(|it| it.file_type().is_ok_and(|it| it.is_dir()));
+            let (folders, others) = rayon::join(
+                || folders.par_iter().try_for_each(|entry| self.entry(entry, target)),
+                || others.iter().try_for_each(|entry| self.entry(entry, target)),
+            );
+            folders.and(others)
         })
     }
 
