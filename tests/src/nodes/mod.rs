@@ -16,7 +16,7 @@ use crate::cluster::Host;
 use crate::programs::{
     API_SERVER, CONTROLLER_MANAGER, ETCD, KUBE_PROXY, KUBELET, Program, SCHEDULER,
 };
-use crate::{Cluster, Process, Sandbox, Tool, eventually, object};
+use crate::{Cluster, Process, Sandbox, Tool, eventually, object, work};
 
 const PROGRAMS: [Program; 6] =
     [API_SERVER, CONTROLLER_MANAGER, ETCD, KUBE_PROXY, KUBELET, SCHEDULER];
@@ -81,6 +81,9 @@ impl Nodes {
             .await?;
         self.hub.rolled_out("kubework-hub", "work-webhook").await?;
         self.spoke.rolled_out("kubework-agent", "work-agent").await?;
+        // kube-proxy learns of ready pods a moment later, and refuses their Service's connections until then.
+        let probe = work("edge-1", "probe", [object("v1", "ConfigMap", "default", "probe")]);
+        eventually("the webhook's Service to answer", || self.hub.dry_run(&probe)).await?;
         Ok(folder)
     }
 }
