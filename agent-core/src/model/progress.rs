@@ -82,9 +82,19 @@ impl Siblings {
             parts.iter().map(|it| it.phases.0).min() < parts.iter().map(|it| it.phases.1).max()
         };
         let staying = Vec::from_iter(others().filter(|it| !it.is_deleting));
+        // One that has yet to arrive may be the one that takes this part's objects.
+        let is_incomplete = |it: &Sibling<'_>| {
+            let has = |number: &usize| {
+                staying.iter().any(|other| {
+                    (other.part.number, &other.part.revision) == (*number, &it.part.revision)
+                })
+            };
+            !it.part.numbers.iter().all(has)
+        };
         // Deleting a part that a new revision has no use for is that revision's pruning.
         let needs_it = |it: &&&Sibling<'_>| {
             it.part.numbers.contains(&own.number)
+                || is_incomplete(it)
                 || it.is_suspended
                 || !allows_pruning(it.progress.apply, is_phased(&staying))
         };
@@ -106,4 +116,32 @@ pub fn allows_pruning(open: Option<Gate>, is_phased: bool) -> bool {
 /// The earlier of two points, where `None` is the end.
 pub fn earlier<T: Ord>(one: Option<T>, other: Option<T>) -> Option<T> {
     one.into_iter().chain(other).min()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_deleted_part_waits_until_all_of_the_new_revision_have_arrived() {
+        let part = |name: &str, parts: &str| {
+            let metadata =
+                json!({"name": name, "annotations": {kubework_api::parts::ANNOTATION: parts}});
+            Part::of(&serde_json::from_value(metadata).unwrap()).unwrap()
+        };
+        let parts =
+            [part("w.part-1", "old:0,1"), part("w", "new:0,2"), part("w.part-2", "new:0,2")];
+        let all = Vec::from_iter(parts.iter().map(|part| Sibling {
+            name: "w",
+            part,
+            progress: Progress::default(),
+            phases: (0, 0),
+            is_deleting: part.number == 1,
+            is_suspended: false,
+        }));
+        assert!(Siblings::among(&parts[0], &all[..2]).staying.is_some());
+        assert!(Siblings::among(&parts[0], &all).staying.is_none());
+    }
 }
