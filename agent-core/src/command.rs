@@ -13,6 +13,7 @@ use kubework_manager::{
 };
 use kubework_rules::feedback;
 
+use crate::heartbeat::Heartbeat;
 use crate::identity::Identity;
 use crate::{Agent, Settings};
 
@@ -46,6 +47,10 @@ pub struct Command {
     /// An existing Secret in the agent's namespace, to keep the renewed hub token in across restarts
     #[arg(long, value_name = "NAME")]
     hub_token_secret: Option<String>,
+
+    /// Tell the hub that the cluster is alive, and its version, capacity and claims; never beside a registration agent
+    #[arg(long)]
+    heartbeat: bool,
 
     /// Where works come from
     #[arg(long, value_name = "DRIVER", default_value = "kube", value_parser = source_driver)]
@@ -167,6 +172,9 @@ impl Command {
             agent_id = settings.agent_id,
             "serving the cluster"
         );
+        if self.heartbeat {
+            Heartbeat::new(&settings.cluster, &hub, &spoke).register(&mut manager);
+        }
         let (events, cluster) = (manager.recorder(&home, &namespace), settings.cluster.clone());
         Identity {
             hub: hub.clone(),

@@ -21,6 +21,7 @@ mod dry_run;
 mod evaluator;
 mod execute;
 mod fields;
+mod heartbeat;
 mod identity;
 mod model;
 mod observe;

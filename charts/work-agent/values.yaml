@@ -24,6 +24,11 @@ agentId: ""
 # One leads and the others stand by.
 replicas: 1
 
+heartbeat:
+  # Tell the hub that the cluster is alive, and its version, capacity and claims (docs/fleets.md).
+  # Never beside Open Cluster Management's registration agent.
+  enabled: false
+
 featureGates:
   # Report maps and lists in feedback as JSON.
   RawFeedbackJsonString: false

@@ -18,8 +18,23 @@ addons:
   # work-populator (docs/volumes.md). Grants the controllers the right to write works for every cluster.
   enabled: false
 
-# TTL clean-up and add-ons run in the Deployment work-controllers, which exists only if one of them is
-# on. Its pods take the values below as the webhook's do, except hostNetwork, the disruption budget,
+# Fleets (docs/fleets.md). Each of these three brings its CRDs and rights, and must stay off beside the
+# controller of Open Cluster Management that does the same.
+replicaSets:
+  # Roll ManifestWorkReplicaSets out. Grants the controllers the right to write works for every cluster.
+  enabled: false
+  # Also let them read and write Secrets, and grant clusters their own. Sets of several parts, and sets
+  # with Secrets by reference, need that.
+  secrets: true
+placement:
+  # Schedule Placements, and keep the cluster sets default and global.
+  enabled: false
+liveness:
+  # Taint the clusters whose heartbeat stops.
+  enabled: false
+
+# TTL clean-up, add-ons and fleets run in the Deployment work-controllers, which exists only if one of
+# them is on. Its pods take the values below as the webhook's do, except hostNetwork, the disruption budget,
 # topologySpreadConstraints, and all of affinity but nodeAffinity.
 controllers:
   # One leads, and the others stand by. Defaults to replicas.
@@ -87,7 +102,7 @@ imagePullSecrets: []
 crds:
   # Install and upgrade the CRD, unless someone else's is already there. Uninstalling leaves it.
   # `helm template` cannot see the cluster, so under GitOps turn this off beside Open Cluster Management.
-  # The TemplatedAddOn CRD comes with addons.enabled either way.
+  # The CRDs of TemplatedAddOn and WorkRevision come with their features either way.
   install: true
 
 log:

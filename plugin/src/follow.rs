@@ -10,7 +10,7 @@ use kube::ResourceExt;
 use kubework_api::conditions::RETAINED;
 use tokio::time::{Instant, timeout_at};
 
-use crate::hub::{Hub, Work, WorkId};
+use crate::hub::{Hub, Silence, Work, WorkId};
 use crate::render::terminal::{self, Progress};
 use crate::state::diagnosis;
 use crate::state::goal::{Goal, Verdict};
@@ -19,6 +19,7 @@ use crate::state::goal::{Goal, Verdict};
 const MAX_WATCHES: usize = 64;
 /// An agent that is there answers within moments, which is not worth a line about its absence.
 const QUIET_PERIOD: Duration = Duration::from_secs(1);
+const SILENCE_POLL: Duration = Duration::from_secs(2);
 
 /// With so many works, the lines for each are too many to count at a glance.
 const COUNTED_FROM: usize = 4;
@@ -48,6 +49,12 @@ pub struct TimeoutArgs {
     /// How long to wait; 0 looks once
     #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = crate::hub::names::duration)]
     timeout: Duration,
+}
+
+impl TimeoutArgs {
+    pub(crate) fn limit(self) -> Duration {
+        self.timeout
+    }
 }
 
 /// The flags of a command that may wait for what it has started.
@@ -159,14 +166,39 @@ impl<'a> Waiter<'a> {
         let (deadline, quiet_until) = (self.started + self.timeout, self.started + QUIET_PERIOD);
         let (mut uid, mut told) = (uid.clone(), String::new());
         let mut change = changes.next().await;
-        loop {
+        'judging: loop {
             let (work, gone) = change.context("the watch ended")??;
             gone.into_iter().for_each(|last| tell_what_stayed(&last));
             uid = uid.or_else(|| work.as_ref()?.uid());
             // The last parts of a work that is going have no UID of the whole.
             let work = work.filter(|work| work.uid().is_none() || work.uid() == uid);
             work.iter().filter(|work| work.is_deleting()).for_each(tell_what_stayed);
-            let (percent, why) = match self.goal.judge(work.as_ref()) {
+            let mut verdict = self.goal.judge(work.as_ref());
+            while verdict == Verdict::Met
+                && let Some(silence) = self.silence(id).await?
+            {
+                if !matches!(self.goal, Goal::Ready | Goal::Available) {
+                    terminal::warn(&silence.remark);
+                    break;
+                }
+                self.tell(id, 0, &silence.remark, &mut told, deadline);
+                // Its return need not change the work.
+                match timeout_at(deadline.min(Instant::now() + SILENCE_POLL), changes.next()).await
+                {
+                    Ok(next) => {
+                        change = next;
+                        continue 'judging;
+                    }
+                    Err(_) if Instant::now() < deadline => {}
+                    Err(_) => {
+                        verdict = Verdict::Failed(format!(
+                            "not {} in time: {}",
+                            self.goal, silence.remark
+                        ))
+                    }
+                }
+            }
+            let (percent, why) = match verdict {
                 Verdict::Met => {
                     let warned = work.as_ref().and_then(diagnosis::warnings);
                     warned.inspect(|warned| terminal::warn(&format!("{id}: {warned}")));
@@ -180,15 +212,38 @@ impl<'a> Waiter<'a> {
                 change = next;
                 continue;
             }
-            self.show(id, percent, &why);
-            if !self.progress.is_visible() && told != why && Instant::now() < deadline {
-                terminal::note(&format!("{id}: {why}"));
-                told.clone_from(&why);
-            }
+            self.tell(id, percent, &why, &mut told, deadline);
             match timeout_at(deadline, changes.next()).await {
                 Ok(next) => change = next,
-                Err(_) => bail!("not {} in time: {why}", self.goal),
+                Err(_) => {
+                    let silence = self
+                        .hub
+                        .silences(std::slice::from_ref(&id.cluster))
+                        .await
+                        .unwrap_or_default();
+                    bail!(
+                        "not {} in time: {}{why}",
+                        self.goal,
+                        String::from_iter(silence.values().map(|it| format!("{} ", it.remark)))
+                    )
+                }
             }
+        }
+    }
+
+    /// It does not matter to a goal that rests on no report of the cluster's state.
+    async fn silence(&self, id: &WorkId) -> Result<Option<Silence>> {
+        if matches!(self.goal, Goal::Deleted | Goal::Orphaned) {
+            return Ok(None);
+        }
+        Ok(self.hub.silences(std::slice::from_ref(&id.cluster)).await?.into_values().next())
+    }
+
+    fn tell(&self, id: &'a WorkId, percent: u8, why: &str, told: &mut String, deadline: Instant) {
+        self.show(id, percent, why);
+        if !self.progress.is_visible() && told != why && Instant::now() < deadline {
+            terminal::note(&format!("{id}: {why}"));
+            why.clone_into(told);
         }
     }
 

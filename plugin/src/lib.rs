@@ -5,6 +5,7 @@
 
 pub mod author;
 pub mod commands;
+mod fleet;
 pub mod follow;
 pub mod hub;
 pub mod input;

@@ -25,6 +25,7 @@ mod audit;
 mod binaries;
 mod cluster;
 mod crds;
+pub mod fleet;
 mod json;
 pub mod kubelet;
 pub mod nodes;

@@ -4,6 +4,7 @@ mod access;
 mod body;
 mod cluster_identity;
 mod executor;
+mod fleet;
 mod metrics;
 mod reply;
 mod review;
@@ -22,7 +23,9 @@ use axum::routing::post;
 use clap::ValueEnum;
 use k8s_openapi::api::authorization::v1::SubjectAccessReview;
 use kubework_manager::Metrics;
-use kubework_rules::admission::{self as rules, Carrier, Limits, Rule, Schemas, Violation};
+use kubework_rules::admission::{
+    self as rules, Carrier, FleetKind, Limits, Rule, Schemas, Violation,
+};
 use tokio::sync::Semaphore;
 
 pub(crate) use self::body::MAX_BYTES;
@@ -55,6 +58,12 @@ pub(crate) struct Policy {
     pub enforce: Enforce,
     /// Whether a work with no executor needs the right to act as the agent itself.
     pub reviews_absent_executor: bool,
+    /// Whether kubework's controller writes the sets' works, with its own rights.
+    pub runs_replica_sets: bool,
+    /// Whether kubework's scheduler trusts bindings and the clusters' set labels.
+    pub guards_placement: bool,
+    /// Open Cluster Management's webhook refuses a taint that has a time.
+    pub stamps_taints: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -79,7 +88,7 @@ struct Admission {
     slow_reviews: Arc<Semaphore>,
 }
 
-/// Both stages' routes, for works and for replica sets.
+/// Both stages' routes, for works and for all that fleets are made of.
 pub(crate) fn routes(policy: Policy, hub: kube::Client, metrics: &Metrics) -> Router {
     let admission = Arc::new(Admission {
         policy,
@@ -87,7 +96,7 @@ pub(crate) fn routes(policy: Policy, hub: kube::Client, metrics: &Metrics) -> Ro
         metrics: ReviewMetrics::new(metrics),
         slow_reviews: Arc::new(Semaphore::new(SLOW_REVIEWS)),
     });
-    let mut router = Router::new();
+    let mut router = fleet::routes(policy, admission.access_reviews.clone());
     for (carrier, resource) in [
         (Carrier::Work, "v1-manifestwork"),
         (Carrier::ReplicaSet, "v1alpha1-manifestworkreplicaset"),
@@ -126,7 +135,10 @@ impl Admission {
         }
         reply.findings.extend(secrets.ask(&self.access_reviews).await);
         if policy.enforce == Enforce::Warn {
-            soften(&mut reply.findings, carrier);
+            soften(
+                &mut reply.findings,
+                carrier == Carrier::ReplicaSet && !policy.runs_replica_sets,
+            );
         }
         Ok(reply)
     }
@@ -176,14 +188,17 @@ fn decide(
         reply.findings.extend(
             cluster_identity::check(&review.request, &change).into_iter().map(Violation::from),
         );
+    } else if let Some((set, old)) = review.documents()? {
+        reply.findings.extend(rules::inspect_fleet(FleetKind::ReplicaSet, &set, old.as_ref()));
+        reply.findings.extend(fleet::unread_options(&set, old.as_ref(), policy));
     }
     let secrets = secrets::Questions::of(&review.request, &work, old.as_ref());
     Ok((reply, Question::of(&review.request, &work, old.as_ref(), policy)?, secrets))
 }
 
-fn soften(violations: &mut [Violation], carrier: Carrier) {
+fn soften(violations: &mut [Violation], is_others_set: bool) {
     // Open Cluster Management leaves a template's executor to the works made from it.
-    let is_new_check = |code| carrier == Carrier::ReplicaSet && executor::CODES.contains(&code);
+    let is_new_check = |code| is_others_set && executor::CODES.contains(&code);
     let still_denies = |rule| match rule {
         Rule::Work(code) => code.is_always_enforced() && !is_new_check(code),
         _ => rule == Rule::SecretForbidden,

@@ -30,7 +30,7 @@ async fn run_with(options: Options, sandbox: Option<Sandbox>) -> anyhow::Result<
     options.gates.warn_of_unknown(&options::GATES);
     ensure!(
         options.role == Role::WebhookServer || controllers::are_wanted(&options),
-        "there is no controller to run: pass --addons or --feature-gates={}=true",
+        "there is no controller to run: pass --addons, --replica-sets, --placement, --liveness or --feature-gates={}=true",
         options::CLEAN_UP
     );
     let mut manager = Manager::new("work-webhook", &options.process);

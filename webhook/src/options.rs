@@ -11,10 +11,11 @@ use crate::admission::{Enforce, Policy};
 use crate::certificates::CertificateArgs;
 
 pub(crate) const CLEAN_UP: &str = "CleanUpCompletedManifestWork";
+pub(crate) const DEFAULT_CLUSTER_SET: &str = "DefaultClusterSet";
 const NIL_EXECUTOR: &str = "NilExecutorValidating";
 /// The last two change nothing here, but Open Cluster Management's operator passes them.
-pub(crate) const GATES: [&str; 4] =
-    [CLEAN_UP, NIL_EXECUTOR, "ManifestWorkReplicaSet", "CloudEventsDrivers"];
+pub(crate) const GATES: [&str; 5] =
+    [CLEAN_UP, DEFAULT_CLUSTER_SET, NIL_EXECUTOR, "ManifestWorkReplicaSet", "CloudEventsDrivers"];
 
 /// What the process is there for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -76,6 +77,22 @@ pub struct Options {
     #[arg(long, value_name = "IMAGE", requires = "addons")]
     pub(crate) populator_image: Option<String>,
 
+    /// Roll ManifestWorkReplicaSets out; never beside Open Cluster Management's controller of them
+    #[arg(long)]
+    pub(crate) replica_sets: bool,
+
+    /// Schedule Placements; never beside Open Cluster Management's placement controller
+    #[arg(long)]
+    pub(crate) placement: bool,
+
+    /// Taint the clusters whose heartbeat stops; never beside Open Cluster Management's registration
+    #[arg(long)]
+    pub(crate) liveness: bool,
+
+    /// Admit as the other flags say, and leave their controllers to another process
+    #[arg(long)]
+    pub(crate) admission_only: bool,
+
     #[command(flatten)]
     pub(crate) gates: FeatureGates,
 
@@ -100,6 +117,10 @@ impl Options {
         Some((self.bind_address, port).into())
     }
 
+    pub(crate) fn has_fleet_controller(&self) -> bool {
+        self.replica_sets || self.placement || self.liveness
+    }
+
     pub(crate) fn certdir(&self) -> PathBuf {
         let usual = || std::env::temp_dir().join("k8s-webhook-server/serving-certs");
         self.certdir.clone().unwrap_or_else(usual)
@@ -110,6 +131,9 @@ impl Options {
             limits: Limits { manifest_bytes: self.manifest_limit },
             enforce: self.enforce,
             reviews_absent_executor: self.gates.enabled(NIL_EXECUTOR),
+            runs_replica_sets: self.replica_sets,
+            guards_placement: self.placement,
+            stamps_taints: self.liveness,
         }
     }
 }

@@ -1,7 +1,10 @@
 //! ManagedCluster: the hub's record of a spoke.
 
 use std::borrow::Cow;
+use std::time::Duration;
 
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::CustomResource;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
@@ -13,8 +16,17 @@ use crate::is_default;
 /// On an object that belongs to a cluster, such as a certificate request: the cluster's name.
 pub const CLUSTER_NAME_LABEL: &str = "open-cluster-management.io/cluster-name";
 
-/// The condition that Open Cluster Management's registration agent keeps up, where there is one.
+/// The condition that a heartbeat keeps up: kubework's, or that of Open Cluster Management's registration agent.
 pub const CLUSTER_AVAILABLE: &str = "ManagedClusterConditionAvailable";
+/// The condition that only Open Cluster Management's registration agent sets.
+pub const CLUSTER_JOINED: &str = "ManagedClusterJoined";
+
+/// The Lease in a cluster's namespace that its heartbeat renews.
+pub const LEASE: &str = "managed-cluster-lease";
+/// The taint of a cluster whose heartbeat has stopped.
+pub const UNREACHABLE: &str = "cluster.open-cluster-management.io/unreachable";
+/// The taint of a cluster whose API server is not well.
+pub const UNAVAILABLE: &str = "cluster.open-cluster-management.io/unavailable";
 
 /// How a cluster has joined the hub.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -35,6 +47,7 @@ pub struct ManagedClusterSpec {
     pub managed_cluster_client_configs: Vec<Opaque>,
     /// What keeps placements away from the cluster.
     #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(with = "Vec<Taint>")]
     pub taints: Vec<Opaque>,
 }
 
@@ -68,6 +81,75 @@ impl ManagedCluster {
     pub fn condition(&self, condition_type: &str) -> Option<&Condition> {
         conditions::find(&self.status.as_ref()?.conditions, condition_type)
     }
+
+    /// Its taints.
+    pub fn taints(&self) -> impl Iterator<Item = Taint> {
+        self.spec.taints.iter().map(|taint| Taint::deserialize(&taint.0).unwrap_or_default())
+    }
+
+    /// Its claims, as names and values.
+    pub fn claims(&self) -> impl Iterator<Item = (&str, &str)> {
+        let claims = self.status.iter().flat_map(|status| &status.cluster_claims);
+        claims.filter_map(|it| it.0.get("name")?.as_str().zip(it.0.get("value")?.as_str()))
+    }
+
+    /// How often its heartbeat comes.
+    pub fn lease_duration(&self) -> Duration {
+        let seconds = self.spec.lease_duration_seconds.filter(|seconds| *seconds > 0);
+        Duration::from_secs(seconds.unwrap_or(60).unsigned_abs().into())
+    }
+
+    /// Since when it has been tainted as [`UNREACHABLE`] or [`UNAVAILABLE`], if it is.
+    pub fn offline_since(&self) -> Option<Timestamp> {
+        let taint = self.taints().find(Taint::means_offline)?;
+        let changed = || Some(self.condition(CLUSTER_AVAILABLE)?.last_transition_time.clone());
+        Some(taint.time_added.or_else(changed).map_or(Timestamp::UNIX_EPOCH, |time| time.0))
+    }
+
+    /// Its [`CLUSTER_AVAILABLE`] condition, if it has had a heartbeat and is not available.
+    ///
+    /// Open Cluster Management's hub also sets Unknown on a cluster that never sent one, and so has no version.
+    pub fn silence(&self) -> Option<&Condition> {
+        let has_reported = self.status.as_ref().is_some_and(|status| !status.version.0.is_empty());
+        self.condition(CLUSTER_AVAILABLE).filter(|available| has_reported && !available.is_true())
+    }
+}
+
+/// Keeps Placements that do not tolerate it away from a cluster.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Taint {
+    /// Its key.
+    pub key: String,
+    /// Its value.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub value: String,
+    /// What it does.
+    pub effect: TaintEffect,
+    /// When it was added.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub time_added: Option<Time>,
+}
+
+impl Taint {
+    /// Whether it is one of the two that follow the cluster's heartbeat.
+    pub fn means_offline(&self) -> bool {
+        [UNREACHABLE, UNAVAILABLE].contains(&&*self.key)
+    }
+}
+
+/// What a taint does.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub enum TaintEffect {
+    /// The cluster is not selected.
+    #[default]
+    NoSelect,
+    /// Nothing.
+    PreferNoSelect,
+    /// The cluster is not selected, unless it already is.
+    NoSelectIfNew,
 }
 
 /// A map that kubework stores and passes on, without knowing its fields.

@@ -16,6 +16,7 @@ mod config;
 pub mod crd;
 pub mod dry_run;
 pub mod duration;
+pub mod fleet;
 mod manifest;
 pub mod names;
 pub mod options;

@@ -193,12 +193,12 @@ pub fn summary<'a>(annotations: impl IntoIterator<Item = (&'a str, &'a str)>) ->
 }
 
 impl OptionError {
-    fn new(key: &str, value: &str, expected: &'static str) -> Self {
+    pub(crate) fn new(key: &str, value: &str, expected: &'static str) -> Self {
         Self { key: key.to_owned(), value: value.chars().take(80).collect(), expected }
     }
 }
 
-fn flag(value: &str) -> Result<bool, &'static str> {
+pub(crate) fn flag(value: &str) -> Result<bool, &'static str> {
     value.parse().map_err(|_| "true or false")
 }
 

@@ -4,9 +4,9 @@
 //! references the manifest cannot be decoded, and the Secret is neither written nor pruned.
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::dry_run;
+use crate::{dry_run, parts};
 
 /// The key under `data`.
 pub const KEY: &str = "secretRef";
@@ -45,6 +45,11 @@ impl Reference {
         asked_about.into_iter().flatten().chain([manifest]).filter_map(Self::of)
     }
 
+    /// The name under which a replica set keeps this revision of the data, in its own namespace.
+    pub fn source_name(&self) -> Option<String> {
+        Some(format!("{}-{}", self.name, self.revision.as_ref()?))
+    }
+
     /// The data of the Secret that it names, or why that may not be used.
     pub fn data_in<'a>(&self, secret: &'a Value) -> Result<&'a Value, String> {
         let (name, metadata) = (&self.name, &secret["metadata"]);
@@ -69,4 +74,37 @@ pub fn fill(manifest: &mut Value, data: &Value) {
     for (key, value) in data.as_object().into_iter().flatten() {
         own.entry(key).or_insert_with(|| value.clone());
     }
+}
+
+/// The metadata of an object on the hub that goes when its work does.
+fn owned_by(work: &str, uid: &str, name: &str) -> Value {
+    let owner = json!({"apiVersion": "work.open-cluster-management.io/v1", "kind": "ManifestWork", "name": work, "uid": uid});
+    json!({"name": name, "labels": {parts::LABEL: parts::label_value(work)}, "ownerReferences": [owner]})
+}
+
+/// The Secret that a work's reference names.
+pub fn shared(work: &str, uid: &str, name: &str, revision: &str, data: &Value) -> Value {
+    let mut metadata = owned_by(work, uid, name);
+    metadata["labels"][SHARED_LABEL] = "true".into();
+    metadata["annotations"] = json!({REVISION_ANNOTATION: revision});
+    json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": data})
+}
+
+/// The Role and the RoleBinding that let a cluster read exactly these Secrets, as the ServiceAccount `account` or
+/// under Open Cluster Management's identity.
+pub fn access(cluster: &str, account: &str, work: &str, uid: &str, secrets: &[&str]) -> [Value; 2] {
+    const RBAC: &str = "rbac.authorization.k8s.io";
+    let role = format!("kubework-secrets-{}", parts::label_value(work));
+    let (version, metadata) = (format!("{RBAC}/v1"), owned_by(work, uid, &role));
+    // A rule with no names would be for every Secret.
+    let rules = Vec::from_iter((!secrets.is_empty()).then(|| json!({"apiGroups": [""], "resources": ["secrets"], "resourceNames": secrets, "verbs": ["get", "list", "watch"]})));
+    let subjects = json!([
+        {"kind": "ServiceAccount", "namespace": cluster, "name": account},
+        {"kind": "Group", "apiGroup": RBAC, "name": format!("system:open-cluster-management:{cluster}")},
+    ]);
+    let role_ref = json!({"apiGroup": RBAC, "kind": "Role", "name": role});
+    [
+        json!({"apiVersion": version, "kind": "Role", "metadata": metadata, "rules": rules}),
+        json!({"apiVersion": version, "kind": "RoleBinding", "metadata": metadata, "roleRef": role_ref, "subjects": subjects}),
+    ]
 }

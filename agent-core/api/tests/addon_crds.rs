@@ -1,20 +1,27 @@
-//! The committed add-on CRDs are the generated ones, and keep what Open Cluster Management's keep.
+//! The committed CRDs of add-ons and fleets are the generated ones, and keep what Open Cluster Management's keep.
 #![cfg(test)]
 
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use kubework_api::addon::crd;
+use kubework_api::{addon, fleet};
 use serde_json::Value;
 
 fn file_of(crd: &Value) -> String {
     format!("{}.crd.yaml", crd["spec"]["names"]["plural"].as_str().unwrap())
 }
 
+/// Each with its folder in the chart.
+fn all() -> impl Iterator<Item = (&'static str, Value)> {
+    let addons = addon::crd::all().into_iter().map(|crd| ("addons", crd));
+    addons.chain(fleet::crd::all().into_iter().map(|crd| ("fleet", crd)))
+}
+
 #[test]
 fn the_chart_holds_the_current_crds() {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../charts/work-hub/files/addons");
-    for crd in crd::all() {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../charts/work-hub/files");
+    for (feature, crd) in all() {
+        let folder = folder.join(feature);
         let header =
             "# Generated from agent-core/api: KUBEWORK_UPDATE_CRDS=1 cargo test --test addon_crds";
         let (path, yaml) = (folder.join(file_of(&crd)), serde_saphyr::to_string(&crd).unwrap());
@@ -43,7 +50,8 @@ fn assert_keeps(ours: &Value, stock: &Value, at: &str) {
 #[ignore = "needs Open Cluster Management's CRDs in the folder that KUBEWORK_STOCK_CRDS names"]
 fn every_stock_field_is_kept_in_every_version() {
     let folder = PathBuf::from(env::var_os("KUBEWORK_STOCK_CRDS").unwrap());
-    for ours in crd::all().iter().filter(|crd| crd["spec"]["group"] != "kubework.dev") {
+    for (_, ours) in all().filter(|(_, crd)| crd["spec"]["group"] != "kubework.dev") {
+        let ours = &ours;
         let text = fs::read_to_string(folder.join(file_of(ours))).unwrap();
         let stock: Value = serde_saphyr::from_str(&text).unwrap();
         for (index, theirs) in stock["spec"]["versions"].as_array().unwrap().iter().enumerate() {

@@ -13,6 +13,7 @@ mod expressions;
 mod feedback;
 mod fields;
 mod finding;
+mod fleet;
 mod inventory;
 mod manifests;
 mod objects;
@@ -36,6 +37,7 @@ pub use annotations::Annotations;
 pub use code::Code;
 pub use defaulting::{Addition, defaults};
 pub use finding::{Finding, Severity};
+pub use fleet::{FleetKind, inspect_fleet};
 pub(crate) use manifests::{MAX_OBJECT_BYTES, RESERVED_BYTES, STATUS_BYTES_PER_MANIFEST};
 pub use objects::Schemas;
 pub use offline::{complete, default, default_update, inspect_document, lint};
@@ -157,9 +159,7 @@ fn validate_then(
         let path = Path::of(&["metadata", "name"]);
         findings.push(Finding::new(Code::NameTooLong, path, message).advise("shorten it"));
     }
-    if work.carrier == Carrier::Work {
-        annotations::check_work(work, old, &mut findings);
-    }
+    annotations::check_work(work, old, &mut findings);
     if old.is_none_or(|old| old.spec != work.spec) {
         findings.extend(check_change(work, old, limits, more));
     }

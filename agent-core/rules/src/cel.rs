@@ -23,6 +23,10 @@ use crate::{EvaluationError, SyntaxError};
 
 /// The longest expression, in bytes.
 pub const MAX_LENGTH: usize = 4096;
+/// The variable of expressions about a cluster. Only they have `scores` and `parseJSON`.
+pub(crate) const CLUSTER: &str = "managedCluster";
+/// The field of [`CLUSTER`] in which `scores` finds the lists, by name.
+pub(crate) const SCORES: &str = "@scores";
 /// How much source the cache holds, in bytes. Its trees take some tens of times that.
 const CACHE_CAPACITY: usize = 64 * 1024;
 
@@ -59,7 +63,20 @@ impl Expression {
         variables: &[(&str, &Value)],
         budget: &mut Budget,
     ) -> Result<Value, EvaluationError> {
-        runtime::evaluate(&self.0, variables, budget)
+        runtime::evaluate(&self.0, variables, budget, values::to_json)
+    }
+
+    /// Runs an expression that may end in an optional.
+    pub(crate) fn evaluate_optional(
+        &self,
+        variables: &[(&str, &Value)],
+    ) -> Result<Option<Value>, EvaluationError> {
+        runtime::evaluate(&self.0, variables, &mut Budget::default(), values::to_optional_json)
+    }
+
+    /// Whether it calls `scores`.
+    pub(crate) fn reads_scores(&self) -> bool {
+        self.0.cluster_functions.contains_key("scores")
     }
 }
 

@@ -1,4 +1,6 @@
-//! The errors that all expression languages share.
+//! The errors that the expression languages and the planners share.
+
+use crate::admission::Path;
 
 /// An expression that cannot run on any object.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -35,5 +37,22 @@ pub struct EvaluationError(pub(crate) String);
 impl EvaluationError {
     pub(crate) fn new(message: impl Into<String>) -> Self {
         Self(message.into())
+    }
+}
+
+/// A field whose value cannot be followed.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{path}: {message}")]
+#[non_exhaustive]
+pub struct FieldError {
+    /// The field.
+    pub path: Path,
+    /// What is wrong.
+    pub message: String,
+}
+
+impl FieldError {
+    pub(crate) fn new(path: Path, message: impl ToString) -> Self {
+        Self { path, message: message.to_string() }
     }
 }

@@ -16,11 +16,14 @@ pub mod jsonpath;
 pub mod kinds;
 pub mod masking;
 mod pattern;
+pub mod placement;
 pub mod quantity;
 pub mod retention;
+pub mod rollout;
 pub mod split;
+pub mod template;
 
-pub use errors::{EvaluationError, SyntaxError};
+pub use errors::{EvaluationError, FieldError, SyntaxError};
 
 /// Settings for a property test that runs the same cases every time.
 #[cfg(test)]

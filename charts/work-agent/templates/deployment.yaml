@@ -27,6 +27,9 @@ spec:
             {{- if .Values.hosted.enabled }}
             - --spoke-kubeconfig=/etc/kubework/spoke/kubeconfig
             {{- end }}
+            {{- if (.Values.heartbeat).enabled }}
+            - --heartbeat
+            {{- end }}
             - --listen=:{{ .Values.port }}
             {{- with .Values.statusSyncInterval }}
             - --status-sync-interval={{ . }}

@@ -51,6 +51,15 @@ rules:
   - apiGroups: [authorization.k8s.io]
     resources: [subjectaccessreviews]
     verbs: [create]
+  {{- if (.Values.heartbeat).enabled }}
+  # To tell the hub of the cluster's capacity and claims.
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [list]
+  - apiGroups: [cluster.open-cluster-management.io]
+    resources: [clusterclaims]
+    verbs: [list]
+  {{- end }}
   {{- if .Values.rbac.executors }}
   # To notice at once when an executor's rights change.
   - apiGroups: [rbac.authorization.k8s.io]

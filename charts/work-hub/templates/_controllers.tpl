@@ -1,6 +1,15 @@
 {{/* Not empty if the release runs any controller. */}}
 {{- define "work-hub.hasControllers" -}}
-{{- if or .Values.featureGates.CleanUpCompletedManifestWork .Values.addons.enabled }}true{{ end }}
+{{- if or .Values.featureGates.CleanUpCompletedManifestWork .Values.addons.enabled (include "work-hub.fleetArgs" .) }}true{{ end }}
+{{- end }}
+
+{{/* The flags of the fleet controllers that are on. The values are absent after `helm upgrade --reuse-values`. */}}
+{{- define "work-hub.fleetArgs" -}}
+{{- range $flag, $value := dict "replica-sets" .Values.replicaSets "placement" .Values.placement "liveness" .Values.liveness }}
+{{- if ($value).enabled }}
+- --{{ $flag }}
+{{- end }}
+{{- end }}
 {{- end }}
 
 {{/*

@@ -50,6 +50,9 @@ rules:
     resources: [templatedaddons/status]
     verbs: [patch]
   {{- end }}
+  {{- with include "work-hub.fleetRules" . }}
+  {{- trim . | nindent 2 }}
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

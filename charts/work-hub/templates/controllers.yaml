@@ -20,6 +20,12 @@ spec:
             - --addons
             - {{ printf "--populator-image=%s" (include "work-hub.image" .) | quote }}
             {{- end }}
+            {{- with include "work-hub.fleetArgs" . }}
+            {{- trim . | nindent 12 }}
+            {{- end }}
+            {{- if (.Values.placement).enabled }}
+            - --feature-gates=DefaultClusterSet=true
+            {{- end }}
             {{- if .Values.featureGates.CleanUpCompletedManifestWork }}
             - --feature-gates=CleanUpCompletedManifestWork=true
             {{- end }}

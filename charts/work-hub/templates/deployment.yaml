@@ -36,6 +36,10 @@ spec:
             {{- range $gate, $on := omit .Values.featureGates "CleanUpCompletedManifestWork" }}
             - --feature-gates={{ $gate }}={{ $on }}
             {{- end }}
+            {{- with include "work-hub.fleetArgs" . }}
+            - --admission-only
+            {{- trim . | nindent 12 }}
+            {{- end }}
             {{- if $selfManaged }}
             - --certificate-secret=work-webhook-certificates
             - --certificate-host=work-webhook.{{ .Release.Namespace }}.svc

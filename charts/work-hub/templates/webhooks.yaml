@@ -25,6 +25,26 @@ webhooks:
     sideEffects: None
     timeoutSeconds: {{ $.Values.admission.timeoutSeconds }}
   {{- end }}
+  {{- $fleet := dict }}
+  {{- if and ($.Values.placement).enabled (eq $verb "validate") }}
+  {{- $fleet = dict "placement" "v1beta1" "managedclustersetbinding" "v1beta2" "managedcluster" "v1" }}
+  {{- else if and ($.Values.liveness).enabled (eq $verb "mutate") }}
+  {{- $fleet = dict "managedcluster" "v1" }}
+  {{- end }}
+  {{- range $resource, $version := $fleet }}
+  {{- $path := printf "/%s-cluster-open-cluster-management-io-%s-%s" $verb $version $resource }}
+  - name: {{ $resource }}s.{{ $verb }}.kubework.dev
+    clientConfig: {{- include "work-hub.clientConfig" (dict "root" $ "path" $path) | nindent 6 }}
+    rules:
+      - apiGroups: [cluster.open-cluster-management.io]
+        apiVersions: [{{ $version }}]
+        resources: [{{ $resource }}s]
+        operations: [CREATE, UPDATE]
+    admissionReviewVersions: [v1]
+    failurePolicy: Fail
+    sideEffects: None
+    timeoutSeconds: {{ $.Values.admission.timeoutSeconds }}
+  {{- end }}
   {{- if and $.Values.addons.enabled (eq $verb "validate") }}
   - name: templatedaddons.validate.kubework.dev
     clientConfig: {{- include "work-hub.clientConfig" (dict "root" $ "path" "/validate-kubework-dev-v1alpha1-templatedaddon") | nindent 6 }}

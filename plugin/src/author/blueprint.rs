@@ -3,8 +3,9 @@
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use kube::Resource;
 use kubework_api::Manifest;
+use kubework_api::fleet::options::SET;
 use kubework_api::parts::{self, Part};
-use kubework_rules::admission::{self, Schemas, Segment, Violation};
+use kubework_rules::admission::{self, Carrier, FleetKind, Schemas, Segment, Violation};
 use kubework_rules::kinds::CRD_KIND;
 use serde_json::{Value, json};
 
@@ -96,7 +97,7 @@ impl Blueprint {
         let inspect =
             |work: &Value| select(admission::inspect_document(work, None, limits, &schemas));
         let is_whole = |document: &Document| {
-            is_a(document, "ManifestWork") || is_a(document, "ManifestWorkReplicaSet")
+            is_a(document, "ManifestWork") || FleetKind::of(&document.value).is_some()
         };
         let (whole, plain): (Vec<_>, Vec<_>) = documents.into_iter().partition(is_whole);
         let mut diagnostics =
@@ -121,7 +122,16 @@ impl Blueprint {
                     .filter(|it| !hooks::is_due(it, hooks::Event::Install));
                 later.for_each(|it| super::json::add(at(json, &MANIFESTS), it.clone()));
             });
-            let all = select(findings(&work, None, limits, &schemas));
+            // Plain objects with values for each cluster are meant for a set.
+            let varies =
+                work.manifests().iter().any(|it| it["metadata"]["annotations"].get(SET).is_some());
+            let all = select(findings(
+                if varies { Carrier::ReplicaSet } else { Carrier::Work },
+                &work,
+                None,
+                limits,
+                &schemas,
+            ));
             diagnostics.extend(all.into_iter().map(|finding| blueprint.diagnose(&work, finding)));
         }
         Ok(diagnostics)
@@ -137,6 +147,11 @@ impl Blueprint {
 
     pub(super) fn has_manifests(&self) -> bool {
         !matches!(&self.content, Content::Manifests(documents) if documents.is_empty())
+    }
+
+    /// The plain objects that it wraps.
+    pub(super) fn documents(&self) -> &[Document] {
+        if let Content::Manifests(release) = &self.content { release.documents() } else { &[] }
     }
 
     pub(super) fn cluster(&self) -> Result<Option<&String>> {

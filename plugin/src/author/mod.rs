@@ -13,6 +13,7 @@ mod plan;
 mod random;
 mod release;
 mod secrets;
+mod set;
 mod submit;
 #[cfg(test)]
 mod tests;
@@ -21,14 +22,19 @@ use std::fmt;
 
 use anyhow::{Context, Result, bail, ensure};
 use kubework_api::parts;
-use kubework_rules::admission::{self, Code, Limits, Rule, Schemas, Violation};
+use kubework_rules::admission::{
+    self, Carrier, Code, Limits, Path, Rule, Schemas, Segment, Violation,
+};
 use kubework_rules::split;
+use serde_json::{Value, json};
 
 pub use self::blueprint::Blueprint;
 pub(crate) use self::blueprint::add_crds;
 use self::options::OptionArgs;
 pub(crate) use self::plan::Plan;
 use self::release::Release;
+pub(crate) use self::release::has_run_hooks;
+pub(crate) use self::set::{Basis, Composed, Content, hooks_to_run};
 pub use self::submit::SubmitArgs;
 use crate::hub::{Hub, TargetArgs, Work, WorkId, names};
 use crate::input::{ChartArgs, InputArgs};
@@ -86,6 +92,7 @@ pub struct Draft {
     blueprints: Vec<Blueprint>,
     /// Of the CRDs in the whole input.
     schemas: Schemas,
+    carrier: Carrier,
 }
 
 /// One of a draft's works, for one cluster.
@@ -152,7 +159,7 @@ impl AuthorArgs {
             add_crds(&mut schemas, release.documents());
             vec![Blueprint::wrapping(name, release)]
         };
-        Ok(Draft { args: self, if_exists, blueprints, schemas })
+        Ok(Draft { args: self, if_exists, blueprints, schemas, carrier: Carrier::Work })
     }
 }
 
@@ -196,9 +203,13 @@ impl Draft {
     fn check(&self, target: &Target<'_>, work: &Work, old: Option<&Work>) -> Result<()> {
         if self.args.validate {
             let mut refused = false;
-            for finding in
-                admission::summarize(&findings(work, old, &self.args.limit.into(), &self.schemas))
-            {
+            for finding in admission::summarize(&findings(
+                self.carrier,
+                work,
+                old,
+                &self.args.limit.into(),
+                &self.schemas,
+            )) {
                 refused |= finding.is_error();
                 terminal::mute_warning(&finding.as_warning());
                 target.blueprint.diagnose(work, finding).tell();
@@ -220,7 +231,13 @@ impl Draft {
 
 /// What is wrong with a work that may be stored as parts. The hub's schema may be newer than ours, so what it
 /// has already accepted is no fault.
-fn findings(work: &Work, old: Option<&Work>, limits: &Limits, schemas: &Schemas) -> Vec<Violation> {
+fn findings(
+    carrier: Carrier,
+    work: &Work,
+    old: Option<&Work>,
+    limits: &Limits,
+    schemas: &Schemas,
+) -> Vec<Violation> {
     let is_schema = |finding: &Violation| {
         matches!(
             finding.rule,
@@ -229,8 +246,20 @@ fn findings(work: &Work, old: Option<&Work>, limits: &Limits, schemas: &Schemas)
             )
         )
     };
-    let mut findings =
-        admission::inspect_document(work.json(), old.map(Work::json), limits, schemas);
+    let mut findings = match carrier {
+        Carrier::Work => {
+            admission::inspect_document(work.json(), old.map(Work::json), limits, schemas)
+        }
+        Carrier::ReplicaSet => {
+            let all = admission::inspect_document(
+                &as_set(work),
+                old.map(as_set).as_ref(),
+                limits,
+                schemas,
+            );
+            all.into_iter().map(in_work).collect()
+        }
+    };
     let oversized = work
         .manifests()
         .iter()
@@ -260,4 +289,26 @@ fn findings(work: &Work, old: Option<&Work>, limits: &Limits, schemas: &Schemas)
         });
     }
     findings
+}
+
+/// The set whose template a work stands for.
+fn as_set(work: &Work) -> Value {
+    let spec =
+        json!({"manifestWorkTemplate": work.json()["spec"], "placementRefs": [{"name": "any"}]});
+    let metadata =
+        json!({"name": work.id().name, "annotations": work.json()["metadata"]["annotations"]});
+    json!({"apiVersion": "work.open-cluster-management.io/v1alpha1", "kind": "ManifestWorkReplicaSet", "metadata": metadata, "spec": spec})
+}
+
+/// A finding in that set, at its place in the work.
+fn in_work(mut finding: Violation) -> Violation {
+    finding.path =
+        finding.path.segments().iter().fold(Path::default(), |path, segment| match segment {
+            Segment::Key(key) if key == "manifestWorkTemplate" && path.segments().len() == 1 => {
+                path
+            }
+            Segment::Key(key) => path.key(key.clone()),
+            Segment::Index(index) => path.index(*index),
+        });
+    finding
 }

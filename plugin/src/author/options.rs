@@ -98,6 +98,9 @@ pub struct OptionArgs {
     /// The Jobs to run again, and what marks that run.
     #[arg(skip)]
     pub rerun: Vec<For<String>>,
+    /// For a set, which has no status of its hooks: whether a cluster has run those of its install.
+    #[arg(skip)]
+    pub hooks_have_run: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]

@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result, bail};
 use kube::ResourceExt;
+use kubework_rules::admission::Carrier;
 
 use super::{Draft, IfExists, Target, layout, moves, release, secrets};
 use crate::hub::{self, Hub, HubError, HubSecrets, Layout, Work};
@@ -11,7 +12,7 @@ use crate::state::revision;
 #[derive(Default)]
 pub(super) struct Stored {
     pub work: Option<Work>,
-    secrets: HubSecrets,
+    pub secrets: HubSecrets,
 }
 
 /// Its works are packed, since a command holds a plan for every cluster.
@@ -19,7 +20,7 @@ pub(crate) struct Plan<'a> {
     pub target: &'a Target<'a>,
     pub(super) old: Stored,
     pub layout: Layout,
-    secrets: HubSecrets,
+    pub(super) secrets: HubSecrets,
 }
 
 impl Plan<'_> {
@@ -110,6 +111,9 @@ impl Draft {
                 )
             }
             _ => {}
+        }
+        if self.carrier == Carrier::Work {
+            work.iter().for_each(crate::state::diagnosis::warn_if_of_a_set);
         }
         let has_secrets = work.as_ref().is_some_and(secrets::are_moved)
             || self.args.options.secrets_by_reference.is_some();

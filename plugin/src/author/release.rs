@@ -100,8 +100,10 @@ impl Release {
         let (digest, has_new_secrets) = (digest(&manifests), changes_secrets(&manifests, before));
         let installed =
             old.and_then(|old| old.meta().annotations.as_ref()?.get(INSTALLED_ANNOTATION));
-        let outstanding =
-            old.filter(|_| installed.is_some()).map(outstanding_hooks).unwrap_or_default();
+        let outstanding = old
+            .filter(|_| installed.is_some() && !options.hooks_have_run)
+            .map(outstanding_hooks)
+            .unwrap_or_default();
         // The command that installed it does the same again, and one that mends an install goes on with it.
         let is_repeat = installed == Some(&digest) && !has_new_secrets;
         let is_install =
@@ -178,6 +180,10 @@ fn holds(object: &Object<'_>, condition: &str) -> bool {
         .status
         .and_then(|it| conditions::find(&it.conditions, condition))
         .is_some_and(|it| it.is_true())
+}
+
+pub(crate) fn has_run_hooks(work: &Work) -> bool {
+    outstanding_hooks(work).is_empty()
 }
 
 /// The Jobs of install hooks that have yet to start, or that the work is waiting for.

@@ -159,7 +159,7 @@ fn an_unknown_kind_is_named_in_both_scopes() {
         assert!(work.spec.orphans(&id));
         assert!(work.spec.manifest_configs.iter().any(|config| config.resource_identifier == id));
     }
-    assert_eq!(findings(&work, None, &Limits::default(), &Schemas::default()), []);
+    assert_eq!(findings(Carrier::Work, &work, None, &Limits::default(), &Schemas::default()), []);
 }
 
 const WHOLE: &str = "

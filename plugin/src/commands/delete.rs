@@ -80,6 +80,7 @@ impl Args {
                 work.whole().name
             );
         }
+        works.iter().for_each(diagnosis::warn_if_of_a_set);
         if self.orphan {
             works = self.orphan(&hub, works).await;
         }

@@ -26,6 +26,9 @@ impl Args {
     pub(super) async fn run(self, globals: &Globals) -> Result<()> {
         let hub = globals.connection.connect().await?;
         let ids = globals.targets.works(&hub, &self.names).await?;
+        let mut clusters = Vec::from_iter(ids.iter().map(|it| it.cluster.clone()));
+        clusters.dedup();
+        let silences = hub.silences(&clusters).await?;
         let read = async |id: &WorkId| {
             anyhow::Ok((
                 hub.get(id).await?,
@@ -34,14 +37,21 @@ impl Args {
         };
         if let Some(format) = self.output {
             let all = hub::for_each(&ids, async |id| {
-                read(id).await.map(|(work, others)| description::json(&work, &others))
+                read(id).await.map(|(work, others)| {
+                    description::json(&work, &others, silences.get(&id.cluster))
+                })
             });
             terminal::print(&format.one(&all.await.into())?);
         } else {
             let all = hub::for_each(&ids, async |id| {
-                read(id)
-                    .await
-                    .map(|(work, others)| description::describe(&work, &others, Timestamp::now()))
+                read(id).await.map(|(work, others)| {
+                    description::describe_under(
+                        &work,
+                        &others,
+                        silences.get(&id.cluster),
+                        Timestamp::now(),
+                    )
+                })
             });
             terminal::print(&all.await.join("\n\n"));
         }

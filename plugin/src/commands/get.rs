@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use futures::TryStreamExt;
@@ -13,6 +14,8 @@ use super::Globals;
 use crate::hub::{self, Change, Hub, Work, WorkId, names};
 use crate::render::listing::{Listing, Output, Shape};
 use crate::render::terminal;
+
+const SILENCES_LAST: Duration = Duration::from_secs(5);
 
 /// List works
 #[derive(clap::Args)]
@@ -55,6 +58,7 @@ impl Args {
             if self.all_clusters { Vec::new() } else { globals.targets.resolve(&hub).await? };
         let output = self.output.clone().unwrap_or_default();
         let mut listing = Listing::new(output, clusters.len() != 1, !self.no_headers);
+        listing.heed(hub.silences(&clusters).await?);
         if self.watch {
             return self.watch(&hub, &clusters, &mut listing).await;
         }
@@ -140,11 +144,19 @@ impl Args {
                 news
             })
         }));
+        let mut looked = Instant::now();
         while !terminal::stdout_is_closed()
             && let Some(mut news) = news.try_next().await?
         {
             news.retain(|(work, _)| self.wants(work));
             if !news.is_empty() {
+                // A cluster that returns writes its works' status at once, so this is when to look again.
+                if looked.elapsed() > SILENCES_LAST
+                    && let Ok(silences) = hub.silences(clusters).await
+                {
+                    listing.heed(silences);
+                    looked = Instant::now();
+                }
                 news.iter().for_each(|(work, gone)| listing.add(work, *gone));
                 terminal::print(&listing.render(Shape::Stream)?);
             }

@@ -15,6 +15,7 @@ mod get;
 mod lint;
 mod rerun;
 mod resume;
+mod rollout;
 mod suspend;
 mod wait;
 
@@ -72,6 +73,8 @@ enum Command {
     Rerun(rerun::Args),
     Delete(delete::Args),
     #[command(subcommand)]
+    Rollout(Box<rollout::Command>),
+    #[command(subcommand)]
     Cluster(cluster::Command),
     #[command(subcommand)]
     Addon(addon::Command),
@@ -85,7 +88,11 @@ pub fn main() -> ExitCode {
     }
     let Cli { command, globals } = Cli::parse();
     // For `diff`, 1 means that there are differences.
-    let failure = ExitCode::from(if matches!(command, Command::Diff(_)) { 2 } else { 1 });
+    let failure = match &command {
+        Command::Diff(_) => ExitCode::from(2),
+        Command::Rollout(it) if matches!(**it, rollout::Command::Diff(_)) => ExitCode::from(2),
+        _ => ExitCode::FAILURE,
+    };
     match block_on(run(command, &globals)) {
         Ok(code) if !terminal::has_failed() => return code,
         Ok(_) => {}
@@ -113,6 +120,7 @@ async fn run(command: Command, globals: &Globals) -> Result<ExitCode> {
         Command::Resume(args) => args.run(globals).await?,
         Command::Rerun(args) => args.run(globals).await?,
         Command::Delete(args) => args.run(globals).await?,
+        Command::Rollout(command) => return command.run(globals).await,
         Command::Cluster(command) => command.run(globals).await?,
         Command::Addon(command) => command.run(globals).await?,
     }

@@ -63,7 +63,7 @@ impl Work {
         if all.len() == 1 && Part::of(all[0].meta()).is_none() {
             return all.pop();
         }
-        let first = all.first()?.clone();
+        let first = all.first()?;
         // One that a newer revision has no use for is only waiting to go.
         let names = Part::of(first.meta())
             .map(|part| BTreeSet::from_iter(part.names()))
@@ -72,17 +72,18 @@ impl Work {
             it.number() == first.number() || !it.is_deleting() || names.contains(&it.id().name)
         };
         let mut parts = Vec::from_iter(all.iter().filter(counts).cloned());
-        parts.sort_by_key(|it| (revision(it) != revision(&first), it.number()));
+        parts.sort_by_key(|it| (revision(it) != revision(first), it.number()));
+        let (parts, listed): (Vec<_>, Vec<_>) = parts.into_iter().map(Self::take_manifests).unzip();
 
-        let (mut json, mut seen) = (first.json().clone(), HashSet::new());
+        let (mut json, mut seen) = (parts.first()?.json().clone(), HashSet::new());
         let (mut manifests, mut statuses) = (Vec::new(), Vec::new());
         let generation = all.iter().filter_map(|it| it.meta().generation).sum::<i64>();
-        for part in &parts {
-            let (own, earlier) = (part.manifests().iter().enumerate(), seen.clone());
+        for (part, own) in parts.iter().zip(listed) {
+            let (own, earlier) = (own.into_iter().enumerate(), seen.clone());
             let places = BTreeMap::from_iter(
                 own.filter(|(_, it)| !earlier.contains(&Key::of_json(it))).map(|(at, it)| {
-                    seen.insert(Key::of_json(it));
-                    manifests.push(it.clone());
+                    seen.insert(Key::of_json(&it));
+                    manifests.push(it);
                     (at as u64, manifests.len() - 1)
                 }),
             );
@@ -111,7 +112,7 @@ impl Work {
                 statuses.push(status);
             }
         }
-        json["spec"]["workload"] = json!({"manifests": manifests});
+        json["spec"]["workload"] = Value::from_iter([("manifests", manifests)]);
         json["status"] = json!({"conditions": merge(&parts, gap(&all), generation), "resourceStatus": {"manifests": statuses}});
         join_metadata(&mut json["metadata"], &all, generation);
         Some(Self::from(json).with_parts(&all))

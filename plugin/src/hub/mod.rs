@@ -4,6 +4,7 @@ mod connect;
 mod dry_run;
 mod error;
 mod join;
+mod liveness;
 pub mod names;
 mod parts;
 mod secrets;
@@ -16,12 +17,13 @@ mod works;
 use std::fmt::Debug;
 use std::time::Duration;
 
-use kube::api::{ApiResource, DynamicObject, GroupVersionKind, ListParams};
+use kube::api::{ApiResource, DynamicObject, GroupVersionKind, ListParams, Patch, PatchParams};
 use kube::{Api, Client};
 use serde::de::DeserializeOwned;
 
 pub use self::connect::ConnectionArgs;
 pub use self::error::{HubError, Optional};
+pub(crate) use self::liveness::Silence;
 pub(crate) use self::parts::Layout;
 pub(crate) use self::secrets::{HubSecret, HubSecrets};
 pub use self::targets::{CLUSTER_LABEL, TargetArgs, for_each, managed_clusters};
@@ -105,6 +107,19 @@ impl Hub {
             Some(namespace) => Api::namespaced_with(self.client(), namespace, &resource),
             None => Api::all_with(self.client(), &resource),
         }
+    }
+
+    /// Creates or updates an object by a forced server-side apply.
+    pub(crate) async fn apply(
+        &self,
+        namespace: Option<&str>,
+        object: &serde_json::Value,
+    ) -> Result<DynamicObject, HubError> {
+        let manifest = kubework_api::Manifest(object.clone());
+        let kind = GroupVersionKind::gvk(manifest.group(), manifest.version(), manifest.kind());
+        let (api, params) =
+            (self.dynamic(&kind, namespace), PatchParams::apply(FIELD_MANAGER).force());
+        self.call(api.patch(manifest.name(), &params, &Patch::Apply(object))).await
     }
 
     /// The hub's URL.

@@ -4,18 +4,13 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
 use kube::ResourceExt;
-use kube::api::{
-    DeleteParams, DynamicObject, GroupVersionKind, ListParams, Patch, PatchParams, PostParams,
-};
-use kubework_api::parts;
-use kubework_api::secrets::{REVISION_ANNOTATION, SHARED_LABEL};
+use kube::api::{DeleteParams, DynamicObject, GroupVersionKind, ListParams, PostParams};
+use kubework_api::secrets::{self, REVISION_ANNOTATION};
 use kubework_rules::admission::CLUSTER_ACCOUNT;
 use serde_json::{Value, json};
 
 use super::works::part_of;
 use super::{FIELD_MANAGER, Hub, HubError, Optional, Work, WorkId};
-
-const RBAC: &str = "rbac.authorization.k8s.io";
 
 /// One work's Secrets, by their names on the hub.
 #[derive(Clone, Default, PartialEq)]
@@ -67,12 +62,14 @@ impl Hub {
         for (name, secret) in
             new.0.iter().filter(|(name, it)| old.0.get(*name) != Some(it) || it.owner != work.uid())
         {
-            let mut metadata = owned_by(work, name);
-            metadata["labels"][SHARED_LABEL] = "true".into();
-            metadata["annotations"] = json!({REVISION_ANNOTATION: secret.revision});
-            let object = serde_json::from_value(
-                json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": secret.data}),
-            )?;
+            let object = secrets::shared(
+                &work.id().name,
+                &work.uid().unwrap_or_default(),
+                name,
+                &secret.revision,
+                &secret.data,
+            );
+            let object = serde_json::from_value(object)?;
             let written = match self.call(api.replace(name, &params, &object)).await.optional() {
                 Ok(None) => self.call(api.create(&params, &object)).await.map(drop),
                 other => other.map(drop),
@@ -100,25 +97,12 @@ impl Hub {
         Ok(())
     }
 
-    /// Lets the work's cluster read exactly these, under kubework's identity or Open Cluster Management's.
+    /// Lets the work's cluster read exactly these.
     async fn share(&self, work: &Work, names: std::collections::BTreeSet<&String>) -> Result<()> {
-        let WorkId { cluster, name } = work.id();
-        let role = format!("kubework-secrets-{}", parts::label_value(&name));
-        // A rule with no names would be for every Secret.
-        let rules = Vec::from_iter((!names.is_empty()).then(|| json!({"apiGroups": [""], "resources": ["secrets"], "resourceNames": names, "verbs": ["get", "list", "watch"]})));
-        let subjects = json!([
-            {"kind": "ServiceAccount", "namespace": cluster, "name": CLUSTER_ACCOUNT},
-            {"kind": "Group", "apiGroup": RBAC, "name": format!("system:open-cluster-management:{cluster}")},
-        ]);
-        let binding = json!({"roleRef": {"apiGroup": RBAC, "kind": "Role", "name": role}, "subjects": subjects});
-        for (kind, mut object) in [("Role", json!({"rules": rules})), ("RoleBinding", binding)] {
-            (object["apiVersion"], object["kind"], object["metadata"]) =
-                (format!("{RBAC}/v1").into(), kind.into(), owned_by(work, &role));
-            let (api, params) = (
-                self.dynamic(&GroupVersionKind::gvk(RBAC, "v1", kind), Some(&cluster)),
-                PatchParams::apply(FIELD_MANAGER).force(),
-            );
-            self.call(api.patch(&role, &params, &Patch::Apply(object)))
+        let (WorkId { cluster, name }, uid) = (work.id(), work.uid().unwrap_or_default());
+        let names = Vec::from_iter(names.into_iter().map(String::as_str));
+        for object in secrets::access(&cluster, CLUSTER_ACCOUNT, &name, &uid, &names) {
+            self.apply(Some(&cluster), &object)
                 .await
                 .context("cannot let the cluster read the work's Secrets")?;
         }
@@ -128,9 +112,4 @@ impl Hub {
     fn secrets(&self, work: &WorkId) -> kube::Api<DynamicObject> {
         self.dynamic(&GroupVersionKind::gvk("", "v1", "Secret"), Some(&work.cluster))
     }
-}
-
-fn owned_by(work: &Work, name: &str) -> Value {
-    let owner = json!({"apiVersion": "work.open-cluster-management.io/v1", "kind": "ManifestWork", "name": work.id().name, "uid": work.uid()});
-    json!({"name": name, "labels": {parts::LABEL: parts::label_value(&work.id().name)}, "ownerReferences": [owner]})
 }

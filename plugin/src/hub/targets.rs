@@ -8,6 +8,8 @@ use futures::StreamExt;
 use k8s_openapi::api::core::v1::Namespace;
 use kube::api::{DynamicObject, GroupVersionKind, ListParams};
 use kube::{Api, ResourceExt};
+use kubework_api::fleet::PlacementDecision;
+use kubework_api::fleet::names::PLACEMENT_LABEL;
 use kubework_api::names::WORK_FINALIZER;
 use tokio::sync::OnceCell;
 
@@ -18,7 +20,6 @@ use crate::render::terminal::{self, Progress};
 pub const CLUSTER_LABEL: &str = "open-cluster-management.io/cluster-name";
 
 const CLUSTER_GROUP: &str = "cluster.open-cluster-management.io";
-const PLACEMENT_LABEL: &str = "cluster.open-cluster-management.io/placement";
 const CONCURRENCY: usize = 16;
 
 /// The flags that choose managed clusters. Together they give the union.
@@ -38,7 +39,7 @@ pub struct TargetArgs {
     /// The clusters with these labels, such as env=prod
     #[arg(long, global = true, value_name = "SELECTOR", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     cluster_selector: Option<String>,
-    /// The clusters that a Placement has chosen, on an Open Cluster Management hub
+    /// The clusters that a Placement has chosen
     #[arg(long, global = true, value_name = "NAMESPACE/NAME", value_parser = names::namespaced)]
     placement: Option<(String, String)>,
 }
@@ -57,6 +58,15 @@ impl TargetArgs {
     /// The clusters that are given by name, sorted.
     pub fn named(&self) -> BTreeSet<String> {
         self.clusters.iter().cloned().collect()
+    }
+
+    pub(crate) fn selector(&self) -> Option<&str> {
+        self.cluster_selector.as_deref()
+    }
+
+    /// Its namespace and name.
+    pub(crate) fn placement(&self) -> Option<&(String, String)> {
+        self.placement.as_ref()
     }
 
     /// The chosen clusters, sorted; never none.
@@ -137,18 +147,22 @@ impl Hub {
 }
 
 async fn placed(hub: &Hub, namespace: &str, name: &str) -> Result<Vec<String>> {
-    let kind = GroupVersionKind::gvk(CLUSTER_GROUP, "v1beta1", "PlacementDecision");
     let params = ListParams::default().labels(&format!("{PLACEMENT_LABEL}={name}"));
-    let decisions = match hub.list(&hub.dynamic(&kind, Some(namespace)), params).await {
+    let decisions = match hub
+        .list(&Api::<PlacementDecision>::namespaced(hub.client(), namespace), params)
+        .await
+    {
         Err(HubError::NotServed(_)) => {
-            bail!("--placement needs an Open Cluster Management hub; here, use --cluster-selector")
+            bail!(
+                "the hub has no Placements; use --cluster-selector, or set placement.enabled in the work-hub chart"
+            )
         }
         listed => listed?,
     };
     let clusters: Vec<String> = decisions
         .iter()
-        .flat_map(|page| page.data["status"]["decisions"].as_array().into_iter().flatten())
-        .filter_map(|decision| names::cluster(decision["clusterName"].as_str()?).ok())
+        .flat_map(PlacementDecision::clusters)
+        .filter_map(|name| names::cluster(name).ok())
         .collect();
     ensure!(
         !clusters.is_empty(),

@@ -1,11 +1,12 @@
-//! Watching works.
+//! Watching works, and other objects.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use futures::{Stream, StreamExt};
-use kube::ResourceExt;
+use futures::{Stream, StreamExt, TryStreamExt};
 use kube::runtime::watcher;
+use kube::{Api, Resource, ResourceExt};
+use serde::de::DeserializeOwned;
 
 use super::works::part_of;
 use super::{Hub, HubError, Work, WorkId};
@@ -24,6 +25,19 @@ pub enum Change {
     /// A work is gone.
     Deleted(Box<Work>),
 }
+
+/// A [`Change`] of any type.
+enum Seen<K> {
+    Listed(Vec<K>),
+    Updated(K),
+    Deleted(K),
+}
+
+pub(crate) trait Watchable:
+    Resource + Clone + DeserializeOwned + std::fmt::Debug + Send + 'static
+{
+}
+impl<K: Resource + Clone + DeserializeOwned + std::fmt::Debug + Send + 'static> Watchable for K {}
 
 impl Change {
     /// Brings a copy of the watched works up to date, and gives those that have gone.
@@ -56,7 +70,33 @@ impl Hub {
         cluster: Option<&str>,
         config: watcher::Config,
     ) -> impl Stream<Item = Result<Change, HubError>> + Unpin + use<'_> {
-        let events = watcher(self.works(cluster), config).boxed();
+        self.watch_any(self.works(cluster), config).map_ok(|seen| match seen {
+            Seen::Listed(works) => Change::Listed(works),
+            Seen::Updated(work) => Change::Updated(work.into()),
+            Seen::Deleted(work) => Change::Deleted(work.into()),
+        })
+    }
+
+    /// Follows one object in the same way: each item is that object as it now is.
+    pub(crate) fn watch_one<K: Watchable>(
+        &self,
+        api: Api<K>,
+        name: &str,
+    ) -> impl Stream<Item = Result<Option<K>, HubError>> + Unpin + use<'_, K> {
+        let config = watcher::Config::default().fields(&format!("metadata.name={name}"));
+        self.watch_any(api, config).map_ok(|seen| match seen {
+            Seen::Listed(mut all) => all.pop(),
+            Seen::Updated(object) => Some(object),
+            Seen::Deleted(_) => None,
+        })
+    }
+
+    fn watch_any<K: Watchable>(
+        &self,
+        api: Api<K>,
+        config: watcher::Config,
+    ) -> impl Stream<Item = Result<Seen<K>, HubError>> + Unpin + use<'_, K> {
+        let events = watcher(api, config).boxed();
         Box::pin(futures::stream::unfold(
             (events, false),
             move |(mut events, started)| async move {
@@ -109,19 +149,19 @@ impl Hub {
         ))
     }
 
-    async fn next_change(
+    async fn next_change<K>(
         &self,
-        events: &mut (impl Stream<Item = watcher::Result<watcher::Event<Work>>> + Unpin),
+        events: &mut (impl Stream<Item = watcher::Result<watcher::Event<K>>> + Unpin),
         patient: bool,
-    ) -> Option<Result<Change, HubError>> {
+    ) -> Option<Result<Seen<K>, HubError>> {
         let (mut listed, mut refusals_to_bear) = (Vec::new(), 0);
         loop {
             match events.next().await? {
                 Ok(watcher::Event::Init) => listed.clear(),
                 Ok(watcher::Event::InitApply(work)) => listed.push(work),
-                Ok(watcher::Event::InitDone) => return Some(Ok(Change::Listed(listed))),
-                Ok(watcher::Event::Apply(work)) => return Some(Ok(Change::Updated(work.into()))),
-                Ok(watcher::Event::Delete(work)) => return Some(Ok(Change::Deleted(work.into()))),
+                Ok(watcher::Event::InitDone) => return Some(Ok(Seen::Listed(listed))),
+                Ok(watcher::Event::Apply(work)) => return Some(Ok(Seen::Updated(work))),
+                Ok(watcher::Event::Delete(work)) => return Some(Ok(Seen::Deleted(work))),
                 Err(
                     watcher::Error::InitialListFailed(error)
                     | watcher::Error::WatchStartFailed(error)

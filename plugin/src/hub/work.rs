@@ -105,6 +105,15 @@ impl Work {
         self.json()["spec"]["workload"]["manifests"].as_array().map_or(&[], Vec::as_slice)
     }
 
+    /// Moves its manifests out, and leaves as many nulls. As trees they take ten times their size, so they are not copied.
+    pub(super) fn take_manifests(mut self) -> (Self, Vec<Value>) {
+        self.json();
+        let mut json = self.json.take().unwrap_or_default();
+        let listed = json.pointer_mut("/spec/workload/manifests").and_then(Value::as_array_mut);
+        let manifests = listed.into_iter().flatten().map(Value::take).collect();
+        (json.into(), manifests)
+    }
+
     /// What the hub stores for it: its parts, or else itself.
     pub(crate) fn stored(&self) -> &[Self] {
         if self.parts.is_empty() { std::slice::from_ref(self) } else { &self.parts }

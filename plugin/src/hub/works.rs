@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use kube::api::{DeleteParams, ListParams, Patch, PatchParams, PostParams, Preconditions};
+use kube::core::PartialObjectMeta;
 use kube::{Api, ResourceExt};
 use kubework_api::names::WORK_FINALIZER;
 use kubework_api::parts;
@@ -16,8 +17,8 @@ use crate::state::fate::Neighbours;
 use crate::state::goal::still_orphans;
 
 /// A page of works starts small, and grows or shrinks to about so many bytes.
-const FIRST_PAGE: u32 = 8;
-const PAGE_BYTES: usize = 2 << 20;
+const FIRST_PAGE: u32 = 4;
+const PAGE_BYTES: usize = 1 << 20;
 const MAX_ATTEMPTS: u32 = 10;
 
 /// The label selector for all that is stored of a work with parts.
@@ -55,7 +56,7 @@ impl Hub {
         Ok(Work::join(parts))
     }
 
-    pub(super) async fn find_stored(&self, id: &WorkId) -> Result<Option<Work>, HubError> {
+    pub(crate) async fn find_stored(&self, id: &WorkId) -> Result<Option<Work>, HubError> {
         self.call(self.works(Some(&id.cluster)).get(&id.name)).await.optional()
     }
 
@@ -118,6 +119,23 @@ impl Hub {
         );
         self.visit_works(Some(cluster), params, |work| all.push(work.packed())).await?;
         Ok(all)
+    }
+
+    /// The metadata of the works and parts that `params` selects, on any cluster.
+    pub(crate) async fn work_metadata(
+        &self,
+        params: ListParams,
+    ) -> Result<Vec<PartialObjectMeta<Work>>, HubError> {
+        let (mut params, mut all) = (params.limit(PAGE_SIZE), Vec::new());
+        loop {
+            let mut page = self.call(self.works(None).list_metadata(&params)).await?;
+            page.iter_mut().for_each(|it| it.metadata.managed_fields = None);
+            all.extend(page.items);
+            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+            if params.continue_token.is_none() {
+                return Ok(all);
+            }
+        }
     }
 
     /// The work, which must exist.

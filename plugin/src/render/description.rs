@@ -12,7 +12,7 @@ use kubework_rules::retention::preview::Edit;
 use super::listing;
 use super::table::{self, Table};
 use super::terminal::one_line;
-use crate::hub::Work;
+use crate::hub::{Silence, Work};
 use crate::state::fate::Neighbours;
 use crate::state::objects::{self, Object};
 use crate::state::outlook::Outlook;
@@ -21,7 +21,17 @@ use serde_json::{Value, json};
 
 /// The work's summary, its conditions, a tree of its objects, and the diagnosis.
 pub fn describe(work: &Work, neighbours: &Neighbours, now: Timestamp) -> String {
-    let mut findings = diagnosis::of(work);
+    describe_under(work, neighbours, None, now)
+}
+
+/// The same on a cluster that may be silent.
+pub(crate) fn describe_under(
+    work: &Work,
+    neighbours: &Neighbours,
+    silence: Option<&Silence>,
+    now: Timestamp,
+) -> String {
+    let mut findings = findings(work, silence);
     if findings.is_empty() {
         findings.push("All is well.".to_owned());
     }
@@ -31,7 +41,7 @@ pub fn describe(work: &Work, neighbours: &Neighbours, now: Timestamp) -> String 
         ("Objects", tree(&object_nodes(work, neighbours))),
         ("Diagnosis", diagnosis),
     ];
-    let mut text = summary(work, now);
+    let mut text = summary(work, silence, now);
     for (title, body) in sections.iter().filter(|(_, body)| !body.is_empty()) {
         text += &format!("\n{title}:\n");
         text.extend(body.lines().map(|line| format!("  {line}\n")));
@@ -39,8 +49,12 @@ pub fn describe(work: &Work, neighbours: &Neighbours, now: Timestamp) -> String 
     text
 }
 
+fn findings(work: &Work, silence: Option<&Silence>) -> Vec<String> {
+    silence.map(|it| it.remark.clone()).into_iter().chain(diagnosis::of(work)).collect()
+}
+
 /// The same for programs.
-pub(crate) fn json(work: &Work, neighbours: &Neighbours) -> Value {
+pub(crate) fn json(work: &Work, neighbours: &Neighbours, silence: Option<&Silence>) -> Value {
     let outlooks = Outlook::of(&[Edit::Delete(work)], neighbours).into_iter().flatten();
     let outlooks = BTreeMap::from_iter(outlooks.map(|it| (it.prediction.object.clone(), it)));
     let object = |it: &Object<'_>| {
@@ -51,20 +65,20 @@ pub(crate) fn json(work: &Work, neighbours: &Neighbours) -> Value {
         })
     };
     json!({
-        "cluster": work.id().cluster, "name": work.id().name, "status": listing::status(work), "revision": revision::of(work),
+        "cluster": work.id().cluster, "name": work.id().name, "status": listing::status_under(work, silence.map(|it| it.word)), "revision": revision::of(work),
         "generation": work.metadata.generation, "parts": Vec::from_iter(work.stored().iter().map(|it| it.id().name)),
         "conditions": work.status.as_ref().map_or(&[][..], |status| &status.conditions),
-        "objects": Vec::from_iter(objects::of(work).iter().map(object)), "diagnosis": diagnosis::of(work),
+        "objects": Vec::from_iter(objects::of(work).iter().map(object)), "diagnosis": findings(work, silence),
     })
 }
 
-fn summary(work: &Work, now: Timestamp) -> String {
+fn summary(work: &Work, silence: Option<&Silence>, now: Timestamp) -> String {
     let executor = work.spec.executor.as_ref().and_then(|executor| executor.service_account());
     let ttl = work.spec.delete_option.as_ref().and_then(|option| option.ttl_seconds_after_finished);
     let fields = [
         ("Name:", Some(work.id().name)),
         ("Cluster:", Some(work.id().cluster)),
-        ("Status:", Some(listing::status(work))),
+        ("Status:", Some(listing::status_under(work, silence.map(|it| it.word)))),
         ("Generation:", work.metadata.generation.map(|generation| generation.to_string())),
         (
             "Parts:",

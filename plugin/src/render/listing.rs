@@ -1,5 +1,6 @@
 //! The output formats of `get`.
 
+use std::collections::BTreeMap;
 use std::str::FromStr;
 
 use anyhow::Result;
@@ -9,7 +10,8 @@ use kubework_api::conditions::{self, APPLIED, AVAILABLE, COMPLETE, DRIFTED, READ
 use super::data::{self, Format};
 use super::table::{self, Table};
 use super::template::Template;
-use crate::hub::Work;
+use super::terminal;
+use crate::hub::{Silence, Work};
 use crate::state::{diagnosis, revision};
 
 /// The value of `-o`.
@@ -73,6 +75,7 @@ pub struct Listing {
     table: Table,
     names: Vec<String>,
     objects: Vec<serde_json::Value>,
+    silences: BTreeMap<String, Silence>,
 }
 
 impl Listing {
@@ -84,6 +87,7 @@ impl Listing {
             table: Table::default(),
             names: Vec::new(),
             objects: Vec::new(),
+            silences: BTreeMap::new(),
         };
         if with_header {
             let header = [
@@ -104,6 +108,11 @@ impl Listing {
         listing
     }
 
+    /// From now on, says that the status of these clusters' works may be out of date.
+    pub(crate) fn heed(&mut self, silences: BTreeMap<String, Silence>) {
+        self.silences = silences;
+    }
+
     /// Whether it is for people.
     pub fn is_table(&self) -> bool {
         matches!(self.output, Output::Table | Output::Wide)
@@ -115,6 +124,7 @@ impl Listing {
     }
 
     pub(crate) fn entry(&self, work: &Work, gone: bool) -> Entry {
+        self.silences.get(&work.id().cluster).inspect(|it| terminal::warn(&it.remark));
         match self.output {
             Output::Table | Output::Wide => Entry::Row(self.row(work, gone).into()),
             Output::Name => Entry::Name(work.id().name),
@@ -161,6 +171,7 @@ impl Listing {
     fn row(&self, work: &Work, gone: bool) -> [String; 11] {
         let id = work.id();
         let is_wide = matches!(self.output, Output::Wide);
+        let silence = self.silences.get(&id.cluster).map(|it| it.word);
         [
             id.cluster,
             id.name,
@@ -168,7 +179,7 @@ impl Listing {
             condition_cell(work, APPLIED),
             condition_cell(work, AVAILABLE),
             condition_cell(work, READY),
-            if gone { "Deleted".to_owned() } else { status(work) },
+            if gone { "Deleted".to_owned() } else { status_under(work, silence) },
             table::age(work.metadata.creation_timestamp.as_ref(), Timestamp::now()),
             revision::of(work),
             table::labels(work.metadata.labels.as_ref()),
@@ -192,6 +203,15 @@ pub fn condition_cell(work: &Work, name: &str) -> String {
             format!("{}(stale)", found.status)
         }
         Some(found) => found.status.to_string(),
+    }
+}
+
+/// The same on a cluster that may be silent. What the hub itself knows still counts.
+pub(crate) fn status_under(work: &Work, silence: Option<&str>) -> String {
+    match silence {
+        Some(word) if work.is_deleting() => format!("Deleting,{word}"),
+        Some(word) => word.to_owned(),
+        None => status(work),
     }
 }
 

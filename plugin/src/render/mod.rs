@@ -5,6 +5,7 @@ pub mod description;
 pub mod diagnostic;
 pub mod diff;
 pub mod listing;
+pub(crate) mod rollout;
 pub mod table;
 pub mod template;
 pub mod terminal;

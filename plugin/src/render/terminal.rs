@@ -137,6 +137,16 @@ impl Progress {
         Self::start(100, "[{bar:24}] {pos:>3}% {elapsed} {wide_msg}")
     }
 
+    /// The same, with lines below it.
+    pub(crate) fn block() -> Self {
+        Self::start(100, "[{bar:24}] {pos:>3}% {elapsed} {wide_msg}\n{prefix}")
+    }
+
+    pub(crate) fn show_block(&self, position: usize, message: &str, lines: &str) {
+        self.0.iter().for_each(|bar| bar.set_prefix(escape(lines.trim_end()).into_owned()));
+        self.show(position, message);
+    }
+
     fn start(total: usize, template: &str) -> Self {
         let bar = ProgressBar::new(total as u64);
         let Some(style) = ProgressStyle::with_template(template).ok().filter(|_| !bar.is_hidden())

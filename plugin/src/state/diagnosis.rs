@@ -163,5 +163,16 @@ fn object_fault(work: &Work, object: &Object<'_>) -> Option<String> {
     ))
 }
 
+/// An edit or a deletion of a set's work does not last.
+pub(crate) fn warn_if_of_a_set(work: &Work) {
+    let label = kube::ResourceExt::labels(work).get(kubework_api::names::REPLICA_SET_LABEL);
+    if let Some((namespace, name)) = label.and_then(|it| it.split_once('.')) {
+        crate::render::terminal::warn(&format!(
+            "the work {} belongs to the set {namespace}/{name}, which will put it back; see `kubectl work rollout`",
+            work.id().name
+        ));
+    }
+}
+
 #[cfg(test)]
 mod tests;

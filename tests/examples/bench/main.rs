@@ -10,6 +10,7 @@ mod copier;
 mod fleet;
 mod floor;
 mod program;
+mod sets;
 mod table;
 mod usage;
 mod webhook;
@@ -46,6 +47,22 @@ struct Settings {
         default_value = "kubework=kubectl-work get --help"
     )]
     clis: Vec<Program>,
+    /// A program that runs replica sets, Placements or both. Those with one label run together.
+    #[arg(
+        long = "controller",
+        value_name = "COMMAND",
+        default_value = "kubework=work-webhook controllers --replica-sets --placement"
+    )]
+    controllers: Vec<Program>,
+    /// The numbers of sets to measure at, each on 100 clusters.
+    #[arg(long, value_delimiter = ',', default_value = "20,200")]
+    sets: Vec<usize>,
+    /// How many clusters the `sets` figure has.
+    #[arg(long, default_value_t = 1000, value_parser = clap::builder::RangedU64ValueParser::<usize>::new().range(100..))]
+    clusters: usize,
+    /// The size of the ConfigMap in each set.
+    #[arg(long, default_value_t = 1024)]
+    set_bytes: usize,
     /// The numbers of works to measure at.
     #[arg(long, value_delimiter = ',', default_value = "100,1000,10000", value_parser = clap::value_parser!(u32).range(5..))]
     works: Vec<u32>,
@@ -53,7 +70,7 @@ struct Settings {
     #[arg(
         long,
         value_delimiter = ',',
-        default_value = "converge,idle,new-work,feedback,repair,restart,backlog,delete,unmanaged,floor,webhook,cli,copier"
+        default_value = "converge,idle,new-work,feedback,repair,restart,backlog,delete,unmanaged,floor,webhook,cli,copier,sets,sets-floor"
     )]
     figures: Vec<Figure>,
     /// How many objects that no work manages the `unmanaged` figure adds.
@@ -103,6 +120,10 @@ enum Figure {
     Cli,
     /// The volume copier beside `cp -a` and a tar pipe.
     Copier,
+    /// The hub's controllers for fleets.
+    Sets,
+    /// A bare client making the sets' works.
+    SetsFloor,
 }
 
 impl Settings {
@@ -149,6 +170,30 @@ async fn main() -> Result<()> {
     }
     if settings.wants(Figure::Copier) {
         println!("{}", copier::measure()?);
+    }
+    for &count in settings
+        .sets
+        .iter()
+        .filter(|_| settings.wants(Figure::Sets) || settings.wants(Figure::SetsFloor))
+    {
+        let (title, mut columns) =
+            (format!("{count} sets, {} clusters", settings.clusters), Vec::new());
+        for programs in settings
+            .controllers
+            .chunk_by(|one, other| one.label == other.label)
+            .filter(|_| settings.wants(Figure::Sets))
+        {
+            eprintln!("{title}: {}", programs[0].label);
+            columns.push((
+                programs[0].label.clone(),
+                Box::pin(sets::measure(programs, count, settings)).await?,
+            ));
+        }
+        if settings.wants(Figure::SetsFloor) {
+            columns
+                .push(("a bare client".to_owned(), Box::pin(sets::floor(settings, count)).await?));
+        }
+        println!("{}", Table { title, columns });
     }
     Ok(())
 }

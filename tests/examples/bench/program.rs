@@ -17,9 +17,12 @@ pub struct Program {
 }
 
 impl Program {
+    pub fn is_ours(&self) -> bool {
+        OURS.contains(&self.name.as_str())
+    }
+
     pub fn command(&self, sandbox: &Sandbox) -> Result<Command> {
-        let is_ours = OURS.contains(&self.name.as_str());
-        let path = if is_ours { binary(&self.name)? } else { PathBuf::from(&self.name) };
+        let path = if self.is_ours() { binary(&self.name)? } else { PathBuf::from(&self.name) };
         let mut command = sandbox.command(path);
         command.args(&self.args);
         Ok(command)

@@ -1,5 +1,6 @@
-//! `cargo demo`: one work's journey from a hub to a spoke, with every part real.
+//! `cargo demo`: one work's journey from a hub to a spoke, and a roll-out to three, with every part real.
 
+mod fleet;
 mod pods;
 
 use std::path::Path;
@@ -10,7 +11,7 @@ use clap::Parser;
 use kubework_tests::{Cluster, ControlPlane, Options, Tool, binary, object, programs};
 use tokio::signal::unix::{SignalKind, signal};
 
-/// Starts a hub and a spoke on this machine, and shows a work travel from one to the other.
+/// Starts a hub and spokes on this machine, and shows a work travel and an application roll out.
 #[derive(Parser)]
 #[command(name = "cargo demo", bin_name = "cargo demo")]
 struct Args {
@@ -70,7 +71,13 @@ async fn run(args: Args) -> Result<()> {
     println!("There are no nodes, so no pod runs here, and no Deployment becomes ready.");
     let plane =
         ControlPlane::start(Options { spoke_controllers: true, ..Options::default() }).await?;
-    let webhook = plane.webhook().start().await?;
+    plane.hub.install_fleet_crds().await?;
+    let webhook = plane
+        .webhook()
+        .args(kubework_tests::fleet::FLAGS)
+        .args(["--disable-leader-election"])
+        .start()
+        .await?;
 
     heading("Register the spoke, and start its agent with the identity that it gets");
     let folder = plane.sandbox.folder("identity")?;
@@ -79,10 +86,19 @@ async fn run(args: Args) -> Result<()> {
             .current_dir(&folder),
     )
     .await?;
-    let agent = plane.agent(CLUSTER).hub_kubeconfig(folder.join("hub.kubeconfig")).start().await?;
+    let agent = plane
+        .agent(CLUSTER)
+        .hub_kubeconfig(folder.join("hub.kubeconfig"))
+        .args(["--heartbeat"])
+        .start()
+        .await?;
     tour(&plane)
         .await
         .with_context(|| format!("the agent's log:\n{}\nthe demo failed", agent.log()))?;
+
+    let _others = fleet::tour(&plane)
+        .await
+        .with_context(|| format!("the hub's log:\n{}\nthe demo failed", webhook.log()))?;
 
     let logs = format!(
         "{} (agent), {} (webhook)",

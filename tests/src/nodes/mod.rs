@@ -221,12 +221,17 @@ impl Node {
             .await?;
         self.prepare().await?;
         let processes = std::mem::take(&mut *self.processes.lock());
-        let ([etcd, containerd], rest) = processes.split_first_chunk().context("the node has no etcd")?;
+        let ([etcd, containerd], rest) =
+            processes.split_first_chunk().context("the node has no etcd")?;
         etcd.respawn()?;
         containerd.respawn()?;
         self.cluster.restart().await?;
         // The kubelet exits if its runtime does not answer at once.
-        containerd.wait_until("containerd to answer", async || self.exec("ctr version").succeeds().await.map(drop)).await?;
+        containerd
+            .wait_until("containerd to answer", async || {
+                self.exec("ctr version").succeeds().await.map(drop)
+            })
+            .await?;
         rest.iter().try_for_each(Process::respawn)?;
         *self.processes.lock() = processes;
         self.start_controller_manager().await

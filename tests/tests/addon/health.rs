@@ -30,10 +30,21 @@ async fn a_lease_that_is_renewed_on_the_spoke_makes_the_add_on_available() -> Re
     wait_reason(hub, &addon, "Available", "ManagedClusterAddOnLeaseUpdateStopped").await?;
     assert_eq!(hub.get(&addon).await?["status"]["healthCheck"]["mode"], "Lease");
 
+    // A heartbeat judges no Lease, and when it stops nothing is known.
+    let condition = |type_, status, reason| json!({"type": type_, "status": status, "reason": reason, "message": "", "lastTransitionTime": "2030-01-01T00:00:00Z"});
+    let available = |status| condition("ManagedClusterConditionAvailable", status, "Heartbeat");
+    hub.patch_status(
+        &member.record,
+        json!({"version": {"kubernetes": "v1"}, "conditions": [available("Unknown")]}),
+    )
+    .await?;
+    wait_reason(hub, &addon, "Available", "Heartbeat").await?;
+    hub.patch_status(&member.record, json!({"conditions": [available("True")]})).await?;
+    wait_reason(hub, &addon, "Available", "ManagedClusterAddOnLeaseUpdateStopped").await?;
+
     // A cluster that has a registration agent gets no second judge.
-    let reachable = json!({"type": "ManagedClusterConditionAvailable", "status": "True", "reason": "Up", "message": "", "lastTransitionTime": "2030-01-01T00:00:00Z"});
     let reader = hub.get(&member.work(&format!("addon-{name}-lease"))).await?;
-    hub.patch_status(&member.record, json!({"conditions": [reachable]})).await?;
+    hub.patch_status(&member.record, json!({"conditions": [available("True"), condition("ManagedClusterJoined", "True", "Joined")]})).await?;
     hub.wait_gone(&reader).await
 }
 

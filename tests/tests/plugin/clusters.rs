@@ -31,7 +31,11 @@ async fn an_added_cluster_has_an_identity_for_its_own_works_alone() -> Result<()
         .run()
         .await?;
     assert!(
-        add.code == 0 && add.stderr.contains(&format!("clusterName={} --set-file", site.cluster)),
+        add.code == 0
+            && add.stderr.contains(&format!(
+                "clusterName={} --set heartbeat.enabled=true --set-file",
+                site.cluster
+            )),
         "{add}"
     );
     assert_eq!(kubeconfig.metadata()?.permissions().mode() & 0o777, 0o600);

@@ -36,7 +36,15 @@ pub async fn a_volume_that_a_pod_wrote_is_cloned(nodes: &Nodes, folder: &Path) -
     let test = async {
         // The cluster was added while add-ons were off.
         nodes.hub.kubectl(["work", "cluster", "add", "edge-1"]).succeeds().await?;
-        nodes.hub.wait_exists(&object("addon.open-cluster-management.io/v1beta1", "ClusterManagementAddOn", "", "work-populator")).await?;
+        nodes
+            .hub
+            .wait_exists(&object(
+                "addon.open-cluster-management.io/v1beta1",
+                "ClusterManagementAddOn",
+                "",
+                "work-populator",
+            ))
+            .await?;
         manual("addon enable work-populator")?.succeeds().await?;
         spoke.rolled_out("kubework-populator", "work-populator").await?;
         let default =

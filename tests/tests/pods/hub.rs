@@ -109,7 +109,10 @@ pub async fn the_printed_commands_work(nodes: &Nodes, folder: &Path) -> Result<(
     };
     let install = r#"helm install work-hub charts/work-hub --namespace kubework-hub --set image.repository="$IMAGE""#;
     let notes = on(&nodes.hub, install)?.succeeds().await?;
-    let added = on(&nodes.hub, &printed(&notes, "kubectl").join("\n"))?.run().await.with_context(|| nodes.hub.logs())?;
+    let added = on(&nodes.hub, &printed(&notes, "kubectl").join("\n"))?
+        .run()
+        .await
+        .with_context(|| nodes.hub.logs())?;
     let [helm] = &printed(&added.stderr, "helm")[..] else { panic!("{added}") };
 
     // Without the kubeconfig, the agent's notes say how to give it.

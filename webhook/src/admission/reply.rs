@@ -5,7 +5,7 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use kubework_rules::admission::{Addition, Violation, summarize};
+use kubework_rules::admission::{Addition, Rule, Violation, summarize};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -54,9 +54,14 @@ impl IntoResponse for Reply {
         let mut response = json!({"uid": self.uid, "allowed": errors.is_empty()});
         if !errors.is_empty() {
             // Never 422: `kubectl apply --force` answers that by deleting the work.
-            let code = StatusCode::BAD_REQUEST.as_u16();
+            let (code, reason) = match errors.iter().any(|it| it.rule == Rule::ClusterSetForbidden)
+            {
+                true => (StatusCode::FORBIDDEN.as_u16(), "Forbidden"),
+                false => (StatusCode::BAD_REQUEST.as_u16(), "BadRequest"),
+            };
             let message = denial(&errors);
-            response["status"] = json!({"status": "Failure", "code": code, "reason": "BadRequest", "message": message});
+            response["status"] =
+                json!({"status": "Failure", "code": code, "reason": reason, "message": message});
         }
         if !warnings.is_empty() {
             response["warnings"] = warning_lines(&warnings).into();

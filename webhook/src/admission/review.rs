@@ -4,6 +4,7 @@ use k8s_openapi::api::authentication::v1::UserInfo;
 use kubework_rules::admission::{Annotations, Carrier, Work, nests_deeper_than};
 use serde::Deserialize;
 use serde_json::value::RawValue;
+use serde_json::{Value, json};
 
 use super::body::Refusal;
 
@@ -75,6 +76,33 @@ impl<'a> Review<'a> {
         };
         let old = old_object.as_ref().map(|old| Version::of(old, carrier)).transpose()?;
         Ok(Some(Change { new: Version::of(object, carrier)?, old }))
+    }
+
+    /// The same as JSON, before and after, with no template: the metadata and the rest of the spec are small.
+    pub fn documents(&self) -> Result<Option<(Value, Option<Value>)>, Refusal> {
+        let Request { object, old_object, sub_resource, .. } = &self.request;
+        let Some(object) = object.as_ref().filter(|_| sub_resource.is_empty()) else {
+            return Ok(None);
+        };
+        Ok(Some((object.document()?, old_object.as_ref().map(Object::document).transpose()?)))
+    }
+}
+
+impl Object<'_> {
+    fn document(&self) -> Result<Value, Refusal> {
+        let [metadata, spec] =
+            [self.metadata, self.spec].map(|raw| raw.map_or("{}", RawValue::get));
+        let without = |json, bulky: &str| {
+            let fields = parse::<std::collections::BTreeMap<String, &RawValue>>(json)?
+                .into_iter()
+                .filter(|(key, _)| key != bulky);
+            fields
+                .map(|(key, raw)| Ok((key, parse::<Value>(raw.get())?)))
+                .collect::<Result<Value, Refusal>>()
+        };
+        Ok(
+            json!({"metadata": without(metadata, "managedFields")?, "spec": without(spec, "manifestWorkTemplate")?}),
+        )
     }
 }
 

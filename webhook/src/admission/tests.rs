@@ -41,7 +41,7 @@ async fn response_to(review: &Value) -> Value {
 fn a_cluster_may_change_only_its_finalizer() {
     let denied_at = |user: &Value, new: &Value, old: Option<&Value>| {
         let (mut reply, _) = validate(&review(user, new, old), &Policy::default());
-        soften(&mut reply.findings, Carrier::Work);
+        soften(&mut reply.findings, false);
         let denial = reply
             .findings
             .iter()

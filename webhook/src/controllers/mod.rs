@@ -1,5 +1,6 @@
 //! What runs on the elected replica alone.
 
+mod fleet;
 mod populator;
 mod storage;
 mod ttl;
@@ -14,7 +15,8 @@ use crate::options::{CLEAN_UP, Options};
 const LEASE: &str = "work-webhook-lock";
 
 pub(crate) fn are_wanted(options: &Options) -> bool {
-    options.addons || options.gates.enabled(CLEAN_UP)
+    !options.admission_only
+        && (options.addons || options.has_fleet_controller() || options.gates.enabled(CLEAN_UP))
 }
 
 pub(crate) fn attach(
@@ -26,6 +28,9 @@ pub(crate) fn attach(
     let namespace = options.process.namespace(hub);
     if options.gates.enabled(CLEAN_UP) {
         ttl::attach(hub.client(), manager);
+    }
+    if options.has_fleet_controller() {
+        fleet::attach(options, hub.client(), manager);
     }
     if options.addons {
         storage::attach(hub.client(), manager);

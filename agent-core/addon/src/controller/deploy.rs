@@ -9,7 +9,7 @@ use kubework_api::addon::names::{self, reason};
 use kubework_api::addon::{
     ClusterManagementAddOn, HealthCheck, ManagedClusterAddOn, ManagedClusterAddOnStatus,
 };
-use kubework_api::cluster::{CLUSTER_AVAILABLE, ManagedCluster};
+use kubework_api::cluster::{CLUSTER_JOINED, ManagedCluster};
 use kubework_api::{Condition, ManifestWork};
 use kubework_manager::controller::is_conflict;
 use serde_json::json;
@@ -126,7 +126,7 @@ impl Installation<'_> {
     /// the Lease to the hub.
     pub(super) fn reads_lease(&self) -> bool {
         let has_registration_agent =
-            self.cluster.as_ref().is_some_and(|c| c.condition(CLUSTER_AVAILABLE).is_some());
+            self.cluster.as_ref().is_some_and(|c| c.condition(CLUSTER_JOINED).is_some());
         matches!(self.definition.options.health, Health::Lease) && !has_registration_agent
     }
 

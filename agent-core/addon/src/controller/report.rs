@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use kube::ResourceExt;
 use kubework_api::addon::ManagedClusterAddOnStatus;
 use kubework_api::addon::names::{self, reason};
-use kubework_api::cluster::CLUSTER_AVAILABLE;
+use kubework_api::cluster::{CLUSTER_AVAILABLE, CLUSTER_JOINED};
 use kubework_api::{Condition, ConditionStatus, conditions};
 
 use super::deploy::Installation;
@@ -61,14 +61,20 @@ impl Installation<'_> {
     }
 
     fn health(&self, existing: &[Existing]) -> Option<Condition> {
-        // What an unreachable cluster last reported says nothing; the hub marks its add-ons Unknown.
-        if self
-            .cluster
-            .as_ref()?
+        // What an unreachable cluster last reported says nothing. Open Cluster Management's hub marks its add-ons itself.
+        let cluster = self.cluster.as_ref()?;
+        if cluster
             .condition(CLUSTER_AVAILABLE)
             .is_some_and(|c| c.status == ConditionStatus::Unknown)
         {
-            return None;
+            let silence =
+                cluster.silence().filter(|_| cluster.condition(CLUSTER_JOINED).is_none())?;
+            return Some(Condition::new(
+                conditions::AVAILABLE,
+                ConditionStatus::Unknown,
+                &silence.reason,
+                &silence.message,
+            ));
         }
         let standing = existing.iter().filter(|old| !old.is_leaving());
         if !self.reads_lease() {

@@ -9,7 +9,7 @@ use kubework_api::ManifestWork;
 use kubework_api::addon::{
     ClusterManagementAddOn, ConfigType, ManagedClusterAddOn, TemplatedAddOn, names,
 };
-use kubework_api::cluster::{CLUSTER_AVAILABLE, ManagedCluster};
+use kubework_api::cluster::{CLUSTER_AVAILABLE, CLUSTER_JOINED, ManagedCluster};
 use kubework_manager::Manager;
 use kubework_manager::controller::Store;
 use serde::de::DeserializeOwned;
@@ -88,7 +88,8 @@ fn tell_leaving_template(hub: &Hub, name: &str) {
 fn cluster_changed(hub: &Hub, old: Option<&ManagedCluster>, new: Option<&ManagedCluster>) {
     let Some(cluster) = new.or(old).map(ResourceExt::name_any) else { return };
     let reachability = |cluster: &ManagedCluster| {
-        cluster.condition(CLUSTER_AVAILABLE).map(|available| available.status)
+        [CLUSTER_AVAILABLE, CLUSTER_JOINED]
+            .map(|type_| cluster.condition(type_).map(|it| it.status))
     };
     for name in hub.names() {
         let matters = old.zip(new).zip(hub.definition(&name)).is_none_or(|((old, new), addon)| {

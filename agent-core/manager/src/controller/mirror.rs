@@ -4,6 +4,7 @@ mod contents;
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use bytes::Bytes;
 use jiff::Timestamp;
@@ -102,6 +103,11 @@ impl<I: Index> Mirror<I> {
         self.contents.lock().current_since
     }
 
+    /// Whether the server lacks its [optional](Watcher::optional) type.
+    pub fn is_absent(&self) -> bool {
+        self.watcher.is_absent()
+    }
+
     /// Starts over from a new list, as proof that the mirror has missed nothing.
     pub fn list_again(&self) {
         self.watcher.sync_again.notify_waiters();
@@ -165,10 +171,17 @@ impl<I: Index> Mirror<I> {
                 self.entry(&key, &object).inspect_err(|error| self.log_unreadable(&object, error));
             listed.insert(Arc::from(key), entry.ok());
         };
-        let version = self.watcher.list(each).await?;
+        // A server that is starting can lack a type for a moment, which must not empty a mirror.
+        let may_be_absent = || self.watcher.is_optional && self.contents.lock().entries.is_empty();
+        let (version, is_absent) = match self.watcher.list(each).await {
+            Err(error) if error.is_not_found() && may_be_absent() => (String::new(), true),
+            version => (version?, false),
+        };
+        self.watcher.is_absent.fetch_or(is_absent, Ordering::Relaxed);
         self.change(|contents| {
             contents.replace(listed, version.parse().unwrap_or_default(), started)
         });
+        self.watcher.is_absent.store(is_absent, Ordering::Relaxed);
         Ok(version)
     }
 

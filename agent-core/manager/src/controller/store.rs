@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
+use bytes::Bytes;
 use kube::Resource;
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
@@ -54,6 +55,26 @@ impl<K: Resource + DeserializeOwned + Send + Sync + 'static> Store<K> {
     pub fn by_index(&self, value: &str) -> Vec<Arc<K>> {
         let by_value = self.0.index().by_value.lock();
         by_value.get(value).into_iter().flat_map(BTreeMap::values).cloned().collect()
+    }
+
+    /// Whether it has been listed, and has not lost touch since.
+    pub fn is_current(&self) -> bool {
+        self.0.current_since().is_some()
+    }
+
+    /// Whether the server lacks its [optional](Watcher::optional) type.
+    pub fn is_absent(&self) -> bool {
+        self.0.is_absent()
+    }
+
+    /// Awaits a request about one object and takes in its answer, as [`Mirror::request`] does.
+    pub async fn request<E: From<serde_json::Error>>(
+        &self,
+        namespace: &str,
+        name: &str,
+        request: impl Future<Output = Result<Option<Bytes>, E>>,
+    ) -> Result<(), E> {
+        self.0.request(&self.0.key(namespace, name), request).await
     }
 
     /// Lists and watches for ever. `listed` is called after each list, and `changed` with each object

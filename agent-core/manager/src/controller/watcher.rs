@@ -1,6 +1,7 @@
 //! The one watch loop.
 
 use std::fmt::Write;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -20,6 +21,8 @@ use super::{Backoff, Collection, RawObject, WatchError, jittered};
 const SHORTEST_WATCH: Duration = Duration::from_secs(1);
 /// A failure after this long is the first of a new run.
 const RECOVERED_AFTER: Duration = Duration::from_secs(60);
+/// How often an [optional](Watcher::optional) type that is not served is looked for.
+const LOOK_AGAIN: Duration = Duration::from_secs(30);
 /// How long the server keeps one watch open, in seconds.
 const WATCH_SECONDS: std::ops::Range<u32> = 240..290;
 
@@ -59,6 +62,8 @@ pub struct Watcher {
     collection: Collection,
     selectors: Vec<(&'static str, String)>,
     is_metadata_only: bool,
+    pub(super) is_optional: bool,
+    pub(super) is_absent: AtomicBool,
     page_size: u32,
     poll_interval: Option<Duration>,
     pub(super) sync_again: Notify,
@@ -72,6 +77,8 @@ impl Watcher {
             collection,
             selectors: Vec::new(),
             is_metadata_only: false,
+            is_optional: false,
+            is_absent: AtomicBool::new(false),
             page_size: 100,
             poll_interval: None,
             sync_again: Notify::new(),
@@ -96,6 +103,17 @@ impl Watcher {
     #[must_use]
     pub fn metadata_only(self) -> Self {
         Self { is_metadata_only: true, ..self }
+    }
+
+    /// Has a [mirror](super::Mirror) take a type that the server lacks for one with no objects.
+    #[must_use]
+    pub fn optional(self) -> Self {
+        Self { is_optional: true, ..self }
+    }
+
+    /// Whether the last list found that an optional type is not served.
+    pub(super) fn is_absent(&self) -> bool {
+        self.is_absent.load(Ordering::Relaxed)
     }
 
     /// Lists this many objects at a time, in place of 100. A page is held in memory whole.
@@ -134,7 +152,8 @@ impl Watcher {
                     let sync_again = self.sync_again.notified();
                     each(Event::Synced);
                     tokio::select! {
-                        ended = self.watch_on(version, &mut each) => ended.err(),
+                        ended = self.watch_on(version, &mut each), if !self.is_absent() => ended.err(),
+                        () = sleep(LOOK_AGAIN), if self.is_absent() => continue,
                         () = sync_again => continue,
                     }
                 }

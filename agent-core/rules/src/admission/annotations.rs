@@ -3,6 +3,10 @@
 use std::collections::BTreeMap;
 
 use kubework_api::addon::names::ORPHANED_WORK;
+use kubework_api::fleet::names::{
+    COPIED_LABELS, DECISION_GROUP, SECRETS_PENDING, SPEC_DIGEST, UPDATED_AT,
+};
+use kubework_api::fleet::options::{self as set_options, SET, SetOptions};
 use kubework_api::names::INSTALLED_ANNOTATION;
 use kubework_api::options::{
     ALL_WORK_KEYS, DEPENDS_ON, MANIFEST_KEYS, ManifestOptions, OptionError, PREFIX, WorkOptions,
@@ -14,11 +18,21 @@ use serde_json::value::RawValue;
 
 use super::inventory::Object;
 use super::text::{closest, did_you_mean, quote, slips};
-use super::{Code, Finding, Path, Work};
+use super::{Carrier, Code, Finding, Path, Work};
+use crate::template::Overrides;
 
 /// Programs set these on works. They are no options.
-const BOOKKEEPING: [&str; 4] =
-    [ORPHANED_WORK, INSTALLED_ANNOTATION, parts::ANNOTATION, secrets::BY_REFERENCE_ANNOTATION];
+const BOOKKEEPING: [&str; 9] = [
+    COPIED_LABELS,
+    DECISION_GROUP,
+    SECRETS_PENDING,
+    SPEC_DIGEST,
+    UPDATED_AT,
+    ORPHANED_WORK,
+    INSTALLED_ANNOTATION,
+    parts::ANNOTATION,
+    secrets::BY_REFERENCE_ANNOTATION,
+];
 
 /// Those of an object's annotations that are, or were meant to be, kubework's options. It
 /// deserializes from JSON text only, since it passes over the others without copying them.
@@ -55,14 +69,24 @@ fn is_meant_for_us(key: &str) -> bool {
 #[derive(Clone, Copy)]
 enum Place {
     Work,
+    Set,
     Manifest,
 }
 
 impl Place {
-    fn keys(self) -> &'static [&'static str] {
+    fn keys(self) -> Vec<&'static str> {
         match self {
-            Self::Work => ALL_WORK_KEYS,
-            Self::Manifest => &MANIFEST_KEYS,
+            Self::Work => ALL_WORK_KEYS.into(),
+            Self::Set => set_options::keys().collect(),
+            Self::Manifest => MANIFEST_KEYS.into(),
+        }
+    }
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Work => "the work",
+            Self::Set => "a replica set",
+            Self::Manifest => "a manifest",
         }
     }
 
@@ -71,6 +95,7 @@ impl Place {
             Self::Work => WorkOptions::parse([(key, value)])
                 .and(WriteOptions::parse([(key, value)]))
                 .map(drop),
+            Self::Set => SetOptions::parse([(key, value)]).map(drop),
             Self::Manifest => ManifestOptions::parse([(key, value)]).map(drop),
         }
     }
@@ -84,8 +109,9 @@ pub(super) fn check_work(work: &Work<'_>, old: Option<&Work<'_>>, findings: &mut
             continue;
         }
         let at = || Path::of(&["metadata", "annotations"]).key(key.clone());
-        findings.extend(check(Place::Work, key, value.as_deref(), at));
-        if key == DEPENDS_ON && depends_on_itself(work) {
+        let place = if work.carrier == Carrier::Work { Place::Work } else { Place::Set };
+        findings.extend(check(place, key, value.as_deref(), at));
+        if key == DEPENDS_ON && work.carrier == Carrier::Work && depends_on_itself(work) {
             let message = "the work depends on itself, so it would never start";
             let finding = Finding::new(Code::DependsOnItself, at(), message)
                 .with_fix(format!("remove {}", quote(work.name)));
@@ -101,15 +127,41 @@ fn depends_on_itself(work: &Work<'_>) -> bool {
         .is_ok_and(|options| options.depends_on.iter().any(|name| name == work.name))
 }
 
-pub(super) fn check_manifest(object: &Object, at: impl Fn() -> Path, findings: &mut Vec<Finding>) {
+pub(super) fn check_manifest(
+    object: &Object,
+    root: &Path,
+    at: impl Fn() -> Path,
+    findings: &mut Vec<Finding>,
+) {
     for (key, value) in &object.annotations.0 {
-        // A spoke can be a hub in turn, and a manifest a work for it.
-        let nested = object.kind == "ManifestWork" && ALL_WORK_KEYS.contains(&key.as_str());
-        let place = if nested { Place::Work } else { Place::Manifest };
+        // A spoke can be a hub in turn, and a manifest a work or a set for it.
+        let nested = match &*object.kind {
+            "ManifestWork" => Some(Place::Work),
+            "ManifestWorkReplicaSet" => Some(Place::Set),
+            _ => None,
+        };
+        let place = nested.filter(|it| it.keys().contains(&&**key)).unwrap_or(Place::Manifest);
         let at = || at().key("metadata").key("annotations").key(key.clone());
-        let finding = check(place, key, value.as_deref(), at);
+        let finding = match &**key {
+            SET => check_overrides(root, value.as_deref(), at),
+            _ => check(place, key, value.as_deref(), at),
+        };
         findings.extend(finding.map(|finding| finding.about((&object.id, key, value))));
     }
+}
+
+fn check_overrides(root: &Path, value: Option<&str>, at: impl Fn() -> Path) -> Option<Finding> {
+    if *root == Carrier::Work.spec_path() {
+        let message = "only a replica set fills in values for each cluster";
+        return Some(
+            Finding::new(Code::AnnotationMisplaced, at(), message)
+                .advise("use `kubectl work rollout apply`"),
+        );
+    }
+    let fault = value.map_or(Some("an annotation's value must be a string".to_owned()), |it| {
+        Overrides::parse(it).err()
+    })?;
+    Some(Finding::new(Code::AnnotationInvalid, at(), fault))
 }
 
 fn check(place: Place, key: &str, value: Option<&str>, at: impl Fn() -> Path) -> Option<Finding> {
@@ -125,15 +177,17 @@ fn check(place: Place, key: &str, value: Option<&str>, at: impl Fn() -> Path) ->
         let finding = Finding::new(Code::AnnotationInvalid, at(), message);
         return Some(finding.with_fix(fix.map(did_you_mean)));
     }
-    let mut all_keys = ALL_WORK_KEYS.iter().chain(&MANIFEST_KEYS);
-    if all_keys.clone().any(|known| *known == key) {
-        let (here, fix) = match place {
-            Place::Work => ("the work", "move it to a manifest's annotations"),
-            Place::Manifest => ("a manifest", "move it to the work's annotations"),
-        };
-        let message = format!("this option does nothing on {here}");
-        return Some(Finding::new(Code::AnnotationMisplaced, at(), message).advise(fix));
+    let places = [Place::Work, Place::Manifest, Place::Set];
+    if let Some(right) = places
+        .into_iter()
+        .find(|other| other.keys().contains(&key))
+        .or((key == SET).then_some(Place::Manifest))
+    {
+        let message = format!("this option does nothing on {}", place.name());
+        let fix = format!("move it to {}'s annotations", right.name());
+        return Some(Finding::new(Code::AnnotationMisplaced, at(), message).with_fix(fix));
     }
+    let mut all_keys = places.into_iter().flat_map(Place::keys).chain([SET]);
     let name = key.split_once('/').map_or(key, |(_, name)| name);
     let meant = all_keys.find(|known| slips(name, known.trim_start_matches(PREFIX)).is_some());
     let fix = match meant {

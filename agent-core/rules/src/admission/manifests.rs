@@ -35,7 +35,7 @@ pub(super) fn check(spec: &Spec, findings: &mut Vec<Finding>) {
             continue;
         }
         check_identity(object, at, findings);
-        annotations::check_manifest(object, at, findings);
+        annotations::check_manifest(object, &spec.root, at, findings);
         if !object.is_complete() {
             continue;
         }

@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 
 use super::spec::Spec;
 use super::{
-    Annotations, Carrier, Code, Finding, Limits, Schemas, Violation, Work, defaults, merged,
-    objects, schema, validate_then,
+    Annotations, Carrier, Code, Finding, FleetKind, Limits, Schemas, Violation, Work, defaults,
+    inspect_fleet, merged, objects, schema, validate_then,
 };
 
 /// Fills in a ManifestWork, or a ManifestWorkReplicaSet's template, as a hub would at creation.
@@ -45,16 +45,38 @@ pub fn lint(document: &Value, old: Option<&Value>, limits: &Limits) -> Vec<Findi
     lint_then(document, old, limits, |_, _| {})
 }
 
-/// What [`lint`] finds, and what [`inspect`](super::inspect) finds inside the manifests.
+/// What [`lint`] finds, what [`inspect`](super::inspect) finds inside the manifests, and what [`inspect_fleet`] finds.
+/// It also takes a Placement or a ManagedClusterSetBinding.
 pub fn inspect_document(
     document: &Value,
     old: Option<&Value>,
     limits: &Limits,
     schemas: &Schemas,
 ) -> Vec<Violation> {
-    let mut inside = Vec::new();
-    let findings =
-        lint_then(document, old, limits, |spec, old| inside = objects::check(spec, old, schemas));
+    let (kind, mut findings, mut inside) = (FleetKind::of(document), Vec::new(), Vec::new());
+    match kind {
+        Some(FleetKind::Placement) => {
+            schema::check_envelope(
+                document,
+                "cluster.open-cluster-management.io/v1beta1",
+                &mut findings,
+            );
+            schema::check_placement(&document["spec"], &mut findings);
+        }
+        Some(FleetKind::Binding) => {
+            schema::check_envelope(
+                document,
+                "cluster.open-cluster-management.io/v1beta2",
+                &mut findings,
+            );
+        }
+        _ => {
+            findings = lint_then(document, old, limits, |spec, old| {
+                inside = objects::check(spec, old, schemas)
+            })
+        }
+    }
+    inside.extend(kind.into_iter().flat_map(|kind| inspect_fleet(kind, document, old)));
     merged(findings, inside)
 }
 

@@ -1,7 +1,8 @@
-//! The CRDs of works and replica sets, applied the way the hub's API server would.
+//! The CRDs of works, replica sets and Placements, applied the way the hub's API server would.
 
 use std::sync::LazyLock;
 
+use kubework_api::fleet;
 use kubework_api::names::is_dns_subdomain;
 use serde_json::{Map, Value, json};
 
@@ -12,10 +13,8 @@ use super::text::quote;
 use super::{Code, Finding, Path, Rule, Violation};
 use crate::budget::Budget;
 
-static SPEC: LazyLock<Schema> = LazyLock::new(|| {
-    let crd = json!(kubework_api::crd::manifest_work());
-    read(&crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"])
-});
+static SPEC: LazyLock<Schema> =
+    LazyLock::new(|| read(&spec_of(json!(kubework_api::crd::manifest_work()))));
 
 /// What surrounds a spec.
 static ENVELOPE: LazyLock<Schema> = LazyLock::new(|| {
@@ -27,33 +26,17 @@ static ENVELOPE: LazyLock<Schema> = LazyLock::new(|| {
 
 /// A replica set's spec, outside its template.
 static REPLICA_SET: LazyLock<Schema> = LazyLock::new(|| {
-    let (text, number) = (json!({"type": "string"}), json!({"type": "integer", "format": "int32"}));
-    let map = |fields: Value| json!({"type": "object", "properties": fields});
-    let share =
-        json!({"x-kubernetes-int-or-string": true, "pattern": "^((100|[0-9]{1,2})%|[0-9]+)$"});
-    let deadline = json!({"type": "string", "pattern": "^(([0-9])+[h|m|s])|None$"});
-    let mut fields =
-        json!({"maxFailures": share, "minSuccessTime": text, "progressDeadline": deadline});
-    let all = map(fields.clone());
-    fields["mandatoryDecisionGroups"] =
-        json!({"type": "array", "items": map(json!({"groupIndex": number, "groupName": text}))});
-    let per_group = map(fields.clone());
-    fields["maxConcurrency"] = share;
-    let strategy = map(json!({
-        "type": {"type": "string", "enum": ["All", "Progressive", "ProgressivePerGroup"]},
-        "all": all, "progressivePerGroup": per_group, "progressive": map(fields),
-    }));
-    let mut placement =
-        map(json!({"name": {"type": "string", "minLength": 1}, "rolloutStrategy": strategy}));
-    placement["required"] = json!(["name"]);
-    let mut spec = map(json!({
-        "manifestWorkTemplate": {"x-kubernetes-preserve-unknown-fields": true},
-        "cascadeDeletionPolicy": {"type": "string", "enum": ["Background", "Foreground"]},
-        "placementRefs": {"type": "array", "minItems": 1, "items": placement},
-    }));
-    spec["required"] = json!(["placementRefs"]);
+    let mut spec = spec_of(fleet::crd::replica_set());
+    spec["properties"]["manifestWorkTemplate"] =
+        json!({"x-kubernetes-preserve-unknown-fields": true});
     read(&spec)
 });
+
+static PLACEMENT: LazyLock<Schema> = LazyLock::new(|| read(&spec_of(fleet::crd::placement())));
+
+fn spec_of(mut crd: Value) -> Value {
+    crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"].take()
+}
 
 fn read(schema: &Value) -> Schema {
     serde::Deserialize::deserialize(schema).unwrap_or_default()
@@ -130,9 +113,17 @@ pub(super) fn check_spec(spec: &Value, at: &Path, findings: &mut Vec<Finding>) {
 }
 
 pub(super) fn check_replica_set(spec: &Value, findings: &mut Vec<Finding>) {
+    check_completed(spec, &REPLICA_SET, findings);
+}
+
+pub(super) fn check_placement(spec: &Value, findings: &mut Vec<Finding>) {
+    check_completed(spec, &PLACEMENT, findings);
+}
+
+fn check_completed(spec: &Value, schema: &Schema, findings: &mut Vec<Finding>) {
     let mut spec = if spec.is_null() { json!({}) } else { spec.clone() };
-    REPLICA_SET.complete(&mut spec);
-    check(&spec, &REPLICA_SET, &Path::of(&["spec"]), findings);
+    schema.complete(&mut spec);
+    check(&spec, schema, &Path::of(&["spec"]), findings);
 }
 
 fn check(value: &Value, schema: &Schema, at: &Path, findings: &mut Vec<Finding>) {

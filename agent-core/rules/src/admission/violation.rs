@@ -5,8 +5,8 @@ use std::fmt;
 
 use serde::{Serialize, Serializer};
 
-use super::finding::Line;
-use super::text::grouped;
+use super::finding::{Line, MAX_MESSAGE_LENGTH};
+use super::text::{grouped, printable};
 use super::{Code, Finding, Path, Severity};
 
 /// More violations than this with one cause are told as one.
@@ -42,6 +42,16 @@ pub enum Rule {
     CloneInvalid,
     /// `manifest-unchecked`
     ManifestUnchecked,
+    /// `placement-invalid`
+    PlacementInvalid,
+    /// `rollout-invalid`
+    RolloutInvalid,
+    /// `field-ignored`
+    FieldIgnored,
+    /// `binding-misnamed`
+    BindingMisnamed,
+    /// `cluster-set-forbidden`
+    ClusterSetForbidden,
 }
 
 impl Rule {
@@ -61,6 +71,11 @@ impl Rule {
             Self::HelmHook => "helm-hook",
             Self::CloneInvalid => "clone-invalid",
             Self::ManifestUnchecked => "manifest-unchecked",
+            Self::PlacementInvalid => "placement-invalid",
+            Self::RolloutInvalid => "rollout-invalid",
+            Self::FieldIgnored => "field-ignored",
+            Self::BindingMisnamed => "binding-misnamed",
+            Self::ClusterSetForbidden => "cluster-set-forbidden",
         }
     }
 
@@ -112,11 +127,18 @@ impl From<Finding> for Violation {
 impl Violation {
     /// The finding of a hub that has reviewed a [reference](super::references).
     pub fn secret_forbidden(path: Path, message: String) -> Self {
-        Self {
-            rule: Rule::SecretForbidden,
-            fix: None,
-            ..Finding::new(Code::ExecutorForbidden, path, message).into()
-        }
+        Self::new(Rule::SecretForbidden, path, message)
+    }
+
+    /// A violation of a rule, with that rule's severity.
+    pub fn new(rule: Rule, path: Path, message: impl AsRef<str>) -> Self {
+        let severity = match rule {
+            Rule::Work(code) => code.severity(),
+            Rule::FieldIgnored | Rule::ManifestUnchecked => Severity::Warning,
+            _ => Severity::Error,
+        };
+        let message = printable(message.as_ref(), MAX_MESSAGE_LENGTH);
+        Self { rule, severity, is_tolerated: false, path, message, fix: None, position: None }
     }
 
     /// Whether it stops the work.

@@ -1,5 +1,6 @@
 //! The functions that an expression may call, and those of them that the `cel` crate lacks.
 
+mod clusters;
 mod conversions;
 mod formats;
 mod lists;
@@ -19,6 +20,7 @@ use ::cel::common::types::{
 use ::cel::common::value::{CowVal, Val};
 use chrono::{DateTime, FixedOffset, TimeDelta};
 
+pub(super) use self::clusters::CLUSTER_FUNCTIONS;
 pub(super) use self::operators::OPERATORS;
 pub(super) use self::typed::Typed;
 use crate::EvaluationError;
@@ -86,6 +88,8 @@ const OURS: &[Group] = &[
     (Style::Method, 1..=1, "add sub compareTo isLessThan isGreaterThan"),
     (Style::Method, 1..=2, "findAll indexOf lastIndexOf split"),
     (Style::Method, 2..=3, "replace"),
+    (Style::Method, 0..=0, "parseJSON"),
+    (Style::Method, 1..=1, "scores"),
 ];
 
 pub(super) fn signatures() -> impl Iterator<Item = Signature> {
@@ -140,7 +144,7 @@ impl<'a, 'v> Arg<'a, 'v> {
 
 /// Calls a function; a method's target is the first operand. `None` leaves it to the `cel` crate.
 pub(super) fn call<'v>(name: &str, operands: &[CowVal<'_, 'v>]) -> Called<'v> {
-    for library in [operators::call, lists::call] {
+    for library in [operators::call, lists::call, clusters::call] {
         if let Some(result) = library(name, operands)? {
             return Ok(Some(result));
         }

@@ -40,6 +40,8 @@ pub(super) struct Prepared {
     pub(super) source: String,
     pub(super) tree: IdedExpr,
     pub(super) variables: BTreeMap<String, Usage>,
+    /// Those that it calls, and where.
+    pub(super) cluster_functions: BTreeMap<&'static str, usize>,
 }
 
 /// How an expression uses a variable.
@@ -60,13 +62,29 @@ impl Prepared {
             .max_recursion_depth(MAX_DEPTH)
             .parse_with_source_info(source)
             .map_err(|errors| first_error(source, &errors))?;
-        let mut rewriter =
-            Rewriter { source, positions, bound: Vec::new(), variables: BTreeMap::new(), depth: 0 };
+        let mut rewriter = Rewriter {
+            source,
+            positions,
+            bound: Vec::new(),
+            variables: BTreeMap::new(),
+            cluster_functions: BTreeMap::new(),
+            depth: 0,
+        };
         rewriter.operand(&mut tree, Hook::Meter)?;
-        Ok(Self { source: source.to_owned(), tree, variables: rewriter.variables })
+        let Rewriter { variables, cluster_functions, .. } = rewriter;
+        Ok(Self { source: source.to_owned(), tree, variables, cluster_functions })
     }
 
     pub(super) fn check_variables(&self, known: &[&str]) -> Checked {
+        if let Some((name, offset)) = self.cluster_functions.first_key_value()
+            && !known.contains(&super::CLUSTER)
+        {
+            return Err(SyntaxError::at(
+                &self.source,
+                *offset,
+                format!("unknown function `{name}`"),
+            ));
+        }
         let unknown = self.variables.iter().filter(|(name, _)| !known.contains(&name.as_str()));
         let Some((name, usage)) = unknown.min_by_key(|(_, usage)| usage.offset) else {
             return Ok(());
@@ -125,6 +143,7 @@ struct Rewriter<'s> {
     /// The variables of the enclosing macros.
     bound: Vec<String>,
     variables: BTreeMap<String, Usage>,
+    cluster_functions: BTreeMap<&'static str, usize>,
     depth: u16,
 }
 
@@ -281,6 +300,9 @@ impl Rewriter<'_> {
             function.target = None;
         }
         let signature = self.signature(function, offset)?;
+        if library::CLUSTER_FUNCTIONS.contains(&signature.name) {
+            self.cluster_functions.insert(signature.name, offset);
+        }
         let operands = function.target.as_deref_mut().into_iter().chain(&mut function.args);
         let hook = if signature.name == "size" { Hook::Peek } else { Hook::Meter };
         operands.into_iter().try_for_each(|operand| self.operand(operand, hook))?;

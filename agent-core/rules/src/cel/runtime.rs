@@ -83,11 +83,12 @@ pub(super) fn environment() -> &'static Arc<Env> {
     &ENVIRONMENT
 }
 
-pub(super) fn evaluate(
+pub(super) fn evaluate<T>(
     prepared: &Prepared,
     variables: &[(&str, &Value)],
     budget: &mut Budget,
-) -> Result<Value, EvaluationError> {
+    convert: fn(&dyn Val) -> Result<T, EvaluationError>,
+) -> Result<T, EvaluationError> {
     budget.charge(0)?;
     BUDGET.set(std::mem::take(budget));
     let result = isolated(|| {
@@ -100,7 +101,7 @@ pub(super) fn evaluate(
             }
         }
         let result = ::cel::Value::resolve_val(&prepared.tree, &context);
-        values::to_json(result.map_err(|error| explain(&error, &prepared.source))?.as_ref())
+        convert(result.map_err(|error| explain(&error, &prepared.source))?.as_ref())
     });
     *budget = BUDGET.take();
     // `||`, `&&` and `exists` can swallow an error, but not this one.

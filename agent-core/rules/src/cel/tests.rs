@@ -235,7 +235,7 @@ proptest! {
 
     #[test]
     fn any_call_gives_the_same_each_time_and_quotes_no_value(
-        signature in proptest::sample::select(library::signatures().map(|found| (found.name, found.style == library::Style::Method, *found.arguments.end())).collect::<Vec<_>>()),
+        signature in proptest::sample::select(library::signatures().filter(|it| !library::CLUSTER_FUNCTIONS.contains(&it.name)).map(|found| (found.name, found.style == library::Style::Method, *found.arguments.end())).collect::<Vec<_>>()),
         operands in proptest::collection::vec(
             r"object\.data|object\.data\.password|object\.spec\.numbers|-9223372036854775808|''|null",
             4,

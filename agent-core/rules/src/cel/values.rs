@@ -37,6 +37,14 @@ pub(super) fn from_json<'v>(
     }
 }
 
+pub(super) fn to_optional_json(value: &dyn Val) -> Result<Option<Value>, EvaluationError> {
+    value
+        .downcast_ref::<CelOptional>()
+        .map_or(Some(value), CelOptional::option)
+        .map(to_json)
+        .transpose()
+}
+
 pub(super) fn to_json(value: &dyn Val) -> Result<Value, EvaluationError> {
     if let Some(list) = value.downcast_ref::<CelList>() {
         return list.iter().map(|element| to_json(element.as_ref())).collect();

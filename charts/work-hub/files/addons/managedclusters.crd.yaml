@@ -42,8 +42,29 @@ spec:
               taints:
                 description: What keeps placements away from the cluster.
                 items:
+                  description: Keeps Placements that do not tolerate it away from a cluster.
+                  properties:
+                    effect:
+                      description: What it does.
+                      enum:
+                      - NoSelect
+                      - PreferNoSelect
+                      - NoSelectIfNew
+                      type: string
+                    key:
+                      description: Its key.
+                      type: string
+                    timeAdded:
+                      description: When it was added.
+                      format: date-time
+                      type: string
+                    value:
+                      description: Its value.
+                      type: string
+                  required:
+                  - effect
+                  - key
                   type: object
-                  x-kubernetes-preserve-unknown-fields: true
                 type: array
             type: object
           status:

@@ -10,6 +10,7 @@ use k8s_openapi::api::authentication::v1::{TokenRequest, TokenRequestSpec};
 use k8s_openapi::api::core::v1::ServiceAccount;
 use kube::api::{DynamicObject, ListParams, Patch, PatchParams, PostParams};
 use kube::{Api, ResourceExt};
+use kubework_api::cluster::CLUSTER_JOINED;
 use kubework_rules::admission::CLUSTER_ACCOUNT;
 use serde_json::{Value, json};
 
@@ -72,6 +73,16 @@ impl Args {
             identity::revoke(hub, name).await?;
         }
         identity::grant(hub, name).await?;
+        // Open Cluster Management's registration agent sends the heartbeat where there is one.
+        let mut is_registered = false;
+        hub.visit_clusters(Some(name), |it| is_registered = it.condition(CLUSTER_JOINED).is_some())
+            .await?;
+        let has_heartbeat = !is_registered && identity::grant_heartbeat(hub, name).await?;
+        if !is_registered && !has_heartbeat {
+            terminal::warn(
+                "you may not grant the rights for a heartbeat, so the hub will not know whether the cluster is alive",
+            );
+        }
         let (token, expiry) = self.token(hub).await?;
         let kubeconfig = Format::Yaml.one(&kubeconfig::of(&address, name, &token))?;
         let file = match &self.output_file {
@@ -94,7 +105,10 @@ impl Args {
         terminal::note("");
         let image =
             if self.image.is_some() { self.image.clone() } else { install::image_of(hub).await };
-        terminal::note(&format!("  {}", install::command(name, &file, image.as_deref())));
+        terminal::note(&format!(
+            "  {}",
+            install::command(name, &file, image.as_deref(), has_heartbeat)
+        ));
         if image.is_none() {
             terminal::note("");
             terminal::note(

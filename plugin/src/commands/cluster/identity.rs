@@ -7,10 +7,11 @@ use k8s_openapi::api::core::v1::ServiceAccount;
 use k8s_openapi::api::rbac::v1::{Role, RoleBinding};
 use kube::api::{DeleteParams, DynamicObject, GroupVersionKind, Patch, PatchParams};
 use kube::{Api, Resource};
+use kubework_api::cluster::{LEASE, ManagedCluster};
 use kubework_rules::admission::CLUSTER_ACCOUNT;
 use serde_json::{Value, json};
 
-use crate::hub::{FIELD_MANAGER, Hub, Optional, Work};
+use crate::hub::{FIELD_MANAGER, Hub, HubError, Optional, Work};
 
 /// On a namespace or ManagedCluster that `cluster add` has seen: [`CREATED`] or [`ADOPTED`].
 pub const ORIGIN_LABEL: &str = "kubework.dev/cluster-origin";
@@ -39,6 +40,46 @@ pub async fn grant(hub: &Hub, cluster: &str) -> Result<()> {
     apply::<RoleBinding>(hub, cluster, binding).await
 }
 
+/// Lets the agent renew its cluster's Lease, and write its ManagedCluster's status. Without the right to grant that,
+/// it says `false`.
+pub async fn grant_heartbeat(hub: &Hub, cluster: &str) -> Result<bool> {
+    let groups = [ManagedCluster::group(&())];
+    let lease = json!([{"apiGroups": ["coordination.k8s.io"], "resources": ["leases"], "resourceNames": [LEASE], "verbs": ["patch"]}]);
+    let record = json!([
+        {"apiGroups": groups, "resources": ["managedclusters"], "resourceNames": [cluster], "verbs": ["get"]},
+        {"apiGroups": groups, "resources": ["managedclusters/status"], "resourceNames": [cluster], "verbs": ["update"]},
+    ]);
+    let (version, subjects) = (
+        Role::api_version(&()),
+        json!([{"kind": "ServiceAccount", "namespace": cluster, "name": CLUSTER_ACCOUNT}]),
+    );
+    for ((kind, namespace, name), rules) in
+        heartbeat_roles(cluster).into_iter().zip([lease, record])
+    {
+        let role = json!({"apiVersion": version, "kind": kind, "metadata": {"name": name}, "rules": rules});
+        let role_ref = json!({"apiGroup": Role::group(&()), "kind": kind, "name": name});
+        let binding = json!({"apiVersion": version, "kind": format!("{kind}Binding"), "metadata": {"name": name}, "roleRef": role_ref, "subjects": subjects});
+        for object in [role, binding] {
+            match hub.apply(namespace, &object).await {
+                Err(HubError::Forbidden(_)) => return Ok(false),
+                Err(HubError::Other(why)) if why.contains("not currently held") => {
+                    return Ok(false);
+                }
+                outcome => outcome?,
+            };
+        }
+    }
+    Ok(true)
+}
+
+/// The kind, namespace and name of each. Their bindings are named alike.
+fn heartbeat_roles(cluster: &str) -> [(&'static str, Option<&str>, String); 2] {
+    [
+        ("Role", Some(cluster), "kubework-heartbeat".to_owned()),
+        ("ClusterRole", None, format!("kubework:heartbeat:{cluster}")),
+    ]
+}
+
 /// Deletes the identity, and returns once all its tokens are void. The binding goes first, since the API
 /// server trusts a token that it has just seen for some seconds more. If a new binding came in that time, such a
 /// token could ask for one of the new account.
@@ -55,6 +96,16 @@ pub async fn revoke(hub: &Hub, cluster: &str) -> Result<()> {
             .await
             .optional()?
             .is_some();
+    }
+    for (role, namespace, name) in heartbeat_roles(cluster) {
+        for kind in [&format!("{role}Binding"), role] {
+            let api = hub.dynamic(&GroupVersionKind::gvk(&Role::group(&()), "v1", kind), namespace);
+            // Whoever could not grant it has nothing to take back, and it is void without the account.
+            match hub.call(api.delete(&name, &DeleteParams::default())).await.optional() {
+                Err(HubError::Forbidden(_)) => {}
+                outcome => drop(outcome?),
+            }
+        }
     }
     if existed {
         tokio::time::sleep(TOKEN_CACHE).await;

@@ -21,7 +21,12 @@ pub async fn image_of(hub: &Hub) -> Option<String> {
     webhook.spec?.template.spec?.containers.into_iter().next()?.image
 }
 
-pub fn command(cluster: &str, kubeconfig: &str, image: Option<&str>) -> String {
+pub fn command(
+    cluster: &str,
+    kubeconfig: &str,
+    image: Option<&str>,
+    has_heartbeat: bool,
+) -> String {
     let mut values = vec![("clusterName", cluster)];
     if let Some(image) = image {
         let (name, digest) =
@@ -35,8 +40,9 @@ pub fn command(cluster: &str, kubeconfig: &str, image: Option<&str>) -> String {
     let values = String::from_iter(
         values.iter().map(|(key, value)| format!("--set-string {} ", helm_argument(key, value))),
     );
+    let heartbeat = if has_heartbeat { "--set heartbeat.enabled=true " } else { "" };
     format!(
-        "helm install work-agent charts/work-agent --namespace kubework-agent --create-namespace {values}--set-file {}",
+        "helm install work-agent charts/work-agent --namespace kubework-agent --create-namespace {values}{heartbeat}--set-file {}",
         helm_argument("hub.kubeconfig", kubeconfig)
     )
 }
@@ -72,7 +78,7 @@ mod tests {
                 "image.repository=kubework --set-string image.digest=sha256:ab ",
             ),
         ] {
-            assert!(command("a", "b", Some(image)).contains(values), "{image}");
+            assert!(command("a", "b", Some(image), false).contains(values), "{image}");
         }
     }
 }

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use kube::api::{DeleteParams, DynamicObject, Patch, PatchParams, Preconditions};
 use kube::{Api, ResourceExt};
 use kubework_api::addon::names::NAME_LABEL;
+use kubework_api::names::REPLICA_SET_LABEL;
 use serde_json::json;
 
 use super::identity::{self, CREATED, ORIGIN_LABEL};
@@ -69,6 +70,15 @@ impl Args {
     async fn works_to_drop(&self, hub: &Hub) -> Result<Vec<Work>> {
         let name = &self.name;
         let works = hub.works_of(name).await?;
+        let set = works
+            .iter()
+            .find_map(|work| work.labels().get(REPLICA_SET_LABEL)?.split_once('.'))
+            .filter(|_| !self.force);
+        if let Some((namespace, set)) = set {
+            bail!(
+                "the set {namespace}/{set} has a work on {name}; first change the cluster's labels so that it is not selected, or add --force if the cluster is gone"
+            );
+        }
         // An add-on would make its deleted work again.
         let addons: BTreeSet<_> = works
             .iter()

@@ -293,7 +293,11 @@ fn a_replica_set_is_checked_outside_its_template_too() {
 
 #[test]
 fn the_manual_lists_every_rule() {
-    let manual = include_str!("../../../../../docs/manifests.md");
+    let fleets =
+        include_str!("../../../../../docs/fleets.md").split_once("## Admission").unwrap().1;
+    let manual =
+        [include_str!("../../../../../docs/manifests.md"), fleets.split("\n## ").next().unwrap()]
+            .concat();
     let names = include_str!("../violation.rs")
         .lines()
         .filter_map(|line| line.trim().strip_prefix("/// `")?.strip_suffix('`'));

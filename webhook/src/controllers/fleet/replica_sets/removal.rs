@@ -1,0 +1,187 @@
+//! When the work of a cluster that is no longer selected may go.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use kubework_api::cluster::{CLUSTER_AVAILABLE, ManagedCluster};
+use kubework_api::fleet::names::REMOVAL_HELD;
+use kubework_api::fleet::options::{REMOVAL, Share, approval};
+use kubework_api::fleet::report::{HeldRemoval, Report};
+use kubework_rules::template::Digest;
+
+use super::plan::Observed;
+use super::works::Work;
+
+/// Longer than a scheduler takes to move a cluster between pages.
+const UNSELECTED_FOR: Duration = Duration::from_secs(10);
+/// Long enough for a scheduler to take a cluster back.
+const AFTER_RETURN: Duration = Duration::from_secs(60);
+/// Removals this close together count as one.
+const WINDOW: Duration = Duration::from_secs(600);
+const DEFAULT_SHARE: Share = Share::Percent(25);
+const LEAST_DEFAULT: usize = 2;
+
+/// A cluster that loses its works.
+#[derive(Debug)]
+pub(super) struct Leaver {
+    pub cluster: String,
+    pub works: Vec<Arc<Work>>,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Removal {
+    /// Those that go now, if the hub itself agrees.
+    pub due: Vec<Leaver>,
+    pub is_approved: bool,
+    /// How many clusters are leaving, now or later.
+    pub leaving: usize,
+    pub held: Option<HeldRemoval>,
+    /// The unselected clusters that keep their works, since they are offline.
+    pub offline: Vec<String>,
+    pub wake: Option<Timestamp>,
+}
+
+#[derive(Default)]
+pub(super) struct Guard {
+    /// When works were removed with no approval, and of how many clusters. The set's status keeps a copy.
+    pub removed: Vec<(Timestamp, usize)>,
+    unselected: HashMap<String, Absence>,
+    is_interrupted: bool,
+    /// The UIDs of approved works. When some have gone, the approval no longer names the rest.
+    approved: HashSet<Box<str>>,
+}
+
+struct Absence {
+    since: Timestamp,
+    was_offline: bool,
+    returned: Option<Timestamp>,
+}
+
+/// One whose ManagedCluster is being deleted is not coming back.
+pub(super) fn is_offline(cluster: &ManagedCluster) -> bool {
+    cluster.metadata.deletion_timestamp.is_none() && cluster.offline_since().is_some()
+}
+
+impl Guard {
+    /// Time in which the decisions could not be trusted does not count.
+    pub fn forget_unselected(&mut self) {
+        self.is_interrupted = true;
+    }
+
+    pub fn note_removal(&mut self, now: Timestamp) {
+        self.removed.retain(|(at, _)| now < *at + WINDOW);
+        // The list stays short, and errs on the side of holding.
+        let batched = self.removed.pop_if(|(at, _)| at.as_second() / 60 == now.as_second() / 60);
+        self.removed.push((now, batched.map_or(1, |(_, count)| count + 1)));
+    }
+
+    pub fn decide(&mut self, observed: &Observed<'_>, selected: &HashSet<&str>) -> Removal {
+        let (now, options, mut removal) =
+            (observed.now, &observed.settings.options, Removal::default());
+        let standing = Vec::from_iter(observed.works.iter().filter(|it| !it.is_deleting).cloned());
+        let by_cluster =
+            Vec::from_iter(standing.chunk_by(|one, other| one.cluster == other.cluster));
+        let (mut before, mut leaving) = (std::mem::take(&mut self.unselected), Vec::new());
+        if std::mem::take(&mut self.is_interrupted) {
+            before.values_mut().for_each(|it| it.since = now);
+        }
+        for works in by_cluster.iter().filter(|works| !selected.contains(&*works[0].cluster)) {
+            let (name, record) =
+                (works[0].cluster.to_string(), (observed.cluster)(&works[0].cluster));
+            let record = record.filter(|it| it.metadata.deletion_timestamp.is_none());
+            let mut absence = before.remove(&name).unwrap_or_else(|| {
+                let available = record
+                    .as_ref()
+                    .and_then(|it| it.condition(CLUSTER_AVAILABLE))
+                    .filter(|it| it.is_true());
+                Absence {
+                    since: now,
+                    was_offline: false,
+                    returned: available.map(|it| it.last_transition_time.0.min(now)),
+                }
+            });
+            if std::mem::replace(
+                &mut absence.was_offline,
+                record.as_deref().is_some_and(is_offline),
+            ) {
+                absence.returned = Some(now);
+            }
+            if absence.was_offline {
+                removal.offline.push(name.clone());
+            } else {
+                let returned =
+                    absence.returned.filter(|_| record.is_some()).map(|at| at + AFTER_RETURN);
+                let due = returned.unwrap_or_default().max(absence.since + UNSELECTED_FOR);
+                leaving.push((due, Leaver { cluster: name.clone(), works: works.to_vec() }));
+            }
+            self.unselected.insert(name, absence);
+        }
+        removal.leaving = leaving.len();
+
+        let uids = Vec::from_iter(leaving.iter().flat_map(|(_, it)| &it.works).map(|it| &it.uid));
+        let digest = Digest::of(&serde_json::json!(uids)).to_string();
+        if options.approves(REMOVAL, &digest) {
+            self.approved = uids.iter().copied().cloned().collect();
+        }
+        self.approved.retain(|uid| uids.contains(&uid));
+        removal.is_approved = uids.len() == self.approved.len();
+
+        let recent = self.removed.iter().filter(|(at, _)| now < *at + WINDOW);
+        let lately = recent.clone().map(|(_, count)| count).sum::<usize>();
+        // A wrong selector can bring many new clusters, and those must not make the loss of all the old ones a small share.
+        let held_since = observed
+            .set
+            .condition(REMOVAL_HELD)
+            .map(|it| it.last_transition_time.0 - UNSELECTED_FOR);
+        let first = leaving
+            .iter()
+            .map(|(_, it)| self.unselected[&it.cluster].since)
+            .chain(held_since)
+            .min()
+            .unwrap_or(now);
+        let was_there = |it: &Work| {
+            it.created.as_second() < first.as_second() || !selected.contains(&*it.cluster)
+        };
+        let total = by_cluster.iter().filter(|works| was_there(&works[0])).count() + lately;
+        let limit = options
+            .max_removals
+            .map_or(DEFAULT_SHARE.of(total).max(LEAST_DEFAULT), |share| share.of(total));
+        let is_too_many = options.max_removals != Some(Share::Percent(100))
+            && (selected.is_empty() || lately + leaving.len() > limit);
+        let times = leaving.iter().map(|(due, _)| *due);
+        removal.wake = times
+            .clone()
+            .chain(recent.map(|(at, _)| *at + WINDOW).filter(|_| is_too_many))
+            .filter(|at| now < *at)
+            .min();
+        if is_too_many && !removal.is_approved {
+            // A cluster that is on no page for a moment is no news.
+            let is_lasting = leaving
+                .iter()
+                .any(|(_, it)| self.unselected[&it.cluster].since + UNSELECTED_FOR <= now);
+            let first = leaving
+                .iter()
+                .map(|(_, it)| self.unselected[&it.cluster].since + UNSELECTED_FOR)
+                .filter(|at| now < *at)
+                .min();
+            removal.wake = removal.wake.into_iter().chain(first).min();
+            removal.held = is_lasting.then(|| {
+                let mut held = HeldRemoval::default();
+                held.clusters = leaving
+                    .iter()
+                    .take(Report::MOST_NAMED)
+                    .map(|(_, it)| it.cluster.clone())
+                    .collect();
+                (held.count, held.approval) = (leaving.len(), approval(REMOVAL, &digest));
+                held
+            });
+        } else if !removal.is_approved || times.max().is_some_and(|last| last <= now) {
+            // What is approved goes at once, so that a restart finds all of it or none.
+            removal.due =
+                leaving.into_iter().filter(|(due, _)| *due <= now).map(|(_, it)| it).collect();
+        }
+        removal
+    }
+}
