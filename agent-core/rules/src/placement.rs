@@ -51,6 +51,11 @@ pub struct Page {
 }
 
 impl Page {
+    /// The one page of a Placement that has selected nothing.
+    fn empty(placement: &str) -> Self {
+        Self { name: page_name(placement, 1), group: (0, String::new()), clusters: Vec::new() }
+    }
+
     /// What these say, in the order of their groups and numbers.
     pub fn all_of<'a>(decisions: impl IntoIterator<Item = &'a PlacementDecision>) -> Vec<Self> {
         let read = |page: &PlacementDecision| {
@@ -135,7 +140,11 @@ pub fn schedule(
         }
         // A slip in the spec must not empty the decisions, but a lost right must.
         Err(errors) => {
-            let mut pages = existing.to_vec();
+            let mut pages = if existing.is_empty() {
+                vec![Page::empty(&placement.name_any())]
+            } else {
+                existing.to_vec()
+            };
             let is_candidate =
                 |cluster: &String| candidates.binary_search_by(|it| name(it).cmp(cluster)).is_ok();
             pages.iter_mut().for_each(|page| page.clusters.retain(is_candidate));
@@ -223,15 +232,19 @@ fn paginate(placement: &str, rules: &Rules, mut rest: Vec<Arc<ManagedCluster>>) 
     let pages = groups.zip(0..).flat_map(|((name, group), index)| {
         group.chunks(PAGE_SIZE).map(move |page| (index, name, page))
     });
-    let mut pages = Vec::from_iter(pages);
+    let pages = Vec::from_iter(pages);
     if pages.is_empty() {
-        pages.push((0, "", &[]));
+        return vec![Page::empty(placement)];
     }
     let page =
         |((index, group, clusters), number): ((u32, &str, &[Arc<ManagedCluster>]), usize)| Page {
-            name: format!("{placement}-decision-{number}"),
+            name: page_name(placement, number),
             group: (index, group.to_owned()),
             clusters: clusters.iter().map(|it| name(it).to_owned()).collect(),
         };
     pages.into_iter().zip(1..).map(page).collect()
+}
+
+fn page_name(placement: &str, number: usize) -> String {
+    format!("{placement}-decision-{number}")
 }

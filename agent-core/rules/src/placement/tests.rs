@@ -195,6 +195,11 @@ fn a_misconfigured_placement_keeps_what_it_may_still_use() {
         assert!(hub.schedule(spec.clone(), "").conditions[0].is_true(), "{spec}");
         assert_eq!(hub.selects(spec, "b gone"), "b");
     }
+    let new = serde_json::from_value(
+        json!({"metadata": {"name": "p"}, "spec": {"numberOfClusters": -1}}),
+    )
+    .unwrap();
+    assert_eq!(schedule(&new, &[], &hub, Timestamp::UNIX_EPOCH).pages, [Page::empty("p")]);
     hub.set_selector.insert("matchExpressions".into(), json!([{"key": "a", "operator": "in"}]));
     assert_eq!(hub.selects(json!({}), "b gone"), "b");
     hub.is_unbound = true;

@@ -1,6 +1,7 @@
 //! Writing what the [scheduler](placement) decides.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use futures::FutureExt;
@@ -23,6 +24,9 @@ use serde_json::json;
 use super::cluster_sets::ClusterSets;
 use super::requests::{object, owners, path, path_of};
 use super::{Controllers, Key, Listener, Shared, sleep_until, watcher};
+
+/// Steady makes a first choice last, so it waits for what was written along with the Placement, and comes by other watches.
+const BEFORE_FIRST_RANKING: Duration = Duration::from_secs(1);
 
 struct Scheduler {
     shared: Arc<Shared>,
@@ -109,9 +113,10 @@ fn reads_status(Placement { spec, .. }: &Placement) -> bool {
 
 impl Reconciler for Scheduler {
     type Key = Key;
-    type State = ();
+    /// When its first ranking is due.
+    type State = Option<Timestamp>;
 
-    async fn reconcile(&self, key: &Key, (): &mut ()) -> Result<Action> {
+    async fn reconcile(&self, key: &Key, first_ranking: &mut Self::State) -> Result<Action> {
         let shared = &*self.shared;
         let is_current = shared.knows_placements()
             && !shared.clusters.is_absent()
@@ -127,6 +132,12 @@ impl Reconciler for Scheduler {
             return Ok(Action::await_change());
         };
         let stored = shared.pages_of(&key.namespace, &key.name);
+        if stored.is_empty() && placement.spec.number_of_clusters.is_some() {
+            let due = *first_ranking.get_or_insert(Timestamp::now() + BEFORE_FIRST_RANKING);
+            if Timestamp::now() < due {
+                return Ok(sleep_until(Some(due)));
+            }
+        }
         let existing = Page::all_of(stored.iter().map(|it| &**it));
         let schedule = placement::schedule(&placement, &existing, self, Timestamp::now());
         // Those of an earlier Placement of this name are about to be collected.
