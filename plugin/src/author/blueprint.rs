@@ -154,6 +154,13 @@ impl Blueprint {
         if let Content::Manifests(release) = &self.content { release.documents() } else { &[] }
     }
 
+    /// The size of its input.
+    pub(super) fn bytes(&self) -> usize {
+        let whole =
+            if let Content::Whole(document) = &self.content { Some(document) } else { None };
+        self.documents().iter().chain(whole).map(|it| kubework_rules::split::size(&it.value)).sum()
+    }
+
     pub(super) fn cluster(&self) -> Result<Option<&String>> {
         self.cluster
             .as_ref()
@@ -169,7 +176,10 @@ impl Blueprint {
         options: &OptionArgs,
     ) -> Result<Work> {
         let blank = || json!({"apiVersion": Work::api_version(&()), "kind": Work::kind(&())});
-        let mut work = old.map_or_else(blank, |old| old.json().clone());
+        let has_objects = !self.documents().is_empty();
+        let mut work = old.map_or_else(blank, |old| {
+            if has_objects { old.without_manifests() } else { old.json().clone() }
+        });
         options.reset(&mut work);
         match &self.content {
             Content::Whole(document) => {
@@ -196,8 +206,6 @@ impl Blueprint {
         if !cluster.is_empty() {
             *at(&mut work, &["metadata", "namespace"]) = cluster.into();
         }
-        let has_objects =
-            matches!(&self.content, Content::Manifests(release) if !release.is_empty());
         let mut work = options.apply(work, has_objects)?;
         // A hub without our webhook would read an omitted group or namespace as an empty one.
         admission::complete(&mut work, old.map(Work::json));

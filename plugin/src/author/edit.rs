@@ -56,7 +56,7 @@ impl OptionArgs {
 
     /// The work with the other flags written into it, and with Helm's resource policy if it has new objects.
     pub fn apply(&self, mut json: Value, has_objects: bool) -> Result<Value> {
-        let before = Work::from(json.clone());
+        let before = Work::decoding(&json);
         let objects = objects::of(&before);
         let mut editor =
             Editor { flags: self, before: &before, objects: &objects, json: &mut json };

@@ -29,15 +29,17 @@ pub fn of(work: &Work, old: Option<&Work>, limit: usize) -> Result<Layout> {
         "a work that needs several parts cannot have a TTL, which would delete them one by one; --reset=ttl removes it"
     );
     let name = work.id().name;
-    let mut whole = work.json().clone();
+    let mut whole = work.without_manifests();
     remove(&mut whole, &["metadata", "annotations", parts::ANNOTATION]);
     remove(&mut whole, &["status"]);
     if is_split || olds.iter().any(Work::may_have_parts) {
         *at(&mut whole, &["metadata", "labels", parts::LABEL]) = parts::label_value(&name).into();
     }
     if is_split || olds.iter().any(|old| old.number() > 0) {
-        at(&mut whole, &["spec", "workload", "manifests"]).take();
-        let revision = digest(&json!([whole["spec"], shares]));
+        let digests = shares
+            .iter()
+            .map(|(number, held)| (number, Vec::from_iter(held.iter().map(|it| digest(&it.0)))));
+        let revision = digest(&json!([whole["spec"], Vec::from_iter(digests)]));
         *at(&mut whole, &["metadata", "annotations", parts::ANNOTATION]) =
             parts::annotation(&revision, shares.keys().copied()).into();
     }
@@ -51,10 +53,7 @@ pub fn of(work: &Work, old: Option<&Work>, limit: usize) -> Result<Layout> {
             *at(&mut json, &["spec", "workload", "manifests"]) =
                 manifests.into_iter().map(|it| it.0).collect();
         }
-        let stored = olds
-            .iter()
-            .find(|old| old.number() == number)
-            .map_or(&Value::Null, |old| &old.json()["metadata"]);
+        let stored = json!(olds.iter().find(|old| old.number() == number).map(Work::meta));
         let is_shared = |key: &str| {
             number == 0 && key == "finalizers" && olds.first().is_none_or(|old| old.number() == 0)
         };
@@ -95,7 +94,8 @@ pub fn check_size(manifests: &[Value], limit: usize) -> Result<()> {
 
 /// The manifests of each part.
 fn shares(work: &Work, olds: &[Work], limit: usize) -> Result<BTreeMap<usize, Vec<Manifest>>> {
-    let listed = |work: &Work| Vec::from_iter(work.manifests().iter().cloned().map(Manifest));
+    let listed =
+        |work: &Work| Vec::from_iter(work.clone().take_manifests().1.into_iter().map(Manifest));
     let existing = BTreeMap::from_iter(
         olds.iter().filter(|old| !old.is_deleting()).map(|old| (old.number(), listed(old))),
     );

@@ -21,6 +21,7 @@ mod tests;
 use std::fmt;
 
 use anyhow::{Context, Result, bail, ensure};
+use kube::Resource;
 use kubework_api::parts;
 use kubework_rules::admission::{
     self, Carrier, Code, Limits, Path, Rule, Schemas, Segment, Violation,
@@ -216,7 +217,9 @@ impl Draft {
             }
             ensure!(!refused, "the work has errors, so nothing was sent");
         }
-        if let Some(fault) = work.fault().filter(|_| work.metadata.name.is_none()) {
+        if work.meta().name.is_none()
+            && let Some(fault) = work.fault()
+        {
             bail!("the work cannot be decoded: {fault}");
         }
         let (whole, number) = parts::parse_name(&target.id.name);

@@ -23,7 +23,17 @@ pub(crate) struct Plan<'a> {
     pub(super) secrets: HubSecrets,
 }
 
-impl Plan<'_> {
+impl<'a> Plan<'a> {
+    /// Stands for a plan that is too large to keep, and is made again when it is sent.
+    pub(super) fn deferred(target: &'a Target<'a>) -> Self {
+        let layout = Layout { parts: Vec::new(), surplus: Vec::new() };
+        Self { target, old: Stored::default(), layout, secrets: HubSecrets::default() }
+    }
+
+    pub(super) fn is_deferred(&self) -> bool {
+        self.layout.parts.is_empty()
+    }
+
     /// The work as the hub has it.
     pub fn old(&self) -> Option<Work> {
         self.old.work.clone()
@@ -175,6 +185,7 @@ impl Draft {
         let stored = self.existing(hub, target).await?;
         let (old, new) = self.build_on(target, &stored)?;
         self.check(target, &new, old.as_ref())?;
+        drop(old);
         self.plan(target, stored, &new)
     }
 

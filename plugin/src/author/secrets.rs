@@ -2,6 +2,8 @@
 //!
 //! A work is built, checked and compared with its data in it. Only what is sent has references.
 
+use std::borrow::Cow;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use kube::ResourceExt;
 use kubework_api::parts::label_value;
@@ -30,10 +32,10 @@ pub fn filled(work: &Work, stored: &HubSecrets) -> Work {
 }
 
 /// The work with references in place of its Secrets' data, and all that the hub must then hold for it.
-pub fn emptied(work: &Work, stored: &HubSecrets) -> (Work, HubSecrets) {
+pub fn emptied<'w>(work: &'w Work, stored: &HubSecrets) -> (Cow<'w, Work>, HubSecrets) {
     let mut needed = HubSecrets::default();
     if !are_moved(work) && stored.0.is_empty() {
-        return (work.clone(), needed);
+        return (Cow::Borrowed(work), needed);
     }
     let emptied = each_secret(work, |manifest, name| {
         if let Some(reference) = Reference::of(manifest) {
@@ -52,7 +54,7 @@ pub fn emptied(work: &Work, stored: &HubSecrets) -> (Work, HubSecrets) {
             needed.0.insert(name, secret);
         }
     });
-    (emptied, needed)
+    (Cow::Owned(emptied), needed)
 }
 
 /// The work as an agent can try it before any of its Secrets is written: with the data that the hub has now.
@@ -119,14 +121,15 @@ mod tests {
 
     #[test]
     fn only_new_data_is_a_new_revision() {
-        let (first, stored) = emptied(&work("hunter1"), &HubSecrets::default());
+        let plain = work("hunter1");
+        let (first, stored) = emptied(&plain, &HubSecrets::default());
         assert_eq!(first.manifests()[0]["data"].as_object().unwrap().len(), 1);
         assert!(!first.json().to_string().contains("hunter"));
         assert_eq!(
             filled(&first, &stored).manifests()[0]["data"],
             json!({"user": "YQ==", "password": "aHVudGVyMQ=="})
         );
-        for same in [work("hunter1"), filled(&first, &stored), first.clone()] {
+        for same in [work("hunter1"), filled(&first, &stored), Work::clone(&first)] {
             let (again, needed) = emptied(&same, &stored);
             assert!(again.json() == first.json() && needed == stored);
         }

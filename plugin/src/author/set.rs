@@ -49,6 +49,8 @@ pub(crate) struct Composed {
     pub content: Content,
     pub before: Option<Work>,
     pub after: Work,
+    /// `after` with its Secrets' data spelt as it is in `before`, once it is stored.
+    pub stored: Work,
 }
 
 impl Content {
@@ -214,7 +216,8 @@ impl Draft {
         };
         let (before, after) = self.build_on(&target, &stored)?;
         self.check(&target, &after, before.as_ref())?;
-        let mut content = Content::of(&self.plan(&target, stored, &after)?);
+        let plan = self.plan(&target, stored, &after)?;
+        let (mut content, (_, stored)) = (Content::of(&plan), plan.with_data(&plan.work()));
         if matches!(basis, Basis::Work(_)) {
             content
                 .annotations
@@ -251,7 +254,7 @@ impl Draft {
                 objects::list(install_only)
             ));
         }
-        Ok(Composed { content, before, after })
+        Ok(Composed { content, before, after, stored })
     }
 
     /// Refuses to give one template to a work that has values or options of its own, which would be lost. Says what

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Result, bail};
 use kubework_rules::split::Key;
 use serde_json::Value;
+use tokio::sync::Semaphore;
 
 use super::plan::{Plan, Stored, is_unchanged};
 use super::{Draft, Target, moves, secrets};
@@ -17,6 +18,9 @@ use crate::state::order::Rounds;
 
 /// The most removals that are named for one work.
 const MOST_NAMED: usize = 30;
+/// Past this much input for all clusters together, a command keeps no plans, and serves only a few clusters at a time.
+const MOST_KEPT_BYTES: usize = 4 << 20;
+const LARGE_AT_A_TIME: usize = 3;
 
 /// The flags that say how to send.
 #[derive(clap::Args, Debug)]
@@ -70,7 +74,10 @@ impl SubmitArgs {
         let targets = draft.targets(clusters, Some(&hub)).await?;
         let known = tokio::sync::OnceCell::new();
         // A cluster's own trouble fails that cluster alone; a fault in the work stops all.
+        let is_large = matches!(&draft.blueprints[..], [only] if only.bytes() * targets.len() > MOST_KEPT_BYTES);
+        let turns = Semaphore::new(if is_large { LARGE_AT_A_TIME } else { Semaphore::MAX_PERMITS });
         let plans = hub::for_each(&targets, async |target| {
+            let _turn = turns.acquire().await?;
             let stored = draft.existing(&hub, target).await?;
             if stored.work.is_none() && draft.args.validate {
                 hub.check_cluster(&target.id.cluster, &known).await?;
@@ -81,14 +88,15 @@ impl SubmitArgs {
                 Err(error) => return Ok(Err(error)),
                 Ok(built) => built,
             };
-            Ok(draft
-                .check(target, &new, old.as_ref())
-                .and_then(|()| draft.plan(target, stored, &new)))
+            let checked = draft.check(target, &new, old.as_ref());
+            drop(old);
+            let plan = checked.and_then(|()| draft.plan(target, stored, &new));
+            Ok(plan.map(|plan| if is_large { Plan::deferred(target) } else { plan }))
         });
         let plans = plans.await.into_iter().collect::<Result<Vec<_>>>()?;
         let (mut awaited, mut works) = (Vec::new(), Vec::new());
         // In the targets' order, whichever answered first.
-        for (at, sent) in self.send_all(&hub, draft, &targets, &plans).await {
+        for (at, sent) in self.send_all(&hub, draft, &targets, &plans, &turns).await {
             self.report(plans[at].target, sent.verb);
             sent.removals
                 .iter()
@@ -112,6 +120,7 @@ impl SubmitArgs {
         draft: &Draft,
         targets: &[Target<'_>],
         plans: &[Plan<'_>],
+        turns: &Semaphore,
     ) -> BTreeMap<usize, Sent> {
         let needs = needs(plans);
         let Rounds { ordered, tangled } = Rounds::of(&needs);
@@ -148,7 +157,13 @@ impl SubmitArgs {
                         "it was not sent, since it would drop objects that {other} may have been meant to take over"
                     );
                 }
-                Ok((*at, self.send(hub, draft, plan, plans).await?))
+                let _turn = turns.acquire().await?;
+                let afresh = if plan.is_deferred() {
+                    Some(draft.plan_afresh(hub, plan.target).await?)
+                } else {
+                    None
+                };
+                Ok((*at, self.send(hub, draft, afresh.as_ref().unwrap_or(plan), plans).await?))
             };
             stored.extend(hub::for_each(&round, send).await);
             gained.extend(stored.keys());

@@ -106,12 +106,38 @@ impl Work {
     }
 
     /// Moves its manifests out, and leaves as many nulls. As trees they take ten times their size, so they are not copied.
-    pub(super) fn take_manifests(mut self) -> (Self, Vec<Value>) {
+    pub(crate) fn take_manifests(mut self) -> (Self, Vec<Value>) {
         self.json();
         let mut json = self.json.take().unwrap_or_default();
         let listed = json.pointer_mut("/spec/workload/manifests").and_then(Value::as_array_mut);
         let manifests = listed.into_iter().flatten().map(Value::take).collect();
         (json.into(), manifests)
+    }
+
+    /// A copy of all but its manifests.
+    pub(crate) fn without_manifests(&self) -> Value {
+        fn copy(value: &Value, but: &[&str]) -> Value {
+            let (Some(fields), [first, rest @ ..]) = (value.as_object(), but) else {
+                return value.clone();
+            };
+            let kept = fields.iter().filter(|(key, _)| key != first || !rest.is_empty());
+            kept.map(|(key, field)| {
+                (key.clone(), copy(field, if key == first { rest } else { &[] }))
+            })
+            .collect()
+        }
+        copy(self.json(), &["spec", "workload", "manifests"])
+    }
+
+    /// For what it dereferences to, without a second tree of its JSON.
+    pub(crate) fn decoding(json: &Value) -> Self {
+        Self {
+            meta: part(json, "metadata", &mut None),
+            text: to_raw_value(json).ok().map(Arc::from),
+            json: OnceLock::new(),
+            decoded: decode(json).into(),
+            parts: Vec::new(),
+        }
     }
 
     /// What the hub stores for it: its parts, or else itself.
@@ -131,16 +157,18 @@ impl Work {
     }
 
     fn decoded(&self) -> &(ManifestWork, Option<String>) {
-        self.decoded.get_or_init(|| {
-            let (json, mut fault) = (self.json(), None);
-            let work = ManifestWork {
-                metadata: part(json, "metadata", &mut fault),
-                spec: part(json, "spec", &mut fault),
-                status: part(json, "status", &mut fault),
-            };
-            (work, fault)
-        })
+        self.decoded.get_or_init(|| decode(self.json()))
     }
+}
+
+fn decode(json: &Value) -> (ManifestWork, Option<String>) {
+    let mut fault = None;
+    let work = ManifestWork {
+        metadata: part(json, "metadata", &mut fault),
+        spec: part(json, "spec", &mut fault),
+        status: part(json, "status", &mut fault),
+    };
+    (work, fault)
 }
 
 impl From<Value> for Work {

@@ -55,7 +55,7 @@ async fn hub(settings: &Settings) -> Result<ControlPlane> {
 /// The API server's own share of making the works.
 pub async fn floor(settings: &Settings, sets: usize) -> Result<Column> {
     let (plane, slices) = (hub(settings).await?, settings.clusters / CLUSTERS_PER_SET);
-    let (counted, counts) = watch::channel(Counts::new());
+    let (counted, counts) = watch::channel(Counts::default());
     let create = async |number: usize| {
         let (set, member) = (number / CLUSTERS_PER_SET, number % CLUSTERS_PER_SET);
         let cluster = cluster(set % slices * CLUSTERS_PER_SET + member);
@@ -85,7 +85,7 @@ pub async fn floor(settings: &Settings, sets: usize) -> Result<Column> {
 pub async fn measure(controllers: &[Program], sets: usize, settings: &Settings) -> Result<Column> {
     let plane = hub(settings).await?;
     let ((counted, counts), (answering, answers)) =
-        (watch::channel(Counts::new()), watch::channel(false));
+        (watch::channel(Counts::default()), watch::channel(false));
     let mut ports = Vec::new();
     let start = |program: &Program| {
         let mut command = program.command(&plane.sandbox)?;
@@ -136,8 +136,11 @@ async fn figures(
         .await
     };
     let cpu = || processes.iter().map(|it| usage::cpu_time(it.id())).sum::<Result<Duration>>();
-    let all_complete = async || {
-        workload::for_each(sets, async |set| wait_complete(hub, set, settings).await).await
+    let all_complete = async |version| {
+        workload::for_each(sets, async |set| {
+            wait_complete(hub, counts, set, version, settings).await
+        })
+        .await
     };
 
     workload::for_each(sets, async |set| hub.create(&placement(set)).await).await?;
@@ -152,17 +155,16 @@ async fn figures(
     workload::for_each(sets, async |set| apply(set, 1, &at_once).await).await?;
     column.add("All works made", time_until(counts, start, settings, 1, total).await);
     answering.send_replace(true);
-    all_complete().await?;
+    all_complete(1).await?;
 
     let staged = json!({"type": "Progressive", "progressive": {"mandatoryDecisionGroups": [{"groupName": "canary"}], "maxConcurrency": "10%"}});
     let start = Instant::now();
     apply(0, 2, &staged).await?;
-    wait_complete(hub, 0, settings).await?;
+    wait_complete(hub, counts, 0, 2, settings).await?;
     column.add("One set's staged roll-out", Time(start.elapsed()));
     let (start, mark) = (Instant::now(), hub.audit_mark()?);
     workload::for_each(sets, async |set| apply(set, 3, &staged).await).await?;
-    time_until(counts, start, settings, 3, total).await;
-    all_complete().await?;
+    all_complete(3).await?;
     column.add("Every set's staged roll-out", Time(start.elapsed()));
     let requests = |mark| {
         anyhow::Ok(
@@ -195,40 +197,35 @@ async fn figures(
     Ok(column)
 }
 
-/// Until the set has every work of its present generation, and says that all have succeeded.
-async fn wait_complete(hub: &Cluster, set: usize, settings: &Settings) -> Result<()> {
-    let (id, own) = (
-        fleet::replica_set(NAMESPACE, &workload::name(set), [], json!({})),
-        format!("{NAMESPACE}.{}", workload::name(set)),
-    );
-    let is_complete = async || {
-        let set = hub.get(&id).await?;
-        let rolled_out = kubework_tests::condition(&set, "PlacementRolledOut");
-        anyhow::ensure!(
-            rolled_out["status"] == "True"
-                && set["status"]["summary"]["available"] == CLUSTERS_PER_SET,
-            "{}",
-            set["status"]
-        );
-        // Open Cluster Management's conditions name no generation.
-        let works = Api::<ManifestWork>::all(hub.client()?)
-            .list(
-                &kube::api::ListParams::default()
-                    .labels(&format!("{}={own}", kubework_api::names::REPLICA_SET_LABEL)),
-            )
-            .await?;
-        let wanted = &set["spec"]["manifestWorkTemplate"]["workload"]["manifests"][0];
-        anyhow::ensure!(
-            works.iter().all(|it| it.spec.workload.manifests[0].0["data"] == wanted["data"]
-                && it.current_condition("Applied").is_some())
-        );
-        Ok(())
+/// Until every work of the set is answered for at this version, and then the set says that all have succeeded.
+async fn wait_complete(
+    hub: &Cluster,
+    counts: &watch::Receiver<Counts>,
+    set: usize,
+    version: u32,
+    settings: &Settings,
+) -> Result<()> {
+    let (mut counts, key) = (counts.clone(), (workload::name(set), version));
+    let answered = async {
+        counts.wait_for(|it| it.answered.get(&key) == Some(&CLUSTERS_PER_SET)).await.map(drop)
     };
-    kubework_tests::eventually_within(settings.patience, "a set to be complete", is_complete).await
+    tokio::time::timeout(settings.patience, answered).await??;
+    let is_complete = |set: &Value| {
+        kubework_tests::condition(set, "PlacementRolledOut")["status"] == "True"
+            && set["status"]["summary"]["available"] == CLUSTERS_PER_SET
+    };
+    hub.wait_for(&fleet::replica_set(NAMESPACE, &key.0, [], json!({})), "its end", is_complete)
+        .await
+        .map(drop)
 }
 
-/// How many works have been seen with each version.
-type Counts = HashMap<u32, usize>;
+#[derive(Default)]
+struct Counts {
+    /// How many works have been seen with each version.
+    written: HashMap<u32, usize>,
+    /// How many have been reported on, by set and version.
+    answered: HashMap<(String, u32), usize>,
+}
 
 async fn time_until(
     counts: &watch::Receiver<Counts>,
@@ -238,7 +235,7 @@ async fn time_until(
     total: usize,
 ) -> Measurement {
     let mut counts = counts.clone();
-    let all = counts.wait_for(|it| it.get(&version) == Some(&total));
+    let all = counts.wait_for(|it| it.written.get(&version) == Some(&total));
     tokio::time::timeout(settings.patience, all)
         .await
         .map_or(Measurement::Over(settings.patience), |_| Time(start.elapsed()))
@@ -269,10 +266,13 @@ async fn stand_in(
             id["metadata"]["generation"] = work.metadata.generation.into();
             let before = seen.insert((cluster, name), (version, work.metadata.generation));
             if before.map(|it| it.0) != Some(version) {
-                counts.send_modify(|it| *it.entry(version).or_default() += 1);
+                counts.send_modify(|it| *it.written.entry(version).or_default() += 1);
             }
             if before.map(|it| it.1) != Some(work.metadata.generation) {
-                news.unbounded_send(id).ok();
+                let set = work.data["spec"]["workload"]["manifests"][0]["metadata"]["name"]
+                    .as_str()
+                    .unwrap_or_default();
+                news.unbounded_send((id, (set.to_owned(), version))).ok();
             }
             std::future::ready(())
         });
@@ -286,8 +286,10 @@ async fn stand_in(
             ("Progressing", "False", "Done"),
         ];
         due.map(Ok)
-            .try_for_each_concurrent(8, async |work| {
-                hub.report_conditions(&work, &done).await.map(drop)
+            .try_for_each_concurrent(8, async |(work, key)| {
+                hub.report_conditions(&work, &done).await?;
+                counts.send_modify(|it| *it.answered.entry(key).or_default() += 1);
+                Ok(())
             })
             .await
     };

@@ -43,6 +43,7 @@ async fn parts_and_secrets_move_as_one_revision_and_come_back_with_an_undo() -> 
         .await?;
     assert_eq!(scene.hub.list(WORKS, "ManifestWork", &scene.cluster('b')).await?.len(), 3);
     assert!(apply("", application(1, 3, "one")).succeeds().await?.contains("unchanged"));
+    scene.rollout("diff -f -").stdin(application(1, 3, "one")).succeeds().await?;
     let (before, stored) =
         (identities(&first).await?, scene.hub.get(&scene.set()).await?.to_string());
     assert!(before.len() == 5 && !stored.contains("b25l") && !stored.contains("\"one\""));

@@ -174,3 +174,25 @@ async fn a_namespace_in_a_later_part_comes_first_and_a_dry_run_knows() -> Result
     site.work(&format!("apply shop -f - --wait=ready {LIMIT}")).stdin(&input).succeeds().await?;
     Ok(())
 }
+
+#[tokio::test]
+async fn a_large_work_reaches_many_clusters_and_is_then_unchanged() -> Result<()> {
+    let site = Site::new().await?;
+    let mut clusters = Vec::new();
+    for _ in 0..8 {
+        clusters.push(site.another_cluster("east").await?);
+    }
+    let large = |name| {
+        let mut large = site.config_map(name);
+        large["data"] = json!({"ballast": "x".repeat(300_000)});
+        large
+    };
+    let (input, line) = (
+        json!([large("a"), large("b")]).to_string(),
+        format!("apply shop -f - --cluster {}", clusters.join(",")),
+    );
+    for verb in ["created", "unchanged"] {
+        assert_eq!(site.anywhere(&line).stdin(&input).succeeds().await?.matches(verb).count(), 8);
+    }
+    Ok(())
+}

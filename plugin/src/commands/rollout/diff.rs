@@ -136,7 +136,7 @@ fn changes_of(
     let defaulted = |work: &crate::hub::Work| work.edited(kubework_rules::admission::default);
     let inside = changes::between(
         composed.before.as_ref().map(defaulted).as_ref(),
-        &defaulted(&composed.after),
+        &defaulted(&composed.stored),
         &Default::default(),
     );
     let others = dropped.iter().filter(|it| inside.iter().all(|known| known.title != it.title));
