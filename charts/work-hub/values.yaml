@@ -17,6 +17,12 @@ addons:
   # Install the add-on CRDs, run templated add-ons (docs/addons.md) and offer the add-on
   # work-populator (docs/volumes.md). Grants the controllers the right to write works for every cluster.
   enabled: false
+  # With enabled: also install and roll out the add-ons of other processes, and run AddOnTemplates. It must
+  # stay off beside Open Cluster Management's addon-manager.
+  manager: false
+  # With manager: let the controllers give the agents of AddOnTemplates their certificates and roles on the
+  # hub. They may then bind any role, read any Secret and approve any certificate request.
+  registration: false
 
 # Fleets (docs/fleets.md). Each of these three brings its CRDs and rights, and must stay off beside the
 # controller of Open Cluster Management that does the same.

@@ -17,10 +17,11 @@ use k8s_openapi::api::authorization::v1::{
 use kube::api::{DynamicObject, PostParams};
 use kube::core::Status;
 use kube::core::admission::{AdmissionRequest, AdmissionResponse, AdmissionReview};
-use kube::{Api, Client, Resource};
+use kube::{Api, Client, Resource, ResourceExt};
 use kubework_addon::template::{self, Sandbox};
 use kubework_api::ManifestWork;
 use kubework_api::addon::TemplatedAddOn;
+use kubework_api::addon::names::APPLY_DEPLOYMENT_CONFIG;
 
 use crate::admission::{AGENT_ACCOUNT, MAX_BYTES, Policy};
 
@@ -61,8 +62,9 @@ async fn serve(
 
 impl Guard {
     async fn review(&self, request: &AdmissionRequest<TemplatedAddOn>) -> Result<(), Box<Status>> {
-        let [new, old] = [&request.object, &request.old_object]
-            .map(|template| template.as_ref().map(|template| &template.spec));
+        let [new, old] = [&request.object, &request.old_object].map(|template| {
+            template.as_ref().map(|it| (&it.spec, it.annotations().get(APPLY_DEPLOYMENT_CONFIG)))
+        });
         if new == old {
             return Ok(());
         }

@@ -73,6 +73,10 @@ pub struct Options {
     #[arg(long)]
     pub(crate) addons: bool,
 
+    /// Install and roll out all add-ons, and run AddOnTemplates; never beside Open Cluster Management's addon-manager
+    #[arg(long)]
+    pub(crate) addon_manager: bool,
+
     /// Offer the add-on work-populator, which runs this image
     #[arg(long, value_name = "IMAGE", requires = "addons")]
     pub(crate) populator_image: Option<String>,

@@ -3,12 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use anyhow::{Result, bail};
-use kube::ResourceExt;
+use anyhow::{Result, anyhow};
 use kube::api::{ApiResource, DynamicObject};
 use kubework_api::addon::{
     AddOnConfig, AddOnDeploymentConfig, ClusterManagementAddOn, ConfigReference, ConfigType,
-    ConfigVersion, ManagedClusterAddOn, names,
+    ConfigVersion, ManagedClusterAddOn, TemplatedAddOn, names,
 };
 use serde_json::Value;
 use sha2::{Digest, Sha256};
@@ -58,91 +57,103 @@ pub(crate) fn hash(config: &DynamicObject) -> String {
     hex::encode(Sha256::digest(go_json(&contents.into())))
 }
 
+/// A TemplatedAddOn counts as a config of its own add-on, so that its revisions roll out as one does.
+pub(crate) fn template_type() -> ConfigType {
+    type_of(&ApiResource::erase::<TemplatedAddOn>(&()))
+}
+
 /// An add-on's default configs.
 pub(crate) fn defaults(hub_wide: &ClusterManagementAddOn) -> impl Iterator<Item = &AddOnConfig> {
     hub_wide.spec.default_configs.iter().filter(|config| config.at.name != names::NO_DEFAULT_CONFIG)
 }
 
-/// Whether Open Cluster Management's hub chooses this add-on's configs, by its placements.
-pub(crate) fn is_chosen_elsewhere(hub_wide: &ClusterManagementAddOn) -> bool {
-    hub_wide.spec.install_strategy.0.get("type").is_some_and(|type_| type_ == "Placements")
-        || hub_wide.annotations().get(names::LIFECYCLE).is_some_and(|by| by == "addon-manager")
+/// For each type, the configs of the last layer that has any. They are sorted by type, keep their
+/// order within one, and hold no duplicate.
+pub(crate) fn choose(layers: &[&[AddOnConfig]]) -> Vec<AddOnConfig> {
+    let mut chosen = Vec::<AddOnConfig>::new();
+    for layer in layers {
+        chosen.retain(|old| layer.iter().all(|new| new.type_ != old.type_));
+        for config in *layer {
+            if !chosen.contains(config) {
+                chosen.push(config.clone());
+            }
+        }
+    }
+    chosen.sort_by_key(|config| (config.type_.group.clone(), config.type_.resource.clone()));
+    chosen
 }
 
-/// The configs to use: for each type, the cluster's own, or else the default. Where the choice is
-/// not ours, or the defaults have been deleted, those that the status already names.
-pub(crate) fn choose(
-    addon: &ManagedClusterAddOn,
-    hub_wide: Option<&ClusterManagementAddOn>,
-    supported: &[ConfigType],
-) -> Vec<AddOnConfig> {
-    let Some(hub_wide) = hub_wide.filter(|hub_wide| !is_chosen_elsewhere(hub_wide)) else {
-        let recorded = addon.status.iter().flat_map(|status| &status.config_references);
-        let named = |reference: &ConfigReference| {
-            Some(AddOnConfig {
-                type_: reference.type_.clone(),
-                at: reference.desired_config.clone()?.at,
-            })
-        };
-        return recorded.filter_map(named).collect();
-    };
-    let own = &addon.spec.configs;
-    let applies = |default: &&AddOnConfig| {
-        supported.contains(&default.type_) && own.iter().all(|c| c.type_ != default.type_)
-    };
-    defaults(hub_wide).filter(applies).chain(own).cloned().collect()
+/// The configs that an add-on's status tells it to use, each with its hash.
+pub(crate) fn desired(references: &[ConfigReference]) -> impl Iterator<Item = (AddOnConfig, &str)> {
+    references.iter().filter_map(|reference| version(&reference.type_, &reference.desired_config))
 }
 
-/// The references to report, and the configs themselves unless one is missing or unsupported.
+/// A config and its hash, as a status has them.
+pub(crate) fn version<'a>(
+    type_: &ConfigType,
+    version: &'a Option<ConfigVersion>,
+) -> Option<(AddOnConfig, &'a str)> {
+    let ConfigVersion { at, spec_hash } = version.as_ref()?;
+    Some((AddOnConfig { type_: type_.clone(), at: at.clone() }, spec_hash))
+}
+
+pub(crate) fn references_of(addon: &ManagedClusterAddOn) -> &[ConfigReference] {
+    addon.status.as_ref().map_or(&[], |status| &status.config_references)
+}
+
+/// What an add-on's references stand for.
+pub(crate) struct Resolved {
+    /// As they are now, unless one is missing or unsupported.
+    pub(crate) configs: Result<Vec<Config>>,
+    /// One that has changed since the cluster's last turn.
+    pub(crate) changed: Option<String>,
+}
+
+/// Looks the references up, and notes in them each generation, and the hashes of `hashed_here`.
 pub(crate) fn resolve(
-    chosen: Vec<AddOnConfig>,
-    earlier: &[ConfigReference],
+    references: &mut [ConfigReference],
+    hashed_here: &[AddOnConfig],
     supported: &[ConfigType],
     look_up: impl Fn(&AddOnConfig) -> Option<Arc<DynamicObject>>,
-) -> (Vec<ConfigReference>, Result<Vec<Config>>) {
-    let found = Vec::from_iter(chosen.into_iter().map(|config| (look_up(&config), config)));
-    let references = found.iter().map(|(object, AddOnConfig { type_, at })| {
-        let of_type = || earlier.iter().filter(|reference| reference.type_ == *type_);
-        let same =
-            of_type().find(|old| old.desired_config.as_ref().is_some_and(|old| old.at == *at));
-        ConfigReference {
-            type_: type_.clone(),
-            desired_config: Some(ConfigVersion {
-                at: at.clone(),
-                spec_hash: object.as_deref().map(hash).unwrap_or_default(),
-            }),
-            last_applied_config: same
-                .or_else(|| of_type().next())
-                .and_then(|old| old.last_applied_config.clone()),
-            last_observed_generation: object
-                .as_ref()
-                .and_then(|o| o.metadata.generation)
-                .unwrap_or_default(),
-        }
-    });
-    let references = references.collect();
-    let configs = found.into_iter().map(|(object, config)| match object {
-        _ if !supported.contains(&config.type_) => {
-            bail!("the add-on reads no config like {}", key(&config))
-        }
-        Some(object) => Ok(Config { type_: config.type_, object }),
-        None => bail!("the config {} does not exist", key(&config)),
-    });
-    (references, configs.collect())
+) -> Resolved {
+    let (mut configs, mut changed) = (Vec::new(), None);
+    for reference in references.iter_mut().filter(|it| it.type_ != template_type()) {
+        let Some(desired) = &mut reference.desired_config else { continue };
+        let config = AddOnConfig { type_: reference.type_.clone(), at: desired.at.clone() };
+        configs.push(match look_up(&config) {
+            _ if !supported.contains(&config.type_) => {
+                Err(anyhow!("the add-on reads no config like {}", key(&config)))
+            }
+            None => Err(anyhow!("the config {} does not exist", key(&config))),
+            Some(object) => {
+                reference.last_observed_generation = object.metadata.generation.unwrap_or_default();
+                if hashed_here.contains(&config) {
+                    desired.spec_hash = hash(&object);
+                } else if desired.spec_hash != hash(&object) {
+                    changed = Some(key(&config));
+                }
+                Ok(Config { type_: config.type_, object })
+            }
+        });
+    }
+    Resolved { configs: configs.into_iter().collect(), changed }
 }
 
-fn key(AddOnConfig { type_: ConfigType { group, resource }, at }: &AddOnConfig) -> String {
+pub(crate) fn key(
+    AddOnConfig { type_: ConfigType { group, resource }, at }: &AddOnConfig,
+) -> String {
     let dot = if group.is_empty() { "" } else { "." };
     format!("{resource}{dot}{group}/{}/{}", at.namespace, at.name)
 }
 
-/// The annotation by which Open Cluster Management's hub tells which configs a work came from.
+/// Each config's hash, under its key.
+pub(crate) fn hashes(references: &[ConfigReference]) -> BTreeMap<String, String> {
+    desired(references).map(|(config, hash)| (key(&config), hash.to_owned())).collect()
+}
+
+/// The annotation by which a manager tells which configs a work came from.
 pub(crate) fn work_annotation(references: &[ConfigReference]) -> Option<String> {
-    let hashes = references.iter().filter_map(|reference| {
-        let ConfigVersion { at, spec_hash } = reference.desired_config.clone()?;
-        Some((key(&AddOnConfig { type_: reference.type_.clone(), at }), spec_hash))
-    });
-    let hashes = BTreeMap::from_iter(hashes);
+    let hashes = hashes(references);
     serde_json::to_string(&hashes).ok().filter(|_| !hashes.is_empty())
 }
 
@@ -156,46 +167,49 @@ mod tests {
         from_value(json!({"resource": resource, "namespace": "n", "name": name})).unwrap()
     }
 
-    #[test]
-    fn a_clusters_own_config_replaces_the_default_of_its_type() {
-        let (mut addon, mut hub_wide) =
-            (ManagedClusterAddOn::default(), ClusterManagementAddOn::default());
-        hub_wide.spec.default_configs = vec![
-            config("a", "default"),
-            config("b", "default"),
-            config("c", names::NO_DEFAULT_CONFIG),
-            config("unread", "default"),
-        ];
-        addon.spec.configs = vec![config("b", "own")];
-        let supported = ["a", "b", "c"].map(|resource| config(resource, "").type_);
-        assert_eq!(
-            choose(&addon, Some(&hub_wide), &supported),
-            [config("a", "default"), config("b", "own")]
-        );
-
-        let recorded =
-            json!([{"resource": "a", "desiredConfig": {"namespace": "n", "name": "placed"}}]);
-        addon.status = from_value(json!({"configReferences": recorded})).unwrap();
-        hub_wide.spec.install_strategy = from_value(json!({"type": "Placements"})).unwrap();
-        assert_eq!(choose(&addon, Some(&hub_wide), &supported), [config("a", "placed")]);
-        assert_eq!(choose(&addon, None, &supported), [config("a", "placed")]);
+    fn reference(resource: &str, hash: &str) -> ConfigReference {
+        let desired = json!({"namespace": "n", "name": "x", "specHash": hash});
+        from_value(json!({"resource": resource, "desiredConfig": desired})).unwrap()
     }
 
     #[test]
-    fn a_missing_or_unsupported_config_is_named_and_still_reported() {
+    fn the_last_layer_with_a_type_wins_and_keeps_its_order() {
+        let defaults = [config("c", "default"), config("b", "default"), config("a", "default")];
+        let placed = [config("b", "2"), config("b", "1"), config("b", "2"), config("c", "placed")];
+        assert_eq!(
+            choose(&[&defaults, &placed, &[config("c", "own")]]),
+            [config("a", "default"), config("b", "2"), config("b", "1"), config("c", "own")]
+        );
+    }
+
+    #[test]
+    fn a_missing_or_unsupported_config_is_named() {
         let supported = [config("a", "").type_];
         for (resource, message) in [
             ("a", "the config a/n/x does not exist"),
             ("b", "the add-on reads no config like b/n/x"),
         ] {
-            let (references, configs) =
-                resolve(vec![config(resource, "x")], &[], &supported, |_| None);
-            assert_eq!(configs.unwrap_err().to_string(), message);
+            let mut references = [reference(resource, "")];
+            let resolved = resolve(&mut references, &[], &supported, |_| None);
+            assert_eq!(resolved.configs.unwrap_err().to_string(), message);
             assert_eq!(
                 work_annotation(&references).unwrap(),
                 format!(r#"{{"{resource}/n/x":""}}"#)
             );
         }
+    }
+
+    #[test]
+    fn only_the_hash_of_a_clusters_own_config_is_the_add_ons_to_write() {
+        let live = json!({"metadata": {"generation": 2}, "spec": 1});
+        let live: Arc<DynamicObject> = Arc::new(from_value(live).unwrap());
+        let supported = ["a", "b"].map(|resource| config(resource, "").type_);
+        let mut references = [reference("a", "old"), reference("b", "old")];
+        let resolved =
+            resolve(&mut references, &[config("a", "x")], &supported, |_| Some(live.clone()));
+        assert_eq!(resolved.changed.unwrap(), "b/n/x");
+        assert_eq!(Vec::from_iter(desired(&references).map(|it| it.1)), [&hash(&live), "old"]);
+        assert_eq!(references.map(|it| it.last_observed_generation), [2, 2]);
     }
 
     #[test]

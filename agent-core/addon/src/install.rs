@@ -2,7 +2,7 @@
 
 use kube::ResourceExt;
 use kube::core::{Selector, SelectorExt};
-use kubework_api::addon::names;
+use kubework_api::addon::{ClusterManagementAddOn, names};
 use kubework_api::cluster::ManagedCluster;
 
 /// Which clusters get an add-on without anyone creating its ManagedClusterAddOn. A strategy removes
@@ -24,6 +24,17 @@ pub(crate) enum Intent {
     Present,
     Absent,
     Indifferent,
+}
+
+/// Whether an add-on is its own manager.
+pub(crate) fn manages_itself(hub_wide: &ClusterManagementAddOn) -> bool {
+    hub_wide.annotations().get(names::LIFECYCLE).is_some_and(|by| by == "self")
+}
+
+/// Open Cluster Management's manager deletes whatever its placements do not select, so beside them an
+/// add-on's own strategy would fight.
+pub(crate) fn heeds_own_strategy(hub_wide: &ClusterManagementAddOn) -> bool {
+    manages_itself(hub_wide) || !hub_wide.has_placements()
 }
 
 impl Install {

@@ -1,30 +1,33 @@
-//! Add-ons: one definition, deployed and health-checked on every cluster.
-//!
-//! Implement [`AddOn`], which gives the manifests for a cluster and some [`Options`], and hand it
-//! to [`run`], or to an [`AddOnManager`] in a process of your own. `examples/hello.rs` is a whole
-//! add-on. The manager works on Open Cluster Management's resources and keeps its names.
-//!
-//! Inside, `controller` does the I/O. What it decides comes from pure functions: `install` says
-//! whether a cluster should have the add-on, `config` which configs it uses, `works` what the works
-//! should be and which to write, and `health` how it is doing.
+#![doc = include_str!("guide.md")]
+
+// `controller` does the I/O. What it decides comes from pure functions: `rollout` is the manager's half,
+// `install` says whether a cluster should have the add-on, `config` which configs it uses, `works`
+// what the works should be and which to write, and `health` how it is doing.
 
 mod addon;
+mod addon_template;
 mod config;
 mod controller;
 pub mod csr;
+mod definition;
+mod deployment;
 #[cfg(test)]
 mod fixtures;
 mod health;
+pub mod inspect;
 mod install;
 mod lease;
 mod manager;
 mod process;
 mod registration;
+mod rollout;
+mod target;
 pub mod template;
 mod works;
 
-pub use addon::{AddOn, Options, Target, Updater};
+pub use addon::{AddOn, Options, Updater};
 pub use config::{Config, deployment_config_type};
+pub use controller::Trigger;
 pub use health::{Health, ProbeField, ProbeResult};
 pub use install::Install;
 pub use kubework_api as api;
@@ -32,3 +35,4 @@ pub use lease::LeaseRenewer;
 pub use manager::AddOnManager;
 pub use process::run;
 pub use registration::{Identity, Permissions, Registration};
+pub use target::Target;

@@ -8,7 +8,8 @@ use kube::Client;
 use kubework_manager::{Manager, Recorder};
 use kubework_rules::admission::Limits;
 
-use crate::addon::{Definition, check_name};
+use crate::addon::check_name;
+use crate::definition::Definition;
 use crate::template::Sandbox;
 use crate::{AddOn, controller};
 
@@ -23,6 +24,7 @@ impl AddOnManager {
             client,
             definitions: BTreeMap::new(),
             serves_templates: false,
+            manages_all: false,
             sandbox: None,
             limits: Limits::default(),
             events: None,
@@ -43,6 +45,13 @@ impl AddOnManager {
     /// [sandbox](Self::sandbox), a template can exhaust that process's memory or stack.
     pub fn with_templates(mut self) -> Self {
         self.0.serves_templates = true;
+        self
+    }
+
+    /// Takes the place of Open Cluster Management's addon-manager: it installs and rolls out every add-on
+    /// that does not manage itself, and deploys those of AddOnTemplates. Two such managers on one hub fight.
+    pub fn managing_all(mut self) -> Self {
+        self.0.manages_all = true;
         self
     }
 

@@ -11,11 +11,11 @@ use kubework_api::addon::{
 };
 
 use crate::Target;
-use crate::addon::guarded;
+use crate::definition::guarded;
 
 type Callback<Input, Output> =
     Arc<dyn Fn(Input) -> BoxFuture<'static, Result<Output>> + Send + Sync>;
-type Identities = Arc<dyn Fn(&Target) -> Vec<Identity> + Send + Sync>;
+type Identities = Arc<dyn Fn(&Target) -> Result<Vec<Identity>> + Send + Sync>;
 
 fn callback<Input: Send + 'static, Output: 'static, F>(
     call: impl Fn(Input) -> F + Send + Sync + 'static,
@@ -62,6 +62,14 @@ impl Registration {
     /// Publishes these identities in each ManagedClusterAddOn's status. Their certificate requests
     /// wait for a person, unless there is a check to [approve](Self::approve) them.
     pub fn new(identities: impl Fn(&Target) -> Vec<Identity> + Send + Sync + 'static) -> Self {
+        Self::try_new(move |target| Ok(identities(target)))
+    }
+
+    /// [`new`](Self::new), for identities that can fail. Those that were published then stay, and
+    /// `RegistrationApplied` has the error.
+    pub fn try_new(
+        identities: impl Fn(&Target) -> Result<Vec<Identity>> + Send + Sync + 'static,
+    ) -> Self {
         Self { identities: Arc::new(identities), grant: None, approve: None, sign: None }
     }
 
@@ -71,7 +79,7 @@ impl Registration {
         Self::new(move |target| vec![Identity::KubeClient(target.subject(&agent))])
     }
 
-    /// Sets up the agent's RBAC on the hub. It is called when the add-on or its identities change,
+    /// Sets up the agent's RBAC on the hub. It is called when the add-on, its configs or its identities change,
     /// and every ten minutes. Make `target.addon` the owner of what it creates, to have it cleaned up.
     pub fn permissions<F>(self, grant: impl Fn(Target) -> F + Send + Sync + 'static) -> Self
     where
@@ -106,11 +114,11 @@ impl Registration {
 
     /// The target with only the identities that the add-on itself gives it. A cluster can write the
     /// status, so no certificate is approved or signed on the status's word.
-    pub(crate) fn vouch(&self, mut target: Target) -> Target {
+    pub(crate) fn vouch(&self, mut target: Target) -> Result<Target> {
         Arc::make_mut(&mut target.addon).status.get_or_insert_default().registrations.clear();
-        let own = self.publish(&target, &[]);
+        let own = self.publish(&target, &[])?;
         Arc::make_mut(&mut target.addon).status.get_or_insert_default().registrations = own;
-        target
+        Ok(target)
     }
 
     /// What to publish. The cluster's registration agent chooses the driver, and with tokens the
@@ -119,10 +127,10 @@ impl Registration {
         &self,
         target: &Target,
         earlier: &[RegistrationConfig],
-    ) -> Vec<RegistrationConfig> {
+    ) -> Result<Vec<RegistrationConfig>> {
         let mut earlier =
             earlier.iter().filter_map(|registration| registration.kube_client.as_ref());
-        let published = (self.identities)(target).into_iter().map(|identity| match identity {
+        let published = (self.identities)(target)?.into_iter().map(|identity| match identity {
             Identity::KubeClient(subject) => {
                 let kube_client = match earlier.next() {
                     Some(chosen) if chosen.driver == Some(Driver::Token) => chosen.clone(),
@@ -142,7 +150,7 @@ impl Registration {
                 custom_signer: Some(CustomSigner { signer_name, subject }),
             },
         });
-        published.collect()
+        Ok(published.collect())
     }
 }
 
@@ -180,6 +188,7 @@ mod tests {
             };
             let client = Registration::kube_client("a")
                 .publish(&target(), &[earlier])
+                .unwrap()
                 .remove(0)
                 .kube_client
                 .unwrap();
@@ -204,6 +213,6 @@ mod tests {
         let kube_client = Some(KubeClient { driver: Some(Driver::Token), subject });
         Arc::make_mut(&mut target.addon).status.get_or_insert_default().registrations =
             vec![RegistrationConfig { kube_client, ..Default::default() }; 2];
-        assert_eq!(registration.vouch(target).registrations(), own);
+        assert_eq!(registration.vouch(target).unwrap().registrations(), own.unwrap());
     }
 }

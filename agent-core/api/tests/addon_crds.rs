@@ -13,7 +13,8 @@ fn file_of(crd: &Value) -> String {
 
 /// Each with its folder in the chart.
 fn all() -> impl Iterator<Item = (&'static str, Value)> {
-    let addons = addon::crd::all().into_iter().map(|crd| ("addons", crd));
+    let addons =
+        addon::crd::all().into_iter().chain(addon::crd::for_rollouts()).map(|crd| ("addons", crd));
     addons.chain(fleet::crd::all().into_iter().map(|crd| ("fleet", crd)))
 }
 

@@ -1,5 +1,6 @@
 //! The scheduler: a pure function from a Placement and the hub's clusters to its decisions.
 
+mod decided;
 mod rules;
 mod scores;
 mod selector;
@@ -19,6 +20,7 @@ use kubework_api::fleet::{
     Placement, PlacementDecision,
 };
 
+pub use self::decided::{check_settled, first_empty_group, pages_of};
 pub(crate) use self::rules::Rules;
 pub use self::selector::Membership;
 

@@ -3,6 +3,8 @@
 //! Clusters go in *stages*: each mandatory group, and then the rest, which is one stage under Progressive and one
 //! for each group under ProgressivePerGroup. A stage starts only when the one before it is over.
 
+mod groups;
+pub mod removal;
 mod strategy;
 #[cfg(test)]
 mod tests;
@@ -12,6 +14,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use kubework_api::fleet::report::Phase;
 
+pub use self::groups::{Row, groups};
 use self::strategy::Pace;
 pub use self::strategy::Strategy;
 
@@ -76,6 +79,17 @@ pub enum Failure {
     Unwritable,
 }
 
+impl Failure {
+    /// The failure in words, if only the planner knows of it.
+    pub fn cause(self) -> Option<&'static str> {
+        match self {
+            Self::TimedOut => Some("it has not succeeded by the progressDeadline"),
+            Self::WentOffline => Some("it went offline before it had succeeded and soaked"),
+            Self::Reported | Self::Unwritable => None,
+        }
+    }
+}
+
 /// Why clusters that wait do not start, other than for their turn.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -88,6 +102,22 @@ pub enum Hold {
     TooManyFailures(usize),
     /// It is this group's turn, and it is not approved.
     Approval(String),
+}
+
+impl Hold {
+    /// Why the roll-out has stopped, in words, unless it only waits for an approval.
+    pub fn stop(&self) -> Option<String> {
+        match self {
+            Self::MandatoryFailed(group) => Some(format!("Stopped at the mandatory group {group}")),
+            Self::MandatoryEmpty(group) => {
+                Some(format!("Stopped, since the mandatory group {group} has no online cluster"))
+            }
+            Self::TooManyFailures(allowed) => Some(format!(
+                "Stopped, since more clusters have failed than the {allowed} that may"
+            )),
+            Self::Approval(_) => None,
+        }
+    }
 }
 
 /// What to do now. Its lists are in the order of the members.

@@ -1,6 +1,9 @@
+{{- if and (or .Values.addons.manager .Values.addons.registration) (not .Values.addons.enabled) }}
+{{- fail "addons.manager and addons.registration need addons.enabled" }}
+{{- end }}
 {{- if .Values.addons.enabled }}
-{{- /* Open Cluster Management can supply every CRD but that of TemplatedAddOn. */}}
-{{- $wanted := ternary "*" "templatedaddons" .Values.crds.install }}
+{{- /* Open Cluster Management can supply every CRD but kubework's own two. */}}
+{{- $wanted := ternary "*" "{templatedaddons,addonrevisions}" .Values.crds.install }}
 {{- range $path, $_ := .Files.Glob (printf "files/addons/%s.crd.yaml" $wanted) }}
 {{- with include "work-hub.crd" (dict "root" $ "path" $path) | fromYaml }}
 {{- if has .metadata.name (include "work-hub.convertedCrds" $ | splitList " ") }}

@@ -49,6 +49,15 @@ rules:
   - apiGroups: [kubework.dev]
     resources: [templatedaddons/status]
     verbs: [patch]
+  - apiGroups: [kubework.dev]
+    resources: [addonrevisions]
+    verbs: [get, list, create, patch, delete]
+  - apiGroups: [cluster.open-cluster-management.io]
+    resources: [placements, placementdecisions]
+    verbs: [get, list, watch]
+  {{- with include "work-hub.addonManagerRules" . }}
+  {{- trim . | nindent 2 }}
+  {{- end }}
   {{- end }}
   {{- with include "work-hub.fleetRules" . }}
   {{- trim . | nindent 2 }}

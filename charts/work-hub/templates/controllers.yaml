@@ -19,6 +19,9 @@ spec:
             {{- if .Values.addons.enabled }}
             - --addons
             - {{ printf "--populator-image=%s" (include "work-hub.image" .) | quote }}
+            {{- if .Values.addons.manager }}
+            - --addon-manager
+            {{- end }}
             {{- end }}
             {{- with include "work-hub.fleetArgs" . }}
             {{- trim . | nindent 12 }}

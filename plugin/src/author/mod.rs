@@ -31,7 +31,8 @@ use serde_json::{Value, json};
 
 pub use self::blueprint::Blueprint;
 pub(crate) use self::blueprint::add_crds;
-use self::options::OptionArgs;
+pub(crate) use self::inherit::fill_namespaces;
+pub(crate) use self::options::OptionArgs;
 pub(crate) use self::plan::Plan;
 use self::release::Release;
 pub(crate) use self::release::has_run_hooks;

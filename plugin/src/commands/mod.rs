@@ -77,7 +77,7 @@ enum Command {
     #[command(subcommand)]
     Cluster(cluster::Command),
     #[command(subcommand)]
-    Addon(addon::Command),
+    Addon(Box<addon::Command>),
 }
 
 /// Runs the command that this process was started with.
@@ -90,6 +90,7 @@ pub fn main() -> ExitCode {
     // For `diff`, 1 means that there are differences.
     let failure = match &command {
         Command::Diff(_) => ExitCode::from(2),
+        Command::Addon(it) if matches!(**it, addon::Command::Diff(_)) => ExitCode::from(2),
         Command::Rollout(it) if matches!(**it, rollout::Command::Diff(_)) => ExitCode::from(2),
         _ => ExitCode::FAILURE,
     };
@@ -122,7 +123,7 @@ async fn run(command: Command, globals: &Globals) -> Result<ExitCode> {
         Command::Delete(args) => args.run(globals).await?,
         Command::Rollout(command) => return command.run(globals).await,
         Command::Cluster(command) => command.run(globals).await?,
-        Command::Addon(command) => command.run(globals).await?,
+        Command::Addon(command) => return command.run(globals).await,
     }
     Ok(ExitCode::SUCCESS)
 }

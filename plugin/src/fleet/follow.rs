@@ -25,7 +25,7 @@ const QUIET_PERIOD: Duration = Duration::from_secs(2);
 pub struct FollowArgs {
     /// How long to follow the roll-out; 0 looks once
     #[arg(long, value_name = "DURATION", default_value = "1h", value_parser = names::duration)]
-    timeout: Duration,
+    pub timeout: Duration,
 }
 
 impl FollowArgs {

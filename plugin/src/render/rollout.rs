@@ -19,6 +19,10 @@ const PHASES: [(Phase, &str); 6] = [
 pub fn of(set: &ManifestWorkReplicaSet) -> String {
     let report = Report::of(set)
         .filter(|_| set.current_condition(kubework_api::fleet::names::ROLLOUT_REPORT).is_some());
+    of_report(report)
+}
+
+pub fn of_report(report: Option<Report>) -> String {
     let Some(report) = report.filter(|it| !it.groups.is_empty() || it.held.is_some()) else {
         return String::new();
     };

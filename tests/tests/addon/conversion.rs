@@ -101,10 +101,11 @@ async fn stored_add_ons_are_rewritten_so_that_the_collector_needs_no_webhook() -
 }
 
 #[tokio::test]
-async fn the_templates_crd_is_installed_even_when_the_others_are_not() -> Result<()> {
+async fn the_templates_crds_are_installed_even_when_the_others_are_not() -> Result<()> {
     let line = "template a charts/work-hub --set addons.enabled=true,crds.install=false";
     let objects = fleet().await?.hub.helm(&HELM_3, line.split(' ')).succeeds().await?;
-    assert_eq!(objects.matches("kind: CustomResourceDefinition").count(), 1);
+    assert_eq!(objects.matches("kind: CustomResourceDefinition").count(), 2);
     assert!(objects.contains("name: templatedaddons.kubework.dev"));
+    assert!(objects.contains("name: addonrevisions.kubework.dev"));
     Ok(())
 }

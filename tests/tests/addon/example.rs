@@ -18,9 +18,9 @@ fn the_example_is_short() -> Result<()> {
     Ok(())
 }
 
-/// The RBAC rules that docs/addons.md gives an add-on's manager.
+/// The RBAC rules that the crate's guide gives an add-on's manager.
 fn documented_rules() -> Result<Value> {
-    let page = fs::read_to_string(repository().join("docs/addons.md"))?;
+    let page = fs::read_to_string(repository().join("agent-core/addon/src/guide.md"))?;
     let rules = page.split("```yaml\nrules:\n").nth(1).unwrap().split("```").next().unwrap();
     Ok(serde_saphyr::from_str(rules)?)
 }

@@ -12,7 +12,7 @@ use kubework_manager::{Manager, ProcessArgs};
 use kubework_tests::kubelet::{LOOPBACK_SERVICES, Pod, Service};
 use kubework_tests::programs::HELM_4;
 use kubework_tests::{
-    Agent, Cluster, ControlPlane, InUse, Port, Shared, client_for, condition, crd_under_test,
+    Agent, Cluster, ControlPlane, InUse, Port, Shared, Tool, client_for, condition, crd_under_test,
     eventually, object, unique, work,
 };
 use serde_json::{Value, json};
@@ -54,8 +54,19 @@ pub async fn fleet_with_collector() -> Result<InUse<'static, Fleet>> {
     FLEET.get(start).await
 }
 
+/// A fleet whose hub schedules Placements, and is the manager of all add-ons.
+pub async fn managing_fleet() -> Result<InUse<'static, Fleet>> {
+    static FLEET: Shared<Fleet> = Shared::new();
+    let values = ",placement.enabled=true,addons.manager=true,addons.registration=true";
+    FLEET.get(Fleet::start_with(values)).await
+}
+
 impl Fleet {
     pub async fn start() -> Result<Self> {
+        Self::start_with("").await
+    }
+
+    async fn start_with(more_values: &str) -> Result<Self> {
         let api_server_args = vec![LOOPBACK_SERVICES.to_owned()];
         let plane =
             ControlPlane::start(kubework_tests::Options { api_server_args, ..Default::default() })
@@ -73,8 +84,9 @@ impl Fleet {
         ];
         hub.helm(&HELM_4, install).succeeds().await?;
         let switch_on = "upgrade work-hub charts/work-hub -n kubework-hub --reuse-values --set addons.enabled=true,featureGates.CleanUpCompletedManifestWork=true";
-        hub.helm(&HELM_4, switch_on.split(' ')).succeeds().await?;
-        for ours in crd::all().into_iter().filter(|crd| crd["spec"]["group"] != "kubework.dev") {
+        hub.helm(&HELM_4, format!("{switch_on}{more_values}").split(' ')).succeeds().await?;
+        let all = crd::all().into_iter().chain(crd::for_rollouts());
+        for ours in all.filter(|crd| crd["spec"]["group"] != "kubework.dev") {
             let tested = crd_under_test(serde_json::from_value::<CustomResourceDefinition>(ours)?)?;
             hub.patch(&tested, json!({"spec": {"versions": tested["spec"]["versions"]}})).await?;
         }
@@ -126,6 +138,17 @@ impl Fleet {
         manage_through(client, options, render)
     }
 
+    /// [`Self::manage`], for an add-on with code of its own.
+    pub async fn run(&self, addon: impl AddOn) -> Result<()> {
+        let client = client_for(&self.hub.audited_kubeconfig(&addon.options().name)?).await?;
+        run_through(client, addon)
+    }
+
+    /// `kubectl work` with these words.
+    pub fn plugin(&self, line: &str) -> Tool {
+        self.hub.kubectl(["work"]).args(line.split(' '))
+    }
+
     /// Deletes with `--cascade=orphan`, and waits until the object is gone.
     pub async fn delete_orphaning(&self, object: &Value) -> Result<()> {
         // The collector spares only the dependents that it has seen. Once it has taken a newer
@@ -154,16 +177,17 @@ pub fn manage_through(
     options: Options,
     render: impl Fn(&Target) -> Result<Vec<Value>> + Send + Sync + 'static,
 ) -> Result<()> {
+    run_through(client, Scripted { options, render })
+}
+
+fn run_through(client: kube::Client, addon: impl AddOn) -> Result<()> {
     #[derive(Parser)]
     struct Defaults {
         #[command(flatten)]
         process: ProcessArgs,
     }
     let mut manager = Manager::new("test-addon", &Defaults::parse_from([""]).process);
-    AddOnManager::new(client)
-        .manifest_limit(2000)
-        .with(Scripted { options, render })?
-        .attach(&mut manager);
+    AddOnManager::new(client).manifest_limit(2000).with(addon)?.attach(&mut manager);
     tokio::spawn(async {
         // A manager takes Ctrl-C for itself, and it should still end the suite.
         tokio::select! {
@@ -224,6 +248,43 @@ pub fn hub_wide(addon: &str) -> Value {
     object(V1BETA1, "ClusterManagementAddOn", "", addon)
 }
 
+pub fn deployment_config(namespace: &str, name: &str, spec: Value) -> Value {
+    with_spec(object(V1BETA1, "AddOnDeploymentConfig", namespace, name), spec)
+}
+
+/// The spec of an AddOnDeploymentConfig that sets the variable `text`.
+pub fn text_variable(text: &str) -> Value {
+    json!({"customizedVariables": [{"name": "text", "value": text}]})
+}
+
+/// How an add-on names this config.
+pub fn reference_to(config: &Value) -> Value {
+    let resource = format!("{}s", config["kind"].as_str().unwrap().to_lowercase());
+    let mut reference = json!({"group": "addon.open-cluster-management.io", "resource": resource, "name": config["metadata"]["name"]});
+    if let Some(namespace) = config["metadata"]["namespace"].as_str().filter(|it| !it.is_empty()) {
+        reference["namespace"] = namespace.into();
+    }
+    reference
+}
+
+pub fn first_work(cluster: &str, addon: &str) -> Value {
+    work(cluster, &format!("addon-{addon}-deploy-0"), [])
+}
+
+/// Waits until the first manifest of an add-on's first work is [`settings`] with this text.
+pub async fn wait_text(hub: &Cluster, cluster: &str, addon: &str, text: &str) -> Result<Value> {
+    let has_it = |it: &Value| it["spec"]["workload"]["manifests"][0]["data"]["text"] == text;
+    hub.wait_for(&first_work(cluster, addon), text, has_it).await
+}
+
+pub fn deployment(namespace: &str, name: &str, image: &str) -> Value {
+    let pod = json!({"metadata": {"labels": {"app": name}}, "spec": {"containers": [{"name": "main", "image": image}]}});
+    with_spec(
+        object("apps/v1", "Deployment", namespace, name),
+        json!({"selector": {"matchLabels": {"app": name}}, "template": pod}),
+    )
+}
+
 pub fn with_spec(mut object: Value, spec: Value) -> Value {
     object["spec"] = spec;
     object
@@ -264,5 +325,7 @@ pub async fn set_ready_replicas(
     ready: u32,
 ) -> Result<()> {
     let deployment = spoke.wait_exists(&object("apps/v1", "Deployment", namespace, name)).await?;
-    spoke.patch_status(&deployment, json!({"replicas": 1, "readyReplicas": ready})).await.map(drop)
+    let generation = &deployment["metadata"]["generation"];
+    let status = json!({"observedGeneration": generation, "replicas": 1, "updatedReplicas": 1, "readyReplicas": ready, "availableReplicas": ready});
+    spoke.patch_status(&deployment, status).await.map(drop)
 }

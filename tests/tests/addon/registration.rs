@@ -15,10 +15,10 @@ use serde_json::{Value, json};
 
 use crate::fleet::*;
 
-const OWN_SIGNER: &str = "example.com/agents";
+pub const OWN_SIGNER: &str = "example.com/agents";
 
 /// Asks for the add-on's usual subject as a registration agent of the cluster `asker`.
-async fn request(
+pub async fn request(
     fleet: &Fleet,
     addon: &Value,
     asker: &str,

@@ -9,11 +9,11 @@ pub fn template(name: &str) -> Value {
 }
 
 fn addon_command(fleet: &Fleet, line: &str) -> Tool {
-    fleet.hub.kubectl(["work", "addon"]).args(line.split(' '))
+    fleet.plugin(&format!("addon {line}"))
 }
 
 /// Waits until `addon list` shows this, leaving out the age.
-async fn wait_listed(fleet: &Fleet, addon: &str, expected: &str) -> Result<()> {
+pub async fn wait_listed(fleet: &Fleet, addon: &str, expected: &str) -> Result<()> {
     eventually(expected, || async {
         let table = addon_command(fleet, &format!("list {addon}")).succeeds().await?;
         let row = table.lines().nth(1).unwrap_or_default().split_whitespace().enumerate();
@@ -84,6 +84,10 @@ async fn a_templated_add_on_goes_from_enabled_to_available_through_changes_to_re
             web["spec"]["replicas"] == 3
         })
         .await?;
+    addon_command(&fleet, &enable).args(["--set", "replicas=1"]).succeeds().await?;
+    let web = object("apps/v1", "Deployment", &name, "greeter");
+    spoke.wait_for(&web, "1 replica", |web| web["spec"]["replicas"] == 1).await?;
+    set_ready_replicas(spoke, &name, "greeter", 1).await?;
     addon_command(&fleet, &format!("create {name} -f examples/addon/ --overwrite --health none"))
         .succeeds()
         .await?;

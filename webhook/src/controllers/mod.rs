@@ -16,7 +16,10 @@ const LEASE: &str = "work-webhook-lock";
 
 pub(crate) fn are_wanted(options: &Options) -> bool {
     !options.admission_only
-        && (options.addons || options.has_fleet_controller() || options.gates.enabled(CLEAN_UP))
+        && (options.addons
+            || options.addon_manager
+            || options.has_fleet_controller()
+            || options.gates.enabled(CLEAN_UP))
 }
 
 pub(crate) fn attach(
@@ -32,10 +35,16 @@ pub(crate) fn attach(
     if options.has_fleet_controller() {
         fleet::attach(options, hub.client(), manager);
     }
-    if options.addons {
-        storage::attach(hub.client(), manager);
+    if options.addons || options.addon_manager {
         let limit = options.policy().limits.manifest_bytes;
-        let mut addons = AddOnManager::new(hub.client()).with_templates().manifest_limit(limit);
+        let mut addons = AddOnManager::new(hub.client()).manifest_limit(limit);
+        if options.addons {
+            storage::attach(hub.client(), manager);
+            addons = addons.with_templates();
+        }
+        if options.addon_manager {
+            addons = addons.managing_all();
+        }
         if let Some(sandbox) = sandbox {
             addons = addons.sandbox(sandbox);
         }

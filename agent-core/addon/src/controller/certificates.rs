@@ -22,9 +22,11 @@ pub(super) async fn reconcile(hub: &Hub, name: &str) -> Result<()> {
     if status.certificate.is_some() || has("Denied") || has("Failed") {
         return Ok(());
     }
-    let Some(installation) = installation_of(hub, &request) else { return Ok(()) };
+    let Some(mut installation) = installation_of(hub, &request) else { return Ok(()) };
+    let mut scratch = installation.addon.status.clone().unwrap_or_default();
+    let prepared = installation.inputs(&mut scratch).await?.prepared;
     let Some(registration) = &installation.definition.options.registration else { return Ok(()) };
-    let target = registration.vouch(installation.target(&mut Default::default())?);
+    let target = registration.vouch(prepared?.target)?;
     let api = Api::<CertificateSigningRequest>::all(hub.client.clone());
 
     if has("Approved") {

@@ -2,25 +2,24 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail};
 use kube::api::PostParams;
-use kube::{Api, Resource, ResourceExt};
-use kubework_api::addon::names::{self, reason};
+use kube::{Api, ResourceExt};
+use kubework_api::ManifestWork;
 use kubework_api::addon::{
-    ClusterManagementAddOn, HealthCheck, ManagedClusterAddOn, ManagedClusterAddOnStatus,
+    ClusterManagementAddOn, ManagedClusterAddOn, ManagedClusterAddOnStatus, names,
 };
 use kubework_api::cluster::{CLUSTER_JOINED, ManagedCluster};
-use kubework_api::{Condition, ManifestWork};
 use kubework_manager::controller::is_conflict;
 use serde_json::json;
-use tokio::time::Instant;
 
-use super::hub::{Hub, RESYNC, is_leaving, is_orphaning, is_owned_by};
+use super::hub::{CACHE_LAG, Hub, RESYNC, is_leaving, is_orphaning};
+use super::inputs::Inputs;
 use super::key::Key;
 use super::write;
-use crate::addon::Definition;
+use crate::definition::{Definition, Prepared};
 use crate::works::{self, Desired, Existing, Place, Plan, Recipe, Role, Situation};
-use crate::{Health, Permissions, Target, config};
+use crate::{Health, addon_template};
 
 pub(super) struct Installation<'a> {
     pub(super) hub: &'a Hub,
@@ -38,18 +37,31 @@ impl Installation<'_> {
             return self.let_go(&existing).await;
         }
         let mut status = self.addon.status.clone().unwrap_or_default();
-        let target = self.target(&mut status);
-        let (desired, registered) = match target {
-            Ok(mut target) => {
-                let registered = self.register(&mut target, &mut status).await;
-                (self.render(&target, &status, &existing).await, registered)
+        let Inputs { prepared, waits } = self.inputs(&mut status).await?;
+        let (target, mut registered) = (prepared.as_ref().ok().map(|it| it.target.clone()), Ok(()));
+        let desired = match prepared {
+            Ok(mut prepared) if waits.is_none() => {
+                registered = self.register(&mut prepared.target, &mut status).await;
+                self.render(&prepared, &status, &existing).await
             }
-            Err(error) => (Err(error), Ok(())),
+            // Its hooks cannot wait for a turn, and go by the configs as they are now.
+            Ok(prepared) if is_leaving(&*self.addon) => {
+                self.render(&prepared, &status, &existing).await
+            }
+            // With no configs yet, whatever is missing may be about to come.
+            _ if waits.is_some()
+                && status.config_references.is_empty()
+                && !is_leaving(&*self.addon) =>
+            {
+                Ok(Vec::new())
+            }
+            other => other.map(|_| Vec::new()),
         };
         let hosting = self.hosting_cluster();
         let plan = Situation {
             addon: &self.addon,
             desired: desired.as_deref().map_err(|error| format!("{error:#}")),
+            waits: waits.as_deref(),
             existing: &existing,
             cluster_is_gone: self.cluster.is_none(),
             hosting: hosting
@@ -58,22 +70,26 @@ impl Installation<'_> {
         }
         .plan();
 
-        self.set_metadata(&plan.hold, &[]).await?;
+        self.set_finalizers(&plan.hold, &[]).await?;
         // A work may be gone, or have lost its owner, through a deletion that the cache has yet to show.
         let changes_works = !plan.write.is_empty() || !plan.delete.is_empty();
         if changes_works && !write::is_current(&self.api, &*self.addon).await? {
+            self.hub.queue.add_after(self.key(), CACHE_LAG);
             return Ok(());
         }
         let written = match self.write_works(&plan).await {
             Err(error) if is_conflict(&error) => return Err(error),
             written => written,
         };
-        self.report(&mut status, &plan, written.as_ref().err(), &existing);
+        self.report(&mut status, &plan, written.as_ref().err(), &existing, target.as_ref());
         let old = json!(self.addon.status.clone().unwrap_or_default());
         self.addon =
             Arc::new(write::patch_status(&self.api, &*self.addon, old, json!(status)).await?);
         written?;
-        self.set_metadata(&[], &plan.release).await?;
+        self.set_finalizers(&[], &plan.release).await?;
+        if is_leaving(&*self.addon) && plan.release.contains(&names::HOSTING_WORKS_FINALIZER) {
+            self.revoke_permissions().await?;
+        }
         self.hub.queue.add_after(self.key(), RESYNC);
         registered.and(desired.map(drop))
     }
@@ -106,11 +122,12 @@ impl Installation<'_> {
             names::PRE_DELETE,
             names::HOSTING_PRE_DELETE_FINALIZER,
             names::HOSTING_WORKS_FINALIZER,
+            addon_template::registration::FINALIZER,
         ];
-        self.set_metadata(&[], &ours).await
+        self.set_finalizers(&[], &ours).await
     }
 
-    fn cluster_name(&self) -> String {
+    pub(super) fn cluster_name(&self) -> String {
         self.addon.namespace().unwrap_or_default()
     }
 
@@ -119,7 +136,7 @@ impl Installation<'_> {
     }
 
     pub(super) fn hosting_cluster(&self) -> Option<String> {
-        self.definition.options.hosting_cluster(&self.addon)
+        self.definition.hosting_cluster(&self.addon, self.cluster.as_deref())
     }
 
     /// A cluster with a registration agent has that agent judge Leases. On any other, a work brings
@@ -130,86 +147,18 @@ impl Installation<'_> {
         matches!(self.definition.options.health, Health::Lease) && !has_registration_agent
     }
 
-    /// Gathers what the add-on's code is given, and notes it in `status`.
-    pub(super) fn target(&self, status: &mut ManagedClusterAddOnStatus) -> Result<Target> {
-        let options = &self.definition.options;
-        let supported = Vec::from_iter(options.configs.iter().map(config::type_of));
-        let chosen = config::choose(&self.addon, self.hub_wide.as_deref(), &supported);
-        let (references, configs) =
-            config::resolve(chosen, &status.config_references, &supported, |config| {
-                self.hub.config(config)
-            });
-        status.config_references = references;
-        status.supported_configs = supported;
-        status.health_check = Some(HealthCheck { mode: options.health.mode() });
-        let cluster = self
-            .cluster
-            .clone()
-            .with_context(|| format!("there is no ManagedCluster {}", self.cluster_name()))?;
-        let target = Target::new(&self.definition, cluster, self.addon.clone(), configs?)?;
-        status.namespace.clone_from(&target.install_namespace);
-        Ok(target)
-    }
-
-    async fn register(
-        &self,
-        target: &mut Target,
-        status: &mut ManagedClusterAddOnStatus,
-    ) -> Result<()> {
-        let registration = self.definition.options.registration.as_ref();
-        status.registrations =
-            registration.map(|r| r.publish(target, &status.registrations)).unwrap_or_default();
-        Arc::make_mut(&mut target.addon).status = Some(status.clone());
-
-        let inputs =
-            (self.addon.uid(), self.addon.metadata.generation, status.registrations.clone());
-        let is_fresh = self
-            .hub
-            .grants
-            .lock()
-            .get(&self.key())
-            .is_some_and(|(granted, at)| *granted == inputs && at.elapsed() < RESYNC);
-        let outcome = match registration.and_then(|registration| registration.grant.as_ref()) {
-            Some(grant) if !is_fresh => grant(target.clone()).await.inspect(|permissions| {
-                if *permissions == Permissions::Granted {
-                    self.hub.grants.lock().insert(self.key(), (inputs, Instant::now()));
-                }
-            }),
-            _ => Ok(Permissions::Granted),
-        };
-        let (holds, reason, message) = match &outcome {
-            _ if registration.is_none() => {
-                (true, reason::NO_REGISTRATION, "it needs no registration".into())
-            }
-            Ok(Permissions::Granted) => {
-                (true, reason::PERMISSION_APPLIED, "its agent may register".into())
-            }
-            Ok(Permissions::Pending) => {
-                (false, reason::PERMISSION_PENDING, "its agent's subject is not known yet".into())
-            }
-            Err(error) => (
-                false,
-                reason::PERMISSION_FAILED,
-                format!("cannot grant its agent's permissions: {error:#}"),
-            ),
-        };
-        self.set(status, Condition::new(names::REGISTRATION_APPLIED, holds, reason, message));
-        outcome.map(drop)
-    }
-
     async fn render(
         &self,
-        target: &Target,
+        prepared: &Prepared,
         status: &ManagedClusterAddOnStatus,
         existing: &[Existing],
     ) -> Result<Vec<Desired>> {
-        let manifests =
-            self.definition.code.manifests(target).await.context("cannot render its manifests")?;
-        let (options, references) = (&self.definition.options, &status.config_references[..]);
+        let (manifests, options) = self.definition.render(prepared).await?;
         Recipe {
-            options,
-            target,
-            references,
+            options: &options,
+            target: &prepared.target,
+            references: &status.config_references,
+            executor: self.definition.executor.as_ref(),
             existing,
             reads_lease: self.reads_lease(),
             limits: self.hub.limits,
@@ -217,8 +166,7 @@ impl Installation<'_> {
         .build(manifests)
     }
 
-    /// Changes the finalizers, and makes the ClusterManagementAddOn an owner.
-    async fn set_metadata(&mut self, hold: &[&str], release: &[&str]) -> Result<()> {
+    pub(super) async fn set_finalizers(&mut self, hold: &[&str], release: &[&str]) -> Result<()> {
         let mut finalizers = self.addon.finalizers().to_vec();
         finalizers.retain(|held| !release.contains(&held.as_str()));
         finalizers.extend(
@@ -226,16 +174,8 @@ impl Installation<'_> {
                 .map(|&name| name.to_owned())
                 .filter(|name| !self.addon.finalizers().contains(name)),
         );
-        let mut owners = self.addon.owner_references().to_vec();
-        if let Some(hub_wide) = self.hub_wide.as_deref()
-            && !is_leaving(hub_wide)
-            && !is_owned_by(&*self.addon, hub_wide)
-            && owners.iter().all(|owner| owner.controller != Some(true))
-        {
-            owners.extend(hub_wide.controller_owner_ref(&()));
-        }
-        if finalizers != self.addon.finalizers() || owners != self.addon.owner_references() {
-            let fields = json!({"finalizers": finalizers, "ownerReferences": owners});
+        if finalizers != self.addon.finalizers() {
+            let fields = json!({"finalizers": finalizers});
             self.addon = Arc::new(write::patch_metadata(&self.api, &*self.addon, fields).await?);
         }
         Ok(())

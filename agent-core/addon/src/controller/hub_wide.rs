@@ -7,15 +7,17 @@ use kube::api::{ListParams, Patch, PatchParams, PostParams};
 use kube::{Api, Resource, ResourceExt};
 use kubework_api::addon::names::{self, reason};
 use kubework_api::addon::{
-    ClusterManagementAddOn, ClusterManagementAddOnSpec, ConfigVersion, DefaultConfigReference,
-    ManagedClusterAddOn, TemplatedAddOn,
+    AddOnConfig, ClusterManagementAddOn, ClusterManagementAddOnSpec, ConfigName, ConfigType,
+    ConfigVersion, ManagedClusterAddOn, TemplatedAddOn,
 };
 use kubework_api::{Condition, ManifestWork, conditions};
-use serde_json::json;
+use serde::Deserialize;
+use serde_json::{Value, json};
 
 use super::hub::{Hub, is_leaving};
 use super::{presence, write};
 use crate::config;
+use crate::definition::Origin;
 use crate::works::Existing;
 
 /// Creates the ClusterManagementAddOn of an add-on written in Rust. This happens once in a process,
@@ -33,9 +35,9 @@ pub(super) async fn reconcile(hub: &Hub, name: &str) -> Result<()> {
     match hub.templates.get("", name) {
         Some(template) if is_leaving(&*template) => return retire(hub, &template).await,
         Some(template) => serve(hub, &template).await?,
-        None => {}
+        None => hub.revisions.forget(name),
     }
-    report_defaults(hub, name).await
+    report_hashes(hub, name).await
 }
 
 async fn create(
@@ -143,23 +145,35 @@ async fn is_installed_anywhere(hub: &Hub, name: &str) -> Result<bool> {
         .any(|old| presence::is_left_over(&old)))
 }
 
-/// Reports an add-on's default configs and their hashes.
-async fn report_defaults(hub: &Hub, name: &str) -> Result<()> {
-    let Some(hub_wide) = hub.hub_wide.get("", name).filter(|_| hub.definition(name).is_some())
-    else {
-        return Ok(());
-    };
-    let old = hub_wide.status.clone().unwrap_or_default();
-    let mut status = old.clone();
-    let references = config::defaults(&hub_wide).map(|default| {
-        let spec_hash = hub.config(default).as_deref().map(config::hash).unwrap_or_default();
-        DefaultConfigReference {
-            type_: default.type_.clone(),
-            desired_config: Some(ConfigVersion { at: default.at.clone(), spec_hash }),
+/// Fills in the hashes of the configs that another manager has listed.
+async fn report_hashes(hub: &Hub, name: &str) -> Result<()> {
+    let hub_wide = hub.hub_wide.get("", name).filter(|it| !hub.manages(it));
+    let Some((hub_wide, definition)) = hub_wide.zip(hub.definition(name)) else { return Ok(()) };
+    let mut supported = definition.config_types();
+    supported.extend((definition.origin == Origin::TemplatedAddOn).then(config::template_type));
+    let fill_in = |reference: &mut Value| {
+        let at = ConfigName::deserialize(&reference["desiredConfig"]);
+        if let (Ok(type_), Ok(at)) = (ConfigType::deserialize(&*reference), at)
+            && supported.contains(&type_)
+        {
+            let spec_hash = hub.hash(&AddOnConfig { type_, at: at.clone() });
+            if reference["desiredConfig"]["specHash"].as_str().unwrap_or_default() != spec_hash {
+                reference["desiredConfig"] = json!(ConfigVersion { at, spec_hash });
+            }
         }
-    });
-    status.default_config_references = references.collect();
-    write::patch_status(&Api::all(hub.client.clone()), &*hub_wide, json!(old), json!(status))
-        .await
-        .map(drop)
+    };
+    // As JSON, so that whatever else that manager keeps there stays as it is.
+    fn items<'a>(
+        object: &'a mut Value,
+        key: &str,
+    ) -> impl Iterator<Item = &'a mut Value> + use<'a> {
+        object.get_mut(key).and_then(Value::as_array_mut).into_iter().flatten()
+    }
+    let old = json!(hub_wide.status.clone().unwrap_or_default());
+    let mut status = old.clone();
+    items(&mut status, "defaultConfigReferences").for_each(fill_in);
+    items(&mut status, "installProgressions")
+        .flat_map(|it| items(it, "configReferences"))
+        .for_each(fill_in);
+    write::patch_status(&Api::all(hub.client.clone()), &*hub_wide, old, status).await.map(drop)
 }

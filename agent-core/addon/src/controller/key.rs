@@ -12,6 +12,8 @@ pub(super) enum Key {
     Announce(String),
     /// An add-on's ClusterManagementAddOn, and its TemplatedAddOn.
     HubWide(String),
+    /// The manager's half of an add-on.
+    Rollout(String),
     /// An add-on on one cluster, whether it is there or not.
     Installation { addon: String, cluster: String },
     /// A certificate request.
@@ -26,7 +28,7 @@ impl Key {
     /// What an Event about it is about.
     pub(super) fn subject(&self) -> ObjectReference {
         match self {
-            Self::Announce(name) | Self::HubWide(name) => {
+            Self::Announce(name) | Self::HubWide(name) | Self::Rollout(name) => {
                 ObjectRef::<ClusterManagementAddOn>::new(name).into()
             }
             Self::Installation { addon, cluster } => {

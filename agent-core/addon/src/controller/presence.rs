@@ -12,18 +12,24 @@ use super::deploy::Installation;
 use super::hub::{Hub, is_leaving, is_orphaning, is_owned_by};
 use super::key::Key;
 use super::write;
-use crate::install::Intent;
+use crate::Install;
+use crate::install::{self, Intent};
+use crate::rollout::is_of_another;
 use crate::works::{Existing, Place};
 
 pub(super) async fn reconcile(hub: &Hub, name: &str, cluster_name: &str) -> Result<()> {
-    let Some(definition) = hub.definition(name) else { return Ok(()) };
+    let Some(definition) = hub.definition_on(name, cluster_name) else { return Ok(()) };
     let api = Api::namespaced(hub.client.clone(), cluster_name);
     let (cluster, hub_wide) = (hub.clusters.get("", cluster_name), hub.hub_wide.get("", name));
     let retired = hub.template_in_force(name).filter(|template| is_leaving(&**template));
     let clusters = Api::<ManagedCluster>::all(hub.client.clone());
+    let heeds_strategy = hub_wide.as_deref().is_none_or(install::heeds_own_strategy);
     // The cache's word counts only if the API server agrees.
-    let intends = async |intent| {
-        let agrees = |cluster| definition.options.install.intent(name, cluster) == intent;
+    let intends = async |intent, is_placed: bool| {
+        let agrees = |cluster: Option<&ManagedCluster>| match is_placed || !heeds_strategy {
+            true => Install::Manual.intent(name, cluster) == intent,
+            false => definition.intent(cluster) == intent,
+        };
         anyhow::Ok(
             agrees(cluster.as_deref()) && agrees(clusters.get_opt(cluster_name).await?.as_ref()),
         )
@@ -34,7 +40,7 @@ pub(super) async fn reconcile(hub: &Hub, name: &str, cluster_name: &str) -> Resu
         clean_up(hub, &api, name, cluster_name).await?;
         if let Some(hub_wide) = hub_wide.filter(|hub_wide| !is_leaving(&**hub_wide))
             && retired.is_none()
-            && intends(Intent::Present).await?
+            && intends(Intent::Present, false).await?
             && still_stands(hub, &hub_wide).await?
         {
             install(&api, &hub_wide).await?;
@@ -46,17 +52,15 @@ pub(super) async fn reconcile(hub: &Hub, name: &str, cluster_name: &str) -> Resu
         ensure!(is_gone, "the ManagedCluster {cluster_name} has not been read yet");
     }
     // One that was made again has none of the defaults that this installation is leaving with.
-    let hub_wide = hub_wide.filter(|hub_wide| {
-        let mut owners = addon.owner_references().iter();
-        is_owned_by(&*addon, &**hub_wide)
-            || owners.all(|owner| owner.kind != ClusterManagementAddOn::kind(&()))
-    });
+    let hub_wide = hub_wide.filter(|hub_wide| !is_of_another(&addon, hub_wide));
     if !is_leaving(&*addon) {
         let is_unwanted = match &retired {
             Some(template) => !is_orphaned(hub, template).await?,
             None => {
+                let is_placed = addon.annotations().contains_key(names::PLACED_BY)
+                    && hub_wide.as_deref().is_none_or(ClusterManagementAddOn::has_placements);
                 addon.annotations().contains_key(names::AUTOMATIC)
-                    && intends(Intent::Absent).await?
+                    && intends(Intent::Absent, is_placed).await?
             }
         };
         if is_unwanted {

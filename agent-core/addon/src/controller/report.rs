@@ -1,16 +1,17 @@
 //! The conditions in a ManagedClusterAddOn's status.
 
 use jiff::Timestamp;
-use kube::ResourceExt;
 use kubework_api::addon::ManagedClusterAddOnStatus;
 use kubework_api::addon::names::{self, reason};
 use kubework_api::cluster::{CLUSTER_AVAILABLE, CLUSTER_JOINED};
 use kubework_api::{Condition, ConditionStatus, conditions};
 
 use super::deploy::Installation;
-use super::hub::{RESYNC, is_leaving};
+use super::hub::RESYNC;
+use crate::definition::Origin;
+use crate::health::{self, Fault};
 use crate::works::{Existing, Plan, Role};
-use crate::{Health, config, health};
+use crate::{Health, Target};
 
 impl Installation<'_> {
     pub(super) fn report(
@@ -19,6 +20,7 @@ impl Installation<'_> {
         plan: &Plan,
         failure: Option<&anyhow::Error>,
         existing: &[Existing],
+        target: Option<&Target>,
     ) {
         let failure = failure.map(|error| {
             Condition::new(
@@ -34,48 +36,82 @@ impl Installation<'_> {
             failure.as_ref().is_none_or(|failure| failure.type_ != verdict.type_)
         });
         verdicts.extend(failure);
-        let is_ours_to_say =
-            self.hub_wide.as_deref().is_some_and(|hub_wide| !config::is_chosen_elsewhere(hub_wide));
-        if is_ours_to_say
-            && plan.write.is_empty()
-            && !is_leaving(&*self.addon)
-            && verdicts.iter().all(Condition::is_true)
+        let is_pending = verdicts.iter().any(|it| it.reason == reason::APPLY_PENDING);
+        let standing = existing.iter().filter(|old| old.is_deploy() && !old.is_leaving());
+        match standing
+            .filter_map(|old| Fault::of(&old.work))
+            .next()
+            .filter(|_| plan.write.is_empty())
         {
-            for reference in &mut status.config_references {
-                reference.last_applied_config.clone_from(&reference.desired_config);
+            Some(fault) => {
+                verdicts.push(Condition::new(names::DEGRADED, true, reason::WORK_ERROR, fault.why))
             }
+            None => status
+                .conditions
+                .retain(|it| (&*it.type_, &*it.reason) != (names::DEGRADED, reason::WORK_ERROR)),
         }
         if self.hosting_cluster().is_none() {
             let hosted_only = [names::HOSTING_CLUSTER_VALIDITY, names::HOSTING_MANIFEST_APPLIED];
             status.conditions.retain(|condition| !hosted_only.contains(&condition.type_.as_str()));
         }
         // A template has no code of its own to keep up the verdict of a check that it has dropped.
-        let is_templated = !self.hub.definitions.contains_key(&self.addon.name_any());
+        let is_templated = self.definition.origin == Origin::TemplatedAddOn;
         if is_templated && matches!(self.definition.options.health, Health::None) {
             status.conditions.retain(|condition| condition.type_ != conditions::AVAILABLE);
         }
         verdicts
             .into_iter()
-            .chain(self.health(existing))
+            .chain(self.health(existing, is_pending, target))
             .for_each(|verdict| self.set(status, verdict));
     }
 
-    fn health(&self, existing: &[Existing]) -> Option<Condition> {
-        // What an unreachable cluster last reported says nothing. Open Cluster Management's hub marks its add-ons itself.
+    fn health(
+        &self,
+        existing: &[Existing],
+        is_pending: bool,
+        target: Option<&Target>,
+    ) -> Option<Condition> {
+        // What an unreachable cluster last reported says nothing. Open Cluster Management's hub marks the add-ons of
+        // its own clusters, and takes any other that has never sent a heartbeat for unreachable.
         let cluster = self.cluster.as_ref()?;
         if cluster
             .condition(CLUSTER_AVAILABLE)
-            .is_some_and(|c| c.status == ConditionStatus::Unknown)
+            .is_some_and(|it| it.status == ConditionStatus::Unknown)
         {
-            let silence =
-                cluster.silence().filter(|_| cluster.condition(CLUSTER_JOINED).is_none())?;
+            if cluster.condition(CLUSTER_JOINED).is_some() {
+                return None;
+            } else if let Some(Condition { reason, message, .. }) = cluster.silence() {
+                return Some(Condition::new(
+                    conditions::AVAILABLE,
+                    ConditionStatus::Unknown,
+                    reason,
+                    message,
+                ));
+            }
+        }
+        let verdict = self.verdict(existing)?;
+        if !verdict.is_true() {
+            return Some(verdict);
+        } else if is_pending && !self.reads_lease() {
+            let message = "the cluster has not reported on its newest works yet";
             return Some(Condition::new(
                 conditions::AVAILABLE,
                 ConditionStatus::Unknown,
-                &silence.reason,
-                &silence.message,
+                reason::WORK_NOT_APPLIED,
+                message,
             ));
         }
+        let results =
+            health::results(existing.iter().filter(|old| old.is_deploy()).map(|old| &*old.work));
+        match target.map_or(Ok(()), |target| self.definition.check_health(target, &results)) {
+            Ok(()) => Some(verdict),
+            Err(why) => {
+                Some(Condition::new(conditions::AVAILABLE, false, reason::PROBE_UNAVAILABLE, why))
+            }
+        }
+    }
+
+    fn verdict(&self, existing: &[Existing]) -> Option<Condition> {
         let standing = existing.iter().filter(|old| !old.is_leaving());
         if !self.reads_lease() {
             let works =
@@ -96,7 +132,7 @@ impl Installation<'_> {
     pub(super) fn set(&self, status: &mut ManagedClusterAddOnStatus, condition: Condition) {
         conditions::set(
             &mut status.conditions,
-            condition.for_generation(self.addon.metadata.generation),
+            condition.for_generation(self.observed_generation()),
             Timestamp::now(),
         );
     }

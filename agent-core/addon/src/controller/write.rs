@@ -54,7 +54,7 @@ pub(super) async fn patch_status<K: Object>(
 }
 
 /// The merge patch from `old` to `new`.
-fn difference(old: &Value, new: Value) -> Value {
+pub(super) fn difference(old: &Value, new: Value) -> Value {
     let Value::Object(mut changes) = new else { return new };
     for (key, before) in old.as_object().into_iter().flatten() {
         match changes.remove(key) {
@@ -96,4 +96,9 @@ pub(super) async fn is_absent<K: Object>(api: &Api<K>, name: &str) -> Result<boo
 pub(super) async fn is_current<K: Object>(api: &Api<K>, object: &K) -> Result<bool> {
     let current = current_metadata(api, &object.name_any()).await?;
     Ok(current.is_some_and(|current| current.resource_version == object.meta().resource_version))
+}
+
+/// Whether a write was refused for naming an older version of its object.
+pub(super) fn is_outdated(error: &anyhow::Error) -> bool {
+    matches!(error.downcast_ref(), Some(kube::Error::Api(status)) if status.reason == "Conflict")
 }

@@ -35,7 +35,7 @@ fn request(
 
 fn refusal(request: CertificateSigningRequest) -> String {
     let mut target = target();
-    let registrations = Registration::kube_client("agent").publish(&target, &[]);
+    let registrations = Registration::kube_client("agent").publish(&target, &[]).unwrap();
     Arc::make_mut(&mut target.addon).status.get_or_insert_default().registrations = registrations;
     verify(target, request)
         .now_or_never()

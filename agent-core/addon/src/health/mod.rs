@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 use kubework_api::addon::HealthCheckMode;
 use kubework_api::addon::names::reason;
-use kubework_api::conditions::AVAILABLE;
+use kubework_api::conditions::{self, APPLIED, AVAILABLE, READY, RECONCILING, Stage};
 use kubework_api::{
     Condition, ConditionStatus, FeedbackRule, FeedbackType, FeedbackValue, FieldValue,
     JsonPathField, Manifest, ManifestStatus, ManifestWork, ResourceIdentifier,
@@ -203,13 +203,46 @@ pub(crate) fn statuses(work: &ManifestWork) -> impl Iterator<Item = &ManifestSta
     work.status.iter().flat_map(|status| &status.resource_status.manifests)
 }
 
+/// The feedback of every object that gives any.
+pub(crate) fn results<'a>(works: impl Iterator<Item = &'a ManifestWork>) -> Vec<ProbeResult> {
+    works.flat_map(statuses).map(ProbeResult::of).filter(|it| !it.values.is_empty()).collect()
+}
+
+/// What is wrong.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Fault {
+    pub(crate) why: String,
+    /// Whether it will not pass until someone acts.
+    pub(crate) is_lasting: bool,
+}
+
+impl Fault {
+    pub(crate) fn lasting(why: impl Into<String>) -> Self {
+        Self { why: why.into(), is_lasting: true }
+    }
+
+    /// The error that a cluster reports of a work's present spec.
+    pub(crate) fn of(work: &ManifestWork) -> Option<Self> {
+        let cause = match work.current_condition(READY) {
+            Some(ready) => Some(ready).filter(|it| Stage::of(it) == Some(Stage::Error)),
+            None => work
+                .current_condition(APPLIED)
+                .filter(|it| it.reason == conditions::reason::WORK_APPLY_FAILED),
+        };
+        Some(Self {
+            why: format!("{}: {}", work.metadata.name.as_deref()?, cause?.message),
+            is_lasting: !work.current_condition(RECONCILING).is_some_and(Condition::is_true),
+        })
+    }
+}
+
 fn missing_objects(works: &[&ManifestWork]) -> Option<Condition> {
     if works.is_empty() {
         return Some(unknown(reason::WORK_NOT_FOUND, "the add-on has no work"));
     }
     works.iter().find_map(|work| {
         let name = work.metadata.name.as_deref().unwrap_or_default();
-        match work.condition(AVAILABLE) {
+        match work.current_condition(AVAILABLE) {
             Some(available) if available.is_true() => None,
             Some(Condition { status, message, .. }) => Some(Condition::new(
                 AVAILABLE,

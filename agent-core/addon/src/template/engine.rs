@@ -1,11 +1,13 @@
 //! Parsing and rendering the templates in manifests.
 
 use anyhow::{Context, Result, anyhow, ensure};
+use kubework_api::addon::names::VERBATIM;
 use kubework_api::cluster::Opaque;
-use minijinja::{Environment, UndefinedBehavior};
+use minijinja::{Environment, ErrorKind, UndefinedBehavior};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::compression;
 use super::limits::{self, Budget};
 
 const VARIABLES: [&str; 4] = ["addon", "cluster", "config", "values"];
@@ -19,10 +21,11 @@ pub(super) struct Job {
 }
 
 impl Job {
-    pub(super) fn run(&self) -> Result<Vec<Value>> {
+    pub(super) fn run(self) -> Result<Vec<Value>> {
+        let manifests = compression::expand(self.manifests)?;
         match &self.variables {
-            Some(variables) => render(&self.manifests, variables),
-            None => check(&self.manifests).map(|()| Vec::new()),
+            Some(variables) => render(&manifests, variables),
+            None => check(&manifests).map(|()| Vec::new()),
         }
     }
 }
@@ -46,24 +49,53 @@ fn check(manifests: &[Opaque]) -> Result<()> {
 }
 
 fn render(manifests: &[Opaque], variables: &Value) -> Result<Vec<Value>> {
-    let variables = minijinja::Value::from_serialize(variables);
+    let [as_set, with_all_fields] =
+        [variables, &with_all_fields(variables)].map(minijinja::Value::from_serialize);
     let (environment, budget) = (environment(), Budget::new());
-    each_string(manifests, &|source| {
+    let render = |source: &str, variables: &minijinja::Value| {
         // Only a string that is one expression and nothing else keeps its value's type.
         let inner = source
             .strip_prefix("{{")
             .and_then(|rest| rest.strip_suffix("}}"))
             .filter(|inner| !inner.contains("}}") && !inner.starts_with(['-', '+']));
-        match inner.and_then(|inner| environment.compile_expression(inner).ok()) {
+        match inner.and_then(|inner| environment.compile_expression_owned(inner.to_owned()).ok()) {
             Some(expression) => {
-                let value = expression.eval(&variables)?;
+                let value = expression.eval(variables)?;
                 ensure!(!value.is_undefined(), "{source} is undefined");
                 budget.admit(&value)?;
                 Ok(serde_json::to_value(value)?)
             }
-            None => Ok(budget.render(&environment, source, &variables)?.into()),
+            None => Ok(budget.render(&environment, source, variables)?.into()),
         }
+    };
+    // A field that no config sets is undefined, so that it can have a default. To look inside it, it is empty.
+    each_string(manifests, &|source| match render(source, &as_set) {
+        Err(error) if is_undefined(&error) => render(source, &with_all_fields),
+        outcome => outcome,
     })
+}
+
+fn is_undefined(error: &anyhow::Error) -> bool {
+    error
+        .downcast_ref::<minijinja::Error>()
+        .is_some_and(|it| it.kind() == ErrorKind::UndefinedError)
+}
+
+fn with_all_fields(variables: &Value) -> Value {
+    let mut variables = variables.clone();
+    let (map, list) = (Value::from(Map::new()), Value::Array(Vec::new()));
+    for (field, empty) in [
+        ("customizedVariables", &list),
+        ("nodePlacement", &map),
+        ("proxyConfig", &map),
+        ("registries", &list),
+        ("resourceRequirements", &list),
+    ] {
+        if variables["config"][field].is_null() {
+            variables["config"][field] = empty.clone();
+        }
+    }
+    variables
 }
 
 fn environment<'a>() -> Environment<'a> {
@@ -78,10 +110,16 @@ type Render<'r, 'a> = &'r dyn Fn(&'a str) -> Result<Value>;
 
 /// The manifests, with each key and string that holds a template replaced.
 fn each_string<'a>(manifests: &'a [Opaque], render: Render<'_, 'a>) -> Result<Vec<Value>> {
-    let manifests = manifests.iter().enumerate();
-    manifests
-        .map(|(index, manifest)| in_map(&manifest.0, &format!("spec.manifests[{index}]"), render))
-        .collect()
+    let one = |(index, manifest): (usize, &'a Opaque)| {
+        let path = format!("spec.manifests[{index}]");
+        let mut rendered = match super::is_verbatim(&manifest.0).context(path.clone())? {
+            true => manifest.0.clone().into(),
+            false => in_map(&manifest.0, &path, render)?,
+        };
+        super::drop_verbatim_mark(&mut rendered);
+        Ok(rendered)
+    };
+    manifests.iter().enumerate().map(one).collect()
 }
 
 fn in_map<'a>(map: &'a Map<String, Value>, path: &str, render: Render<'_, 'a>) -> Result<Value> {
@@ -113,7 +151,13 @@ fn in_value<'a>(value: &'a Value, path: &str, render: Render<'_, 'a>) -> Result<
 fn in_string<'a>(source: &'a str, path: &str, render: Render<'_, 'a>) -> Result<Value> {
     // `{#` alone starts no comment here: shell scripts are full of `${#list}`.
     if source.contains("{{") || source.contains("{%") {
-        render(source).with_context(|| path.to_owned())
+        render(source).map_err(|error| {
+            let is_foreign = error.downcast_ref::<minijinja::Error>().is_some_and(|it| it.kind() == ErrorKind::SyntaxError);
+            match is_foreign {
+                true => anyhow!("{path}: {error:#}; if it is not meant as Jinja, give the manifest the annotation {VERBATIM}: \"true\""),
+                false => error.context(path.to_owned()),
+            }
+        })
     } else {
         Ok(source.into())
     }

@@ -8,7 +8,7 @@ use minijinja::value::{Rest, ValueKind};
 use minijinja::{Environment, Error, ErrorKind, State, Value, escape_formatter, filters};
 
 /// The bytes that the templates of one add-on may make for one cluster.
-const OUTPUT: usize = 8 << 20;
+pub(super) const OUTPUT: usize = 8 << 20;
 /// The steps that one string may take to render.
 const FUEL: u64 = 100_000;
 const DEPTH: usize = 64;

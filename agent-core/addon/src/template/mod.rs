@@ -4,8 +4,10 @@
 //! can therefore change the string that it lands in, and never the shape of the object around it.
 
 mod child;
+mod compression;
 mod engine;
 mod limits;
+mod revision;
 mod sandbox;
 #[cfg(test)]
 mod tests;
@@ -13,17 +15,22 @@ mod tests;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use kube::ResourceExt;
 use kube::core::Selector;
+use kubework_api::addon::names::{APPLY_DEPLOYMENT_CONFIG, VERBATIM};
 use kubework_api::addon::{TemplatedAddOn, TemplatedHealth};
 use kubework_api::cluster::ManagedCluster;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 pub(crate) use self::child::LimitExceeded;
+pub use self::compression::{compress, expand};
 use self::engine::Job;
+pub use self::revision::Revision;
+pub(crate) use self::revision::applies_deployment_config;
 pub use self::sandbox::Sandbox;
 use crate::addon::check_name;
+use crate::definition::{Definition, Origin};
 use crate::{AddOn, Health, Install, Options, Target, deployment_config_type};
 
 /// Everything that would keep a definition from rendering on any cluster: its name, its selector,
@@ -45,6 +52,7 @@ impl Sandbox {
 fn check_job(template: &TemplatedAddOn) -> Result<Job> {
     check_name(&template.name_any())?;
     install_of(template)?;
+    switch(APPLY_DEPLOYMENT_CONFIG, &json!(template.annotations().get(APPLY_DEPLOYMENT_CONFIG)))?;
     Ok(Job { manifests: template.spec.manifests.clone(), variables: None })
 }
 
@@ -53,16 +61,44 @@ fn install_of(template: &TemplatedAddOn) -> Result<Install> {
     Ok(selector.context("spec.clusterSelector")?.map_or(Install::Manual, Install::Selector))
 }
 
+fn switch(annotation: &str, value: &Value) -> Result<bool> {
+    match value.as_str() {
+        Some("true") => Ok(true),
+        Some("false") => Ok(false),
+        None if value.is_null() => Ok(false),
+        _ => bail!("the annotation {annotation} must be \"true\" or \"false\", in quotes"),
+    }
+}
+
+/// Whether a manifest has opted out of templating.
+pub(crate) fn is_verbatim(manifest: &Map<String, Value>) -> Result<bool> {
+    manifest.get("metadata").map_or(Ok(false), |it| switch(VERBATIM, &it["annotations"][VERBATIM]))
+}
+
+/// The mark is for the hub, and would mean nothing to an agent.
+pub(crate) fn drop_verbatim_mark(manifest: &mut Value) {
+    let annotations = manifest.pointer_mut("/metadata/annotations").and_then(Value::as_object_mut);
+    annotations.map(|it| it.remove(VERBATIM));
+}
+
+/// One revision of a template.
 pub(crate) struct Templated {
     pub(crate) template: Arc<TemplatedAddOn>,
+    pub(crate) revision: Arc<Revision>,
     pub(crate) sandbox: Option<Sandbox>,
+}
+
+impl From<Templated> for Definition {
+    fn from(templated: Templated) -> Self {
+        Self::new(templated).written_in(Origin::TemplatedAddOn)
+    }
 }
 
 impl AddOn for Templated {
     fn options(&self) -> Options {
-        let spec = &self.template.spec;
+        let spec = &self.revision.spec.template;
         Options {
-            description: spec.description.clone(),
+            description: self.template.spec.description.clone(),
             // A selector that cannot be read installs and removes nothing; rendering reports it.
             install: install_of(&self.template).unwrap_or_default(),
             health: match spec.health {
@@ -80,8 +116,9 @@ impl AddOn for Templated {
 
     async fn manifests(&self, target: &Target) -> Result<Vec<Value>> {
         install_of(&self.template)?;
+        let spec = &self.revision.spec.template;
         let mut values = BTreeMap::from_iter(
-            self.template.spec.values.iter().map(|(key, value)| (key.as_str(), value.as_str())),
+            spec.values.iter().map(|(key, value)| (key.as_str(), value.as_str())),
         );
         values.extend(target.variables());
         let variables = json!({
@@ -90,8 +127,7 @@ impl AddOn for Templated {
             "config": target.deployment_config()?,
             "values": values,
         });
-        let job =
-            Job { manifests: self.template.spec.manifests.clone(), variables: Some(variables) };
+        let job = Job { manifests: spec.manifests.clone(), variables: Some(variables) };
         match &self.sandbox {
             Some(sandbox) => sandbox.run(&job).await,
             None => job.run(),
@@ -103,6 +139,10 @@ impl AddOn for Templated {
     }
 
     fn install_namespace(&self, _: &ManagedCluster) -> Option<String> {
-        self.template.spec.install_namespace.clone()
+        self.revision.spec.template.install_namespace.clone()
+    }
+
+    fn applies_deployment_config(&self) -> bool {
+        self.revision.spec.applies_deployment_config
     }
 }

@@ -20,7 +20,8 @@ fn render(field: Value) -> Result<Value, String> {
         configs: vec![Config { type_: type_of(&deployment_config_type()), object }],
         ..target()
     };
-    let addon = Templated { template: Arc::new(template(field)), sandbox: None };
+    let template = Arc::new(template(field));
+    let addon = Templated { revision: Arc::new(Revision::of(&template)), template, sandbox: None };
     let rendered = addon.manifests(&target).now_or_never().unwrap();
     rendered.map(|mut manifests| manifests[0]["x"].take()).map_err(|error| format!("{error:#}"))
 }
@@ -83,4 +84,67 @@ fn the_check_finds_what_could_never_render() {
         let error = format!("{:#}", check(&template(json!(source))).unwrap_err());
         assert!(error.starts_with("spec.manifests[0].x: ") && error.contains(cause), "{error}");
     }
+}
+
+#[test]
+fn a_field_that_no_config_sets_has_a_default_at_either_depth() {
+    for (source, expected) in [
+        ("{{ config.proxyConfig.httpProxy | default('none') }}", json!("none")),
+        ("via {{ config.proxyConfig.httpProxy | default('none') }}", json!("via none")),
+        ("{{ config.proxyConfig | default('none') }}", json!("none")),
+        ("{% for it in config.registries %}{{ it.mirror }}{% endfor %}", json!("")),
+    ] {
+        assert_eq!(render(source.into()), Ok(expected), "{source}");
+    }
+    assert!(render("{{ config.proxyConfig.httpProxy }}".into()).unwrap_err().contains("undefined"));
+    assert!(
+        render("{{ config.proxy.httpProxy | default(1) }}".into())
+            .unwrap_err()
+            .contains("undefined")
+    );
+}
+
+#[test]
+fn a_verbatim_manifest_is_taken_as_it_is_without_its_mark() {
+    let run = |mark: Value| {
+        let manifest =
+            json!({"metadata": {"annotations": {VERBATIM: mark}}, "x": "{{ $labels.x }}"});
+        let job = Job {
+            manifests: vec![serde_json::from_value(manifest).unwrap()],
+            variables: Some(json!({})),
+        };
+        job.run().map_err(|error| format!("{error:#}"))
+    };
+    assert_eq!(
+        run("true".into()).unwrap(),
+        [json!({"metadata": {"annotations": {}}, "x": "{{ $labels.x }}"})]
+    );
+    assert!(run("false".into()).unwrap_err().contains("if it is not meant as Jinja"));
+    assert!(run(true.into()).unwrap_err().contains("in quotes"));
+}
+
+#[test]
+fn a_large_definition_is_compressed_up_to_a_limit() {
+    let of_size =
+        |bytes: usize| vec![serde_json::from_value(json!({"x": "a".repeat(bytes)})).unwrap()];
+    assert_eq!(compress(of_size(1000)).unwrap(), of_size(1000));
+    let stored = compress(of_size(5 << 20)).unwrap();
+    assert_eq!(stored[0].0["kind"], "CompressedManifests");
+    assert!(expand(stored.clone()).unwrap() == of_size(5 << 20));
+    assert!(expand([stored.clone(), stored].concat()).unwrap_err().to_string().contains("limit"));
+    assert!(compress(of_size(9 << 20)).unwrap_err().to_string().contains("limit"));
+}
+
+#[test]
+fn a_revision_covers_what_shapes_works_and_nothing_else() {
+    let mut template = template(1.into());
+    let hash =
+        |template: &TemplatedAddOn| Revision::name_of(Revision::of(template).hash()).to_owned();
+    // Clusters name their revision by this, across upgrades.
+    assert_eq!(hash(&template), "aab957f5cd");
+    (template.spec.description, template.spec.cluster_selector) =
+        ("Logs".into(), Some(Default::default()));
+    assert_eq!(hash(&template), "aab957f5cd");
+    template.annotations_mut().insert(APPLY_DEPLOYMENT_CONFIG.into(), "true".into());
+    assert_ne!(hash(&template), "aab957f5cd");
 }

@@ -7,8 +7,8 @@ use kube::{Resource, ResourceExt};
 use kubework_api::addon::{ConfigReference, names};
 use kubework_api::names::SPEC_HASH_ANNOTATION;
 use kubework_api::{
-    DeleteOption, Manifest, ManifestConfig, ManifestWork, ManifestWorkSpec, PropagationPolicy,
-    ResourceIdentifier, SelectivelyOrphans, UpdateStrategyType, Workload,
+    DeleteOption, Executor, Manifest, ManifestConfig, ManifestWork, ManifestWorkSpec,
+    PropagationPolicy, ResourceIdentifier, SelectivelyOrphans, UpdateStrategyType, Workload,
 };
 use kubework_rules::admission::{self, Carrier, Limits};
 use kubework_rules::configs::matches;
@@ -39,6 +39,7 @@ pub(crate) struct Recipe<'a> {
     /// Whether the hub learns of the agent's Lease through a work.
     pub(crate) reads_lease: bool,
     pub(crate) limits: Limits,
+    pub(crate) executor: Option<&'a Executor>,
 }
 
 impl Recipe<'_> {
@@ -110,6 +111,7 @@ impl Recipe<'_> {
 
     fn wrap(&self, place: Place, namespace: &str, role: Role, spec: ManifestWorkSpec) -> Desired {
         let (addon, cluster) = (self.target.addon_name(), self.target.cluster_name());
+        let spec = ManifestWorkSpec { executor: self.executor.cloned(), ..spec };
         let mut work = ManifestWork::new(&work_name(addon, cluster, place, role), spec);
         work.metadata.namespace = Some(namespace.to_owned());
         work.labels_mut().insert(names::NAME_LABEL.into(), addon.into());
@@ -118,7 +120,10 @@ impl Recipe<'_> {
         } else {
             work.labels_mut().insert(names::NAMESPACE_LABEL.into(), cluster.into());
         }
-        if let (Role::Deploy(_), Some(hashes)) = (role, config::work_annotation(self.references)) {
+        // Open Cluster Management's manager looks for it on every work but the hook's.
+        if let Some(hashes) =
+            config::work_annotation(self.references).filter(|_| role != Role::Hook)
+        {
             work.annotations_mut().insert(SPEC_HASH_ANNOTATION.into(), hashes);
         }
         Desired { work, place, role }
@@ -198,8 +203,9 @@ impl Identities<'_> {
         manifests: &[Manifest],
         before: Option<&ManifestWork>,
     ) -> Option<DeleteOption> {
-        let marked =
-            manifests.iter().filter(|manifest| objects::marker(manifest, names::ORPHAN).is_some());
+        let marked = manifests
+            .iter()
+            .filter(|manifest| objects::marker(&manifest.0, names::ORPHAN).is_some());
         let mut orphaning_rules =
             Vec::from_iter(marked.flat_map(|manifest| self.possible(manifest)));
         // The agent goes by the newest spec, so the rule of a removed object outlives its manifest

@@ -23,8 +23,8 @@ pub(super) struct Share {
 }
 
 /// An annotation, or the label of that key, which older add-ons use instead.
-pub(super) fn marker<'a>(manifest: &'a Manifest, key: &str) -> Option<&'a str> {
-    let metadata = &manifest.0["metadata"];
+pub(crate) fn marker<'a>(manifest: &'a Value, key: &str) -> Option<&'a str> {
+    let metadata = &manifest["metadata"];
     metadata["annotations"][key].as_str().or(metadata["labels"][key].as_str())
 }
 
@@ -35,7 +35,7 @@ pub(super) fn sort(rendered: Vec<Value>, is_hosted: bool) -> Result<[Share; 2]> 
     for (index, object) in rendered.into_iter().enumerate() {
         let mut manifest = as_stored(object).with_context(|| format!("manifests[{index}]"))?;
         let what = format!("manifests[{index}] ({} {})", manifest.kind(), manifest.name());
-        let place = match marker(&manifest, names::HOSTED_LOCATION).filter(|_| is_hosted) {
+        let place = match marker(&manifest.0, names::HOSTED_LOCATION).filter(|_| is_hosted) {
             None | Some("" | "managed") => Place::Managed,
             Some("hosting") => Place::Hosting,
             Some("none") => continue,
@@ -44,7 +44,7 @@ pub(super) fn sort(rendered: Vec<Value>, is_hosted: bool) -> Result<[Share; 2]> 
         ensure!(seen.insert((place, Key::of(&manifest))), "{what} is rendered twice");
         // Only Jobs and Pods have an end to wait for; on other kinds the annotation means nothing.
         let can_end = matches!((manifest.group(), manifest.kind()), ("batch", "Job") | ("", "Pod"));
-        if can_end && marker(&manifest, names::PRE_DELETE).is_some() {
+        if can_end && marker(&manifest.0, names::PRE_DELETE).is_some() {
             put_off_clean_up(&mut manifest);
             shares[place].hooks.push(manifest);
         } else {
@@ -58,7 +58,7 @@ pub(super) fn sort(rendered: Vec<Value>, is_hosted: bool) -> Result<[Share; 2]> 
 /// with its work anyway, unless it is an orphan.
 fn put_off_clean_up(hook: &mut Manifest) {
     const TTL: &str = "ttlSecondsAfterFinished";
-    let is_orphan = marker(hook, names::ORPHAN).is_some();
+    let is_orphan = marker(&hook.0, names::ORPHAN).is_some();
     if let Some(spec) = hook.0.get_mut("spec").and_then(Value::as_object_mut)
         && let Some(seconds) = spec.remove(TTL).as_ref().and_then(Value::as_u64)
         && is_orphan

@@ -19,6 +19,8 @@ pub(crate) struct Situation<'a> {
     pub(crate) addon: &'a ManagedClusterAddOn,
     /// The works that it should have, or why nobody can tell.
     pub(crate) desired: Result<&'a [Desired], String>,
+    /// Why its works stay as they are for now, if they do. Hooks still run.
+    pub(crate) waits: Option<&'a str>,
     pub(crate) existing: &'a [Existing],
     /// Whether its ManagedCluster is gone.
     pub(crate) cluster_is_gone: bool,
@@ -72,15 +74,15 @@ impl Situation<'_> {
             return plan;
         }
         plan.conditions.extend(self.hosting.map(hosting_validity));
-        match &self.desired {
-            Err(error) => plan.conditions.push(Condition::new(
+        match (&self.desired, self.waits) {
+            (Err(error), _) => plan.conditions.push(Condition::new(
                 names::MANIFEST_APPLIED,
                 false,
                 reason::WORK_FAILED,
                 error,
             )),
             // The managed works would drop objects that no hosting cluster is there to take.
-            Ok(_) if self.hosting.is_some_and(|(_, exists)| !exists) => {
+            _ if self.hosting.is_some_and(|(_, exists)| !exists) => {
                 plan.conditions.push(Condition::new(
                     names::MANIFEST_APPLIED,
                     false,
@@ -88,7 +90,8 @@ impl Situation<'_> {
                     "its works stay as they are until its hosting cluster is valid",
                 ))
             }
-            Ok(desired) => {
+            (Ok(_), Some(why)) => plan.conditions.extend(self.while_waiting(why)),
+            (Ok(desired), None) => {
                 for place in [Place::Managed, Place::Hosting]
                     .into_iter()
                     .filter(|&place| self.is_reachable(place))
@@ -104,6 +107,25 @@ impl Situation<'_> {
             }
         }
         plan
+    }
+
+    /// How the works that it has are doing.
+    fn while_waiting(&self, why: &str) -> Vec<Condition> {
+        let kept = || self.existing.iter().filter(|old| old.is_deploy() && !old.is_leaving());
+        let verdict = |place: Place| match kept().next() {
+            Some(_) => {
+                let here = kept().filter(|old| old.place == place);
+                self.applied(place.condition_type(), here.map(|old| &*old.work))
+            }
+            None => Condition::new(
+                place.condition_type(),
+                ConditionStatus::Unknown,
+                reason::APPLY_PENDING,
+                why,
+            ),
+        };
+        let places = [Place::Managed].into_iter().chain(self.hosting.map(|_| Place::Hosting));
+        places.map(verdict).collect()
     }
 
     fn is_reachable(&self, place: Place) -> bool {

@@ -47,11 +47,13 @@ impl Hub {
             existing: &existing,
             reads_lease: false,
             limits,
+            executor: None,
         };
         let desired = recipe.build(manifests.to_vec());
         let plan = Situation {
             addon: &target.addon,
             desired: desired.as_deref().map_err(|error| format!("{error:#}")),
+            waits: None,
             existing: &existing,
             cluster_is_gone: false,
             hosting: target.hosting_cluster.as_deref().map(|name| (name, self.hosting_exists)),

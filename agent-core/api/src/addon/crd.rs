@@ -4,12 +4,14 @@ use kube::CustomResourceExt;
 use serde_json::{Value, json};
 
 use super::{
-    AddOnDeploymentConfig, ClusterManagementAddOn, ManagedClusterAddOn, TemplatedAddOn, v1alpha1,
+    AddOnDeploymentConfig, AddOnRevision, AddOnTemplate, ClusterManagementAddOn,
+    ManagedClusterAddOn, TemplatedAddOn, v1alpha1,
 };
 use crate::cluster::ManagedCluster;
+use crate::conditions::READY;
 use crate::crd::like_stock;
 
-/// All five, as JSON. ClusterManagementAddOn and ManagedClusterAddOn need a `spec.conversion`,
+/// The five that every hub with add-ons has, as JSON. ClusterManagementAddOn and ManagedClusterAddOn need a `spec.conversion`,
 /// which is for whoever installs them to add.
 pub fn all() -> [Value; 5] {
     let applied = ("Applied", super::names::MANIFEST_APPLIED);
@@ -21,8 +23,13 @@ pub fn all() -> [Value; 5] {
             v1alpha1::managed,
         ),
         stored_as_v1alpha1(generate::<AddOnDeploymentConfig>(&[]), |_| {}),
-        generate::<TemplatedAddOn>(&[("Accepted", super::names::ACCEPTED)]),
+        generate::<TemplatedAddOn>(&[("Accepted", super::names::ACCEPTED), ("Ready", READY)]),
     ]
+}
+
+/// Those of AddOnRevision and AddOnTemplate.
+pub fn for_rollouts() -> Vec<Value> {
+    vec![generate::<AddOnRevision>(&[]), generate::<AddOnTemplate>(&[])]
 }
 
 /// A CRD that requires a spec, with a column for each of some conditions.

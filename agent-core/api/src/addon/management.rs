@@ -26,7 +26,7 @@ pub struct ClusterManagementAddOnSpec {
     #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["group", "resource"]))]
     pub default_configs: Vec<AddOnConfig>,
-    /// A `type` of `Manual`, or of `Placements`, which Open Cluster Management's hub carries out.
+    /// A `type` of `Manual`, or of `Placements`, with its `placements`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub install_strategy: Opaque,
 }

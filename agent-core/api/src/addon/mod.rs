@@ -11,10 +11,16 @@ pub mod crd;
 mod managed;
 mod management;
 pub mod names;
+mod revision;
+mod strategy;
+mod template;
 mod templated;
 mod v1alpha1;
 
 pub use config::*;
 pub use managed::*;
 pub use management::*;
+pub use revision::*;
+pub use strategy::*;
+pub use template::*;
 pub use templated::*;

@@ -34,6 +34,16 @@ pub const NO_AUTOMATIC_INSTALL: &str =
 pub const DISABLED_ADDONS: &str = "kubework.dev/disabled-addons";
 /// On a ManagedClusterAddOn: an install strategy created it, and may therefore delete it.
 pub const AUTOMATIC: &str = "kubework.dev/installed-automatically";
+/// On a ManagedClusterAddOn: `NAMESPACE/PLACEMENT/GROUP`, where its cluster was last selected.
+pub const PLACED_BY: &str = "kubework.dev/placed-by";
+/// On a ClusterManagementAddOn: `true` has a cluster succeed only once the add-on is `Available` there.
+pub const AWAIT_AVAILABLE: &str = "kubework.dev/await-available";
+/// On a TemplatedAddOn: `true` applies the AddOnDeploymentConfigs in use to its manifests.
+pub const APPLY_DEPLOYMENT_CONFIG: &str = "kubework.dev/apply-deployment-config";
+/// On a manifest of a template: `true` has its strings taken as they are.
+pub const VERBATIM: &str = "kubework.dev/verbatim";
+/// On a ManagedCluster: JSON with the `registries` to use where no config names any.
+pub const IMAGE_REGISTRIES: &str = "open-cluster-management.io/image-registries";
 /// On a hosted work: it is meant to outlive its ManagedClusterAddOn.
 pub const ORPHANED_WORK: &str = "kubework.dev/orphaned";
 
@@ -56,6 +66,14 @@ pub const HOSTING_CLUSTER_VALIDITY: &str = "HostingClusterValidity";
 pub const HOOK_COMPLETED: &str = "HookManifestCompleted";
 /// The agent's identities are published and its permissions granted.
 pub const REGISTRATION_APPLIED: &str = "RegistrationApplied";
+/// Its references name the configs that it should have; False while it waits for its turn.
+pub const CONFIGURED: &str = "Configured";
+/// One of its works is in error.
+pub const DEGRADED: &str = "Degraded";
+/// Its agent has its certificates.
+pub const CERTIFICATE_ROTATED: &str = "ClusterCertificateRotated";
+/// Its agent's account for the token driver exists.
+pub const TOKEN_READY: &str = "TokenInfrastructureReady";
 /// On a TemplatedAddOn: its name is its own, and it is being served.
 pub const ACCEPTED: &str = "Accepted";
 
@@ -103,6 +121,26 @@ pub mod reason {
     pub const LEASE_STOPPED: &str = "ManagedClusterAddOnLeaseUpdateStopped";
     /// There is no Lease.
     pub const LEASE_NOT_FOUND: &str = "ManagedClusterAddOnLeaseNotFound";
+    /// It has had its turn.
+    pub const CONFIGURED: &str = "ConfigurationsConfigured";
+    /// It waits for its turn.
+    pub const NOT_CONFIGURED: &str = "ConfigurationsNotConfigured";
+    /// Its works have yet to succeed with its configs.
+    pub const PROGRESSING: &str = "Progressing";
+    /// They have.
+    pub const COMPLETED: &str = "Completed";
+    /// They cannot be written, or are in error.
+    pub const FAILED: &str = "Failed";
+    /// Its spec names a type of config that the add-on does not read.
+    pub const CONFIG_UNSUPPORTED: &str = "ConfigurationUnsupported";
+    /// The add-on's own process has yet to report on its works.
+    pub const AWAITING_APPLIED: &str = "WaitingForManifestApplied";
+    /// The same, for the hosting cluster.
+    pub const AWAITING_HOSTING_APPLIED: &str = "WaitingForHostingManifestApplied";
+    /// A work is in error.
+    pub const WORK_ERROR: &str = "WorkError";
+    /// It needs something that kubework does not do.
+    pub const UNSUPPORTED: &str = "UnsupportedByKubework";
     /// A TemplatedAddOn is being served.
     pub const SERVED: &str = "Served";
     /// Another add-on has its name.

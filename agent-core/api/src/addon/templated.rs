@@ -62,7 +62,7 @@ pub enum TemplatedHealth {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct TemplatedAddOnStatus {
-    /// `Accepted` is False if another add-on has this name.
+    /// `Accepted` is False if another add-on has this name. `Ready` says whether the present spec has rolled out.
     #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,

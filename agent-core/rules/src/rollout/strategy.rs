@@ -88,6 +88,11 @@ impl Strategy {
         self
     }
 
+    /// Whether a cluster must stay well for some time before it has succeeded.
+    pub fn soaks(&self) -> bool {
+        !self.soak.is_zero()
+    }
+
     pub(super) fn is_mandatory(&self, group: (u32, &str)) -> bool {
         self.mandatory.iter().any(|it| names(it, group))
     }

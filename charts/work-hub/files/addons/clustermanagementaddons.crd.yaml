@@ -50,9 +50,7 @@ spec:
                     type: string
                 type: object
               installStrategy:
-                description: >-
-                  A `type` of `Manual`, or of `Placements`, which Open Cluster Management's hub
-                  carries out.
+                description: A `type` of `Manual`, or of `Placements`, with its `placements`.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               supportedConfigs:
@@ -191,9 +189,7 @@ spec:
                 - resource
                 x-kubernetes-list-type: map
               installStrategy:
-                description: >-
-                  A `type` of `Manual`, or of `Placements`, which Open Cluster Management's hub
-                  carries out.
+                description: A `type` of `Manual`, or of `Placements`, with its `placements`.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
             type: object

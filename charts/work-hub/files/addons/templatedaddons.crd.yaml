@@ -15,6 +15,9 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Accepted")].status
       name: Accepted
       type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -288,7 +291,7 @@ spec:
             description: Whether a templated add-on is in force.
             properties:
               conditions:
-                description: "`Accepted` is False if another add-on has this name."
+                description: "`Accepted` is False if another add-on has this name. `Ready` says whether the present spec has rolled out."
                 items:
                   description: One aspect of a resource's state.
                   properties:

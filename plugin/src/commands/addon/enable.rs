@@ -9,7 +9,8 @@ use kubework_api::addon::{
 };
 use kubework_api::cluster::ManagedCluster;
 
-use super::as_plugin;
+use super::WriteArgs;
+use crate::addons::{self, AddOnHandle};
 use crate::hub::{Hub, HubError, Optional, TargetArgs, for_each, names, retry_on_conflict};
 use crate::render::terminal;
 
@@ -18,7 +19,7 @@ use crate::render::terminal;
 #[command(after_help = "\
 Examples:
   kubectl work addon enable greeter --clusters edge-1,edge-2
-  kubectl work addon enable greeter --cluster edge-1 --set greeting=Hej")]
+  kubectl work addon enable greeter --cluster edge-1 --set greeting=Hej --wait")]
 pub struct Args {
     /// The add-on's name
     #[arg(value_name = "ADDON", value_parser = super::name)]
@@ -35,6 +36,8 @@ pub struct Args {
     /// Run its agent on this other cluster
     #[arg(long, value_name = "CLUSTER", value_parser = names::cluster)]
     hosting_cluster: Option<String>,
+    #[command(flatten)]
+    write: WriteArgs,
 }
 
 impl Args {
@@ -61,14 +64,25 @@ impl Args {
             if !self.set.is_empty() {
                 retry_on_conflict(async || self.write_values(hub, cluster, &addon).await).await?;
             }
-            super::set_opt_out(hub, cluster, &self.name, false).await?;
-            Ok(format!("{cluster}/{} enabled", self.name))
+            super::set_opt_out(hub, cluster, &self.name, false, self.write.dry_run).await?;
+            Ok(cluster.clone())
         };
-        for_each(&targets.resolve(hub).await?, enable)
-            .await
-            .iter()
-            .for_each(|line| terminal::println(line));
-        Ok(())
+        let enabled = for_each(&targets.resolve(hub).await?, enable).await;
+        for cluster in &enabled {
+            terminal::println(&format!("{cluster}/{} enabled{}", self.name, self.write.remark()));
+        }
+        match self.write.timeout().filter(|_| !enabled.is_empty()) {
+            Some(timeout) => {
+                addons::follow(
+                    AddOnHandle { hub, name: &self.name },
+                    Some(&enabled),
+                    timeout,
+                    |_| Ok(()),
+                )
+                .await
+            }
+            None => Ok(()),
+        }
     }
 
     /// A template that was created a moment ago may not have its ClusterManagementAddOn yet.
@@ -118,8 +132,8 @@ impl Args {
             addon.spec.configs.push(config);
         }
         Ok(match old {
-            Some(_) => hub.call(api.replace(name, &as_plugin(), &addon)).await?,
-            None => hub.call(api.create(&as_plugin(), &addon)).await?,
+            Some(_) => hub.call(api.replace(name, &self.write.params(), &addon)).await?,
+            None => hub.call(api.create(&self.write.params(), &addon)).await?,
         })
     }
 
@@ -151,8 +165,8 @@ impl Args {
         }
         variables.sort_by(|a, b| a.name.cmp(&b.name));
         match old {
-            Some(_) => hub.call(api.replace(&name, &as_plugin(), &config)).await?,
-            None => hub.call(api.create(&as_plugin(), &config)).await?,
+            Some(_) => hub.call(api.replace(&name, &self.write.params(), &config)).await?,
+            None => hub.call(api.create(&self.write.params(), &config)).await?,
         };
         Ok(())
     }

@@ -4,10 +4,7 @@ use anyhow::{Result, ensure};
 use jiff::Timestamp;
 use kube::api::ListParams;
 use kube::{Api, ResourceExt};
-use kubework_api::addon::names::{
-    HOOK_COMPLETED, HOSTING_CLUSTER_VALIDITY, HOSTING_MANIFEST_APPLIED, MANIFEST_APPLIED,
-    REGISTRATION_APPLIED,
-};
+use kubework_api::addon::names::MANIFEST_APPLIED;
 use kubework_api::addon::{ClusterManagementAddOn, ManagedClusterAddOn};
 use kubework_api::conditions::AVAILABLE;
 
@@ -15,16 +12,6 @@ use crate::hub::{Hub, TargetArgs};
 use crate::render::data::{self, Format};
 use crate::render::table::{self, Table};
 use crate::render::terminal;
-
-/// The conditions that can explain an add-on's state, causes before their effects.
-const CAUSES: [&str; 6] = [
-    HOOK_COMPLETED,
-    HOSTING_CLUSTER_VALIDITY,
-    MANIFEST_APPLIED,
-    HOSTING_MANIFEST_APPLIED,
-    REGISTRATION_APPLIED,
-    AVAILABLE,
-];
 
 /// List the add-ons, with their health on each cluster
 #[derive(clap::Args)]
@@ -83,22 +70,23 @@ impl Args {
             );
             return Ok(());
         }
-        rows.sort();
-        let mut table = Table::new(["ADDON", "CLUSTER", "APPLIED", "AVAILABLE", "AGE", "MESSAGE"]);
-        rows.into_iter().for_each(|row| table.push(row));
-        terminal::print(&table.render());
+        terminal::print(&table_of(rows));
         Ok(())
     }
 }
 
-fn row(addon: &ManagedClusterAddOn) -> [String; 6] {
+pub fn table_of(mut rows: Vec<[String; 6]>) -> String {
+    rows.sort();
+    let mut table = Table::new(["ADDON", "CLUSTER", "APPLIED", "AVAILABLE", "AGE", "MESSAGE"]);
+    rows.into_iter().for_each(|row| table.push(row));
+    table.render()
+}
+
+pub fn row(addon: &ManagedClusterAddOn) -> [String; 6] {
     let status = |type_| {
         addon.condition(type_).map(|condition| condition.status.to_string()).unwrap_or_default()
     };
-    let cause = CAUSES
-        .iter()
-        .filter_map(|type_| addon.condition(type_))
-        .find(|condition| !condition.is_true());
+    let cause = crate::addons::trouble(addon);
     let message = match (cause, &addon.metadata.deletion_timestamp) {
         (Some(cause), Some(_)) => format!("being removed: {}", cause.message),
         (None, Some(_)) => "being removed".to_owned(),

@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::ResourceExt;
 use kube::api::ListParams;
 use kubework_api::fleet::WorkRevision;
@@ -40,42 +41,64 @@ pub struct UndoArgs {
     pub set: SetArg,
     /// Its number or its name in `rollout history` [default: the one before the present]
     #[arg(long, value_name = "REVISION")]
-    to_revision: Option<String>,
+    pub to_revision: Option<String>,
     /// Go ahead although that revision's Helm hooks, those of an install too, then run again
     #[arg(long)]
     run_hooks: bool,
     #[command(flatten)]
-    wait: WaitArgs,
+    pub(super) wait: WaitArgs,
 }
 
 impl HistoryArgs {
     pub async fn run(&self, handle: &SetHandle<'_>) -> Result<()> {
         let (present, works) = (revision_of(&handle.get_ours().await?), handle.works().await?);
-        let (mut table, mut rows) =
-            (Table::new(["NUMBER", "REVISION", "CLUSTERS", "AGE", "CURRENT"]), Vec::new());
+        let mut entries = Vec::new();
         for it in revisions(handle).await? {
             let having = works.iter().filter(|work| {
                 work.metadata.deletion_timestamp.is_none()
                     && work.labels().get(REVISION_LABEL).is_some_and(|own| own == name(&it))
             });
-            let clusters =
-                std::collections::BTreeSet::from_iter(having.map(ResourceExt::namespace)).len();
-            let (created, is_current) = (it.creation_timestamp(), name(&it) == present);
-            let age = table::age(created.as_ref(), Timestamp::now());
+            entries.push(Entry {
+                number: it.spec.number,
+                revision: name(&it).to_owned(),
+                clusters: std::collections::BTreeSet::from_iter(having.map(ResourceExt::namespace))
+                    .len(),
+                creation_timestamp: it.creation_timestamp(),
+                current: name(&it) == present,
+            });
+        }
+        self.print(&entries)
+    }
+
+    pub fn print(&self, entries: &[Entry]) -> Result<()> {
+        let mut table = Table::new(["NUMBER", "REVISION", "CLUSTERS", "AGE", "CURRENT"]);
+        for it in entries {
+            let age = table::age(it.creation_timestamp.as_ref(), Timestamp::now());
+            let current = if it.current { "yes" } else { "" };
             table.push([
-                &*it.spec.number.to_string(),
-                name(&it),
-                &clusters.to_string(),
+                &*it.number.to_string(),
+                &it.revision,
+                &it.clusters.to_string(),
                 &age,
-                if is_current { "yes" } else { "" },
+                current,
             ]);
-            rows.push(json!({"number": it.spec.number, "revision": name(&it), "clusters": clusters, "creationTimestamp": created, "current": is_current}));
         }
         terminal::print(
-            &self.output.map_or_else(|| Ok(table.render()), |it| it.one(&rows.into()))?,
+            &self.output.map_or_else(|| Ok(table.render()), |it| it.one(&json!(entries)))?,
         );
         Ok(())
     }
+}
+
+/// One line of a history.
+#[derive(serde::Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Entry {
+    pub number: i64,
+    pub revision: String,
+    pub clusters: usize,
+    pub creation_timestamp: Option<Time>,
+    pub current: bool,
 }
 
 impl UndoArgs {

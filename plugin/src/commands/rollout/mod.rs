@@ -1,5 +1,6 @@
 //! `kubectl work rollout`.
 
+mod addon;
 mod apply;
 mod delete;
 mod diff;
@@ -16,13 +17,14 @@ use kubework_api::fleet::report::Report;
 use serde_json::json;
 
 use super::Globals;
+use crate::addons::AddOnHandle;
 use crate::fleet::{FollowArgs, SET, Set, SetHandle, revision_of, set_argument};
 use crate::render::data::Format;
 use crate::render::{rollout, terminal};
 use crate::state::changes::Change;
 use crate::state::objects;
 
-/// Roll an application out to a fleet in stages, as a ManifestWorkReplicaSet
+/// Roll an application out to a fleet in stages, as a ManifestWorkReplicaSet, and steer add-ons
 #[derive(clap::Subcommand)]
 pub enum Command {
     Apply(apply::Args),
@@ -33,6 +35,7 @@ It exits with 0 only if the roll-out has succeeded on every online cluster.
 
 Examples:
   kubectl work rollout status shop
+  kubectl work rollout status --addon greeter
   kubectl work rollout status apps/shop --timeout 0 -o json")]
     Status {
         #[command(flatten)]
@@ -60,6 +63,9 @@ pub struct SetArg {
     /// The set; its namespace is the context's by default
     #[arg(value_name = SET, value_parser = set_argument)]
     set: String,
+    /// The name is that of an add-on, not of a set
+    #[arg(long)]
+    addon: bool,
 }
 
 /// The flags of a command that starts a roll-out.
@@ -74,9 +80,13 @@ struct WaitArgs {
 }
 
 impl WaitArgs {
+    fn is_asked(&self) -> bool {
+        self.wait.as_ref().is_some_and(|it| it != "false")
+    }
+
     /// `tell` gets the table at the end.
     async fn run(&self, handle: &SetHandle<'_>, set: &Set, tell: fn(&str)) -> Result<()> {
-        if self.wait.as_ref().is_none_or(|it| it == "false") {
+        if !self.is_asked() {
             return Ok(());
         }
         let show = |set: &Set| {
@@ -88,6 +98,19 @@ impl WaitArgs {
 }
 
 impl Command {
+    fn addon(&self) -> Result<Option<&str>> {
+        let named = match self {
+            Self::Status { set, .. } | Self::Pause(set) | Self::Resume(set) => set,
+            Self::Approve(args) => &args.set,
+            Self::History(args) => &args.set,
+            Self::Undo(args) => &args.set,
+            Self::Delete(args) => &args.set,
+            Self::Apply(_) | Self::Diff(_) => return Ok(None),
+        };
+        ensure!(!(named.addon && named.set.contains('/')), "an add-on has no namespace");
+        Ok(named.addon.then_some(&named.set))
+    }
+
     pub(super) async fn run(self, globals: &Globals) -> Result<ExitCode> {
         let chooses = matches!(self, Self::Apply(_) | Self::Diff(_));
         ensure!(
@@ -95,6 +118,10 @@ impl Command {
             "-n and its like choose clusters, which this command does not; name the set as NAMESPACE/SET"
         );
         let hub = &globals.connection.connect().await?;
+        if let Some(name) = self.addon()? {
+            let outcome = addon::run(&self, AddOnHandle { hub, name }).await;
+            return outcome.map(|()| ExitCode::SUCCESS).map_err(super::addon::explain);
+        }
         let handle = |it: &SetArg| SetHandle::new(hub, &it.set);
         match self {
             Self::Apply(args) => args.run(hub, &globals.targets).await?,

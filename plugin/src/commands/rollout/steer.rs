@@ -40,11 +40,20 @@ impl ApproveArgs {
         let set = await_options(handle, &handle.get_ours().await?).await?;
         let (options, report) =
             (SetOptions::parse(set.annotations())?, Report::of(&set).unwrap_or_default());
+        let (approved, what) = self.approve(&options, &report)?;
+        let set = handle.annotate(&set, APPROVED, Some(&approved)).await?;
+        await_options(handle, &set).await?;
+        terminal::println(&format!("{handle}: approved {what}"));
+        Ok(())
+    }
+
+    /// The new value of [`APPROVED`], and what it approves in words.
+    pub fn approve(&self, options: &SetOptions, report: &Report) -> Result<(String, String)> {
         let (entry, what) = match &self.group {
             Some(name) => {
                 ensure!(
                     options.approve_before.contains(name),
-                    "{name:?} needs no approval; the set asks for that of {}",
+                    "{name:?} needs no approval; the roll-out asks for that of {}",
                     objects::list(&options.approve_before)
                 );
                 let waiting: usize = report
@@ -78,9 +87,6 @@ impl ApproveArgs {
             options.approve_before.iter().any(|group| *it == approval(group, &report.revision))
         });
         entries.insert(entry);
-        let set = handle.annotate(&set, APPROVED, Some(&Vec::from_iter(entries).join(","))).await?;
-        await_options(handle, &set).await?;
-        terminal::println(&format!("{handle}: approved {what}"));
-        Ok(())
+        Ok((Vec::from_iter(entries).join(","), what))
     }
 }

@@ -10,10 +10,10 @@ use kubework_api::fleet::CascadeDeletionPolicy;
 use kubework_api::fleet::names::{MAX_LABEL_LENGTH, SET_FINALIZER, set_label};
 use kubework_api::names::REPLICA_SET_LABEL;
 use kubework_manager::controller::Action;
+use kubework_rules::rollout::removal::{Guard, Removal};
 use serde_json::json;
 
 use super::super::requests::{path, path_of};
-use super::removal::{Guard, Removal};
 use super::{CACHE_LAG, CONCURRENT_WRITES, Key, ReplicaSets, Set};
 
 impl ReplicaSets {
@@ -24,7 +24,8 @@ impl ReplicaSets {
         guard: &mut Guard,
     ) -> Result<()> {
         for leaver in &removal.due {
-            for work in &leaver.works {
+            let works = self.works.index().of_set(&Key::of(set));
+            for work in works.iter().filter(|it| leaver.uids.contains(&it.uid)) {
                 self.delete(work)
                     .await
                     .with_context(|| format!("cannot delete the work of {}", leaver.cluster))?;

@@ -6,7 +6,6 @@ mod holding;
 mod judge;
 mod labels;
 mod plan;
-mod removal;
 mod revision;
 mod secrets;
 mod selection;

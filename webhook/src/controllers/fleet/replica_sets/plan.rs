@@ -6,17 +6,17 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use kubework_api::cluster::ManagedCluster;
-use kubework_api::fleet::names::{WORK_PLACEMENT_LABEL, work_name};
+use kubework_api::fleet::names::{REMOVAL_HELD, WORK_PLACEMENT_LABEL, work_name};
 use kubework_api::fleet::report::Phase;
 use kubework_api::parts;
 use kubework_manager::controller::Backoff;
+use kubework_rules::rollout::removal::{Guard, Leaver, Removal, Staying};
 use kubework_rules::rollout::{self, Failure, Hold, Member, Standing};
 use kubework_rules::template::Digest;
 
 use super::holding::{Fit, Holding};
 use super::judge::{Fault, Verdict};
 use super::labels::Marks;
-use super::removal::{Guard, Removal};
 use super::revision::Revision;
 use super::selection::{Selected, Selection, Settings};
 use super::works::Work;
@@ -213,13 +213,30 @@ pub(super) fn plan(observed: &Observed<'_>, revision: &mut Revision, memory: &mu
         planner.roll_out(reference, &strategy);
     }
     let mut plan = planner.plan;
-    plan.removal = memory.removals.decide(observed, &selected);
+    plan.removal = removal(observed, &selected, &mut memory.removals);
     plan.wake = plan.wake.into_iter().chain(plan.removal.wake).min();
     if observed.settings.options.paused {
         plan.steps.clear();
         plan.removal.due.clear();
     }
     plan
+}
+
+fn removal(observed: &Observed<'_>, selected: &HashSet<&str>, guard: &mut Guard) -> Removal {
+    let (mut leavers, mut staying) = (Vec::new(), Staying::default());
+    staying.are_any = !selected.is_empty();
+    let standing = Vec::from_iter(observed.works.iter().filter(|it| !it.is_deleting));
+    for works in standing.chunk_by(|one, other| one.cluster == other.cluster) {
+        let cluster = &*works[0].cluster;
+        if selected.contains(cluster) {
+            staying.created.push(works[0].created);
+        } else {
+            let uids = works.iter().map(|it| it.uid.clone()).collect();
+            leavers.push(Leaver::new(cluster, uids, (observed.cluster)(cluster)));
+        }
+    }
+    let held_since = observed.set.condition(REMOVAL_HELD).map(|it| it.last_transition_time.0);
+    guard.decide(leavers, &staying, &observed.settings.options, held_since, observed.now)
 }
 
 struct Planner<'a> {
@@ -267,15 +284,9 @@ impl<'a> Planner<'a> {
             {
                 self.memory.blamed.insert(member.name.to_owned(), since);
             }
-            progress.fault = match rollout.failures.get(&at) {
-                Some(Failure::TimedOut) => {
-                    Some(Fault::new("it has not succeeded by the progressDeadline", true))
-                }
-                Some(Failure::WentOffline) => {
-                    Some(Fault::new("it went offline before it had succeeded and soaked", true))
-                }
-                failure => failure.and(progress.fault),
-            };
+            progress.fault = rollout.failures.get(&at).and_then(|failure| {
+                failure.cause().map(|cause| Fault::new(cause, true)).or(progress.fault)
+            });
             clusters.push(progress);
         }
         self.plan.wake = self.plan.wake.into_iter().chain(rollout.wake).min();

@@ -7,17 +7,15 @@ use anyhow::Result;
 use kube::api::ListParams;
 use kube::{Api, ResourceExt};
 use kubework_api::cluster::ManagedCluster;
-use kubework_api::fleet::names::{
-    MAX_LABEL_LENGTH, MISCONFIGURED, PLACEMENT_LABEL, SCHEDULING_DISABLED, set_label,
-};
+use kubework_api::fleet::names::{MAX_LABEL_LENGTH, PLACEMENT_LABEL, set_label};
 use kubework_api::fleet::options::{APPROVE_BEFORE, SetOptions};
 use kubework_api::fleet::{Placement, PlacementDecision};
 use kubework_api::names::is_dns_label;
 use kubework_rules::admission::Path;
-use kubework_rules::placement::{Page, groups_of};
+use kubework_rules::placement::{self, Page};
 use kubework_rules::rollout::Strategy;
+use kubework_rules::rollout::removal::{self, Leaver};
 
-use super::removal::{self, Leaver};
 use super::{Key, ReplicaSets, Set};
 
 /// Why a set makes, changes and removes no work.
@@ -88,7 +86,7 @@ impl Selection {
         for name in set.spec.placement_refs.iter().map(|it| &it.name) {
             let (placement, mut pages) =
                 read(name).ok_or_else(|| Blocked::NoPlacement(name.clone()))?;
-            check(&placement, &pages)
+            placement::check_settled(&placement, &pages)
                 .map_err(|why| Blocked::Unsettled(format!("the Placement {name} {why}")))?;
             let stated = placement
                 .spec
@@ -97,11 +95,7 @@ impl Selection {
                 .decision_groups
                 .iter()
                 .map(|it| &it.group_name);
-            let empty_group = stated
-                .clone()
-                .cloned()
-                .enumerate()
-                .find(|(_, name)| pages.iter().all(|page| page.group.1 != *name));
+            let empty_group = placement::first_empty_group(&placement, &pages);
             groups.extend(stated.chain(pages.iter().map(|page| &page.group.1)).cloned());
             pages.iter_mut().for_each(|page| {
                 page.clusters.retain(|it| is_dns_label(it) && seen.insert(it.clone()))
@@ -131,38 +125,12 @@ impl Selection {
     }
 }
 
-fn check(placement: &Placement, pages: &[Page]) -> Result<(), String> {
-    let stated = placement.status.as_ref().map_or(&[][..], |it| &it.decision_groups);
-    let is_scheduled =
-        placement.annotations().get(SCHEDULING_DISABLED).is_none_or(|it| it != "true");
-    let verdict = placement.condition(MISCONFIGURED).filter(|_| is_scheduled);
-    // Open Cluster Management's scheduler names no generation.
-    let is_behind = verdict
-        .and_then(|it| it.observed_generation)
-        .is_some_and(|it| Some(it) != placement.metadata.generation);
-    match verdict.filter(|it| it.is_true()) {
-        _ if placement.metadata.deletion_timestamp.is_some() => Err("is being deleted".to_owned()),
-        _ if is_behind => Err("has changed, and is not scheduled yet".to_owned()),
-        Some(verdict) => Err(format!("is misconfigured: {}", verdict.message)),
-        None if pages.is_empty() => {
-            Err("has no decisions yet; a placement controller makes them".to_owned())
-        }
-        None if is_scheduled && !stated.is_empty() && groups_of(pages) != stated => {
-            Err("has decisions that are being written".to_owned())
-        }
-        None => Ok(()),
-    }
-}
-
-/// A scheduler writes the status last, so until then its pages may be only the first few.
 fn decided<'a>(
     placement: Arc<Placement>,
     pages: impl Iterator<Item = &'a PlacementDecision> + Clone,
 ) -> Decided {
-    let is_early = placement.status.is_none()
-        && !placement.annotations().contains_key(SCHEDULING_DISABLED)
-        && pages.clone().any(|page| !page.owner_references().is_empty());
-    Some((placement, if is_early { Vec::new() } else { Page::all_of(pages) }))
+    let pages = placement::pages_of(&placement, pages);
+    Some((placement, pages))
 }
 
 impl ReplicaSets {

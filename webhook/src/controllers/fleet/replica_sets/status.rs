@@ -11,9 +11,9 @@ use kubework_api::fleet::names::{
     AWAITING_APPROVAL, MAX_LABEL_LENGTH, PAUSED, PLACEMENT_VERIFIED, REMOVAL_HELD, ROLLED_OUT,
     ROLLOUT_REPORT, WORKS_APPLIED,
 };
-use kubework_api::fleet::report::{Group, Phase, Report};
+use kubework_api::fleet::report::{Phase, Report};
 use kubework_api::fleet::{PlacementSummary, WorkCounts, options};
-use kubework_rules::rollout::Hold;
+use kubework_rules::rollout::{self, Hold, Row};
 use kubework_rules::template;
 use serde_json::json;
 
@@ -21,8 +21,6 @@ use super::Set;
 use super::plan::{ClusterProgress, Memory, Observed, Plan};
 use super::selection::Blocked;
 
-/// With more groups than this, neighbours are joined, so that the report fits in a condition.
-const MOST_GROUPS: usize = 40;
 const MOST_IN_A_SENTENCE: usize = 5;
 const EMPTY: &str = "PlacementDecisionEmpty";
 const UNEXPECTED: &str = "NotAsExpected";
@@ -179,19 +177,13 @@ fn report(observed: &Observed<'_>, revision: &str, plan: &Plan) -> Report {
         report
             .placements
             .insert(reference.placement.clone(), reference.generation.unwrap_or_default());
-        let mut clusters = Vec::from_iter(&progress.clusters);
-        clusters.sort_by_key(|it| &it.group);
-        let most = (MOST_GROUPS / observed.selection.0.len()).max(1);
-        let are_many = clusters.chunk_by(|one, other| one.group == other.group).count() > most;
-        let mut groups = Vec::from_iter(clusters.chunk_by(|one, other| {
-            one.group.1 == other.group.1 && (are_many || one.group == other.group)
-        }));
-        if let Some(kept) =
-            groups.get(..most).map(|kept| kept[..most - 1].iter().map(|it| it.len()).sum::<usize>())
-        {
-            groups.splice(most - 1.., [&clusters[kept..]]);
-        }
-        report.groups.extend(groups.into_iter().map(|it| group(&reference.placement, it)));
+        let rows = progress.clusters.iter().map(|it| {
+            let mut row = Row::new((it.group.0, &it.group.1), it.phase, it.revision.as_deref());
+            row.lacks_approval = it.lacks_approval;
+            row
+        });
+        let placements = observed.selection.0.len();
+        report.groups.extend(rollout::groups(&reference.placement, rows.collect(), placements));
     }
     let clusters = plan.progress.iter().flat_map(|it| &it.clusters);
     let failed =
@@ -203,18 +195,6 @@ fn report(observed: &Observed<'_>, revision: &str, plan: &Plan) -> Report {
         .chain(&plan.removal.offline);
     report.offline = offline.take(Report::MOST_NAMED).cloned().collect();
     report
-}
-
-fn group(placement: &str, clusters: &[&ClusterProgress]) -> Group {
-    let mut group = Group::default();
-    (group.placement, (group.index, group.name)) =
-        (placement.to_owned(), clusters[0].group.clone());
-    for cluster in clusters {
-        *group.phases.entry(cluster.phase).or_default() += 1;
-        cluster.revision.iter().for_each(|it| *group.revisions.entry(it.clone()).or_default() += 1);
-        group.lacks_approval |= cluster.lacks_approval;
-    }
-    group
 }
 
 /// The first few of `count` names.
@@ -265,16 +245,7 @@ fn readiness(observed: &Observed<'_>, plan: &Plan, report: &Report) -> Readiness
         }
         None => Readiness::error(start, true),
     };
-    let stop = holds.clone().find_map(|hold| match hold {
-        Hold::MandatoryFailed(group) => Some(format!("Stopped at the mandatory group {group}")),
-        Hold::MandatoryEmpty(group) => {
-            Some(format!("Stopped, since the mandatory group {group} has no online cluster"))
-        }
-        Hold::TooManyFailures(allowed) => {
-            Some(format!("Stopped, since more clusters have failed than the {allowed} that may"))
-        }
-        _ => None,
-    });
+    let stop = holds.clone().find_map(Hold::stop);
     let gate = holds
         .into_iter()
         .find_map(|hold| if let Hold::Approval(group) = hold { Some(group) } else { None });

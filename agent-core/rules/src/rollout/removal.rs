@@ -1,4 +1,4 @@
-//! When the work of a cluster that is no longer selected may go.
+//! When a cluster that is no longer selected may lose what was rolled out to it.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -6,13 +6,10 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use kubework_api::cluster::{CLUSTER_AVAILABLE, ManagedCluster};
-use kubework_api::fleet::names::REMOVAL_HELD;
-use kubework_api::fleet::options::{REMOVAL, Share, approval};
+use kubework_api::fleet::options::{REMOVAL, SetOptions, Share, approval};
 use kubework_api::fleet::report::{HeldRemoval, Report};
-use kubework_rules::template::Digest;
 
-use super::plan::Observed;
-use super::works::Work;
+use crate::template::Digest;
 
 /// Longer than a scheduler takes to move a cluster between pages.
 const UNSELECTED_FOR: Duration = Duration::from_secs(10);
@@ -23,33 +20,61 @@ const WINDOW: Duration = Duration::from_secs(600);
 const DEFAULT_SHARE: Share = Share::Percent(25);
 const LEAST_DEFAULT: usize = 2;
 
-/// A cluster that loses its works.
+/// A cluster that is not selected, and has something to lose.
 #[derive(Debug)]
-pub(super) struct Leaver {
+#[non_exhaustive]
+pub struct Leaver {
+    /// Its name.
     pub cluster: String,
-    pub works: Vec<Arc<Work>>,
+    /// Those of the objects that it would lose.
+    pub uids: Vec<Box<str>>,
+    record: Option<Arc<ManagedCluster>>,
 }
 
+impl Leaver {
+    /// One with this ManagedCluster, if it still has one.
+    pub fn new(cluster: &str, uids: Vec<Box<str>>, record: Option<Arc<ManagedCluster>>) -> Self {
+        let record = record.filter(|it| it.metadata.deletion_timestamp.is_none());
+        Self { cluster: cluster.to_owned(), uids, record }
+    }
+}
+
+/// The clusters that are selected.
 #[derive(Debug, Default)]
-pub(super) struct Removal {
+#[non_exhaustive]
+pub struct Staying {
+    /// Whether there are any.
+    pub are_any: bool,
+    /// When each got its object, of those that have one.
+    pub created: Vec<Timestamp>,
+}
+
+/// What becomes of the leavers.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct Removal {
     /// Those that go now, if the hub itself agrees.
     pub due: Vec<Leaver>,
+    /// Whether someone has approved that, so that it does not count towards the limit.
     pub is_approved: bool,
     /// How many clusters are leaving, now or later.
     pub leaving: usize,
+    /// Those that wait for an approval.
     pub held: Option<HeldRemoval>,
-    /// The unselected clusters that keep their works, since they are offline.
+    /// Those that lose nothing, since they are offline.
     pub offline: Vec<String>,
+    /// When to decide again.
     pub wake: Option<Timestamp>,
 }
 
+/// What is remembered of one roll-out's leavers.
 #[derive(Default)]
-pub(super) struct Guard {
-    /// When works were removed with no approval, and of how many clusters. The set's status keeps a copy.
+pub struct Guard {
+    /// When clusters were removed with no approval, and how many. The roll-out's report keeps a copy.
     pub removed: Vec<(Timestamp, usize)>,
     unselected: HashMap<String, Absence>,
     is_interrupted: bool,
-    /// The UIDs of approved works. When some have gone, the approval no longer names the rest.
+    /// The UIDs of approved objects. When some have gone, the approval no longer names the rest.
     approved: HashSet<Box<str>>,
 }
 
@@ -59,8 +84,8 @@ struct Absence {
     returned: Option<Timestamp>,
 }
 
-/// One whose ManagedCluster is being deleted is not coming back.
-pub(super) fn is_offline(cluster: &ManagedCluster) -> bool {
+/// Whether a cluster may yet return. One whose ManagedCluster is being deleted is not coming back.
+pub fn is_offline(cluster: &ManagedCluster) -> bool {
     cluster.metadata.deletion_timestamp.is_none() && cluster.offline_since().is_some()
 }
 
@@ -70,6 +95,7 @@ impl Guard {
         self.is_interrupted = true;
     }
 
+    /// Counts a removal that had no approval.
     pub fn note_removal(&mut self, now: Timestamp) {
         self.removed.retain(|(at, _)| now < *at + WINDOW);
         // The list stays short, and errs on the side of holding.
@@ -77,20 +103,23 @@ impl Guard {
         self.removed.push((now, batched.map_or(1, |(_, count)| count + 1)));
     }
 
-    pub fn decide(&mut self, observed: &Observed<'_>, selected: &HashSet<&str>) -> Removal {
-        let (now, options, mut removal) =
-            (observed.now, &observed.settings.options, Removal::default());
-        let standing = Vec::from_iter(observed.works.iter().filter(|it| !it.is_deleting).cloned());
-        let by_cluster =
-            Vec::from_iter(standing.chunk_by(|one, other| one.cluster == other.cluster));
+    /// Decides on `leavers`, which are in the order of their names. `held_since` is when a removal was
+    /// last reported as held.
+    pub fn decide(
+        &mut self,
+        leavers: Vec<Leaver>,
+        staying: &Staying,
+        options: &SetOptions,
+        held_since: Option<Timestamp>,
+        now: Timestamp,
+    ) -> Removal {
+        let (mut removal, unselected) = (Removal::default(), leavers.len());
         let (mut before, mut leaving) = (std::mem::take(&mut self.unselected), Vec::new());
         if std::mem::take(&mut self.is_interrupted) {
             before.values_mut().for_each(|it| it.since = now);
         }
-        for works in by_cluster.iter().filter(|works| !selected.contains(&*works[0].cluster)) {
-            let (name, record) =
-                (works[0].cluster.to_string(), (observed.cluster)(&works[0].cluster));
-            let record = record.filter(|it| it.metadata.deletion_timestamp.is_none());
+        for leaver in leavers {
+            let (name, record) = (leaver.cluster.clone(), &leaver.record);
             let mut absence = before.remove(&name).unwrap_or_else(|| {
                 let available = record
                     .as_ref()
@@ -114,13 +143,13 @@ impl Guard {
                 let returned =
                     absence.returned.filter(|_| record.is_some()).map(|at| at + AFTER_RETURN);
                 let due = returned.unwrap_or_default().max(absence.since + UNSELECTED_FOR);
-                leaving.push((due, Leaver { cluster: name.clone(), works: works.to_vec() }));
+                leaving.push((due, leaver));
             }
             self.unselected.insert(name, absence);
         }
         removal.leaving = leaving.len();
 
-        let uids = Vec::from_iter(leaving.iter().flat_map(|(_, it)| &it.works).map(|it| &it.uid));
+        let uids = Vec::from_iter(leaving.iter().flat_map(|(_, it)| &it.uids));
         let digest = Digest::of(&serde_json::json!(uids)).to_string();
         if options.approves(REMOVAL, &digest) {
             self.approved = uids.iter().copied().cloned().collect();
@@ -131,25 +160,19 @@ impl Guard {
         let recent = self.removed.iter().filter(|(at, _)| now < *at + WINDOW);
         let lately = recent.clone().map(|(_, count)| count).sum::<usize>();
         // A wrong selector can bring many new clusters, and those must not make the loss of all the old ones a small share.
-        let held_since = observed
-            .set
-            .condition(REMOVAL_HELD)
-            .map(|it| it.last_transition_time.0 - UNSELECTED_FOR);
         let first = leaving
             .iter()
             .map(|(_, it)| self.unselected[&it.cluster].since)
-            .chain(held_since)
+            .chain(held_since.map(|since| since - UNSELECTED_FOR))
             .min()
             .unwrap_or(now);
-        let was_there = |it: &Work| {
-            it.created.as_second() < first.as_second() || !selected.contains(&*it.cluster)
-        };
-        let total = by_cluster.iter().filter(|works| was_there(&works[0])).count() + lately;
+        let were_there = staying.created.iter().filter(|at| at.as_second() < first.as_second());
+        let total = were_there.count() + unselected + lately;
         let limit = options
             .max_removals
             .map_or(DEFAULT_SHARE.of(total).max(LEAST_DEFAULT), |share| share.of(total));
         let is_too_many = options.max_removals != Some(Share::Percent(100))
-            && (selected.is_empty() || lately + leaving.len() > limit);
+            && (!staying.are_any || lately + leaving.len() > limit);
         let times = leaving.iter().map(|(due, _)| *due);
         removal.wake = times
             .clone()
