@@ -114,6 +114,7 @@ pub(crate) fn resolve(
     references: &mut [ConfigReference],
     hashed_here: &[AddOnConfig],
     supported: &[ConfigType],
+    may_ignore: impl Fn(&AddOnConfig) -> bool,
     look_up: impl Fn(&AddOnConfig) -> Option<Arc<DynamicObject>>,
 ) -> Resolved {
     let (mut configs, mut changed) = (Vec::new(), None);
@@ -121,6 +122,7 @@ pub(crate) fn resolve(
         let Some(desired) = &mut reference.desired_config else { continue };
         let config = AddOnConfig { type_: reference.type_.clone(), at: desired.at.clone() };
         configs.push(match look_up(&config) {
+            _ if !supported.contains(&config.type_) && may_ignore(&config) => continue,
             _ if !supported.contains(&config.type_) => {
                 Err(anyhow!("the add-on reads no config like {}", key(&config)))
             }
@@ -190,7 +192,7 @@ mod tests {
             ("b", "the add-on reads no config like b/n/x"),
         ] {
             let mut references = [reference(resource, "")];
-            let resolved = resolve(&mut references, &[], &supported, |_| None);
+            let resolved = resolve(&mut references, &[], &supported, |_| false, |_| None);
             assert_eq!(resolved.configs.unwrap_err().to_string(), message);
             assert_eq!(
                 work_annotation(&references).unwrap(),
@@ -200,13 +202,24 @@ mod tests {
     }
 
     #[test]
+    fn a_default_of_a_type_that_it_does_not_read_is_passed_over() {
+        let resolved = resolve(&mut [reference("b", "")], &[], &[], |_| true, |_| None);
+        assert_eq!(resolved.configs.unwrap().len(), 0);
+    }
+
+    #[test]
     fn only_the_hash_of_a_clusters_own_config_is_the_add_ons_to_write() {
         let live = json!({"metadata": {"generation": 2}, "spec": 1});
         let live: Arc<DynamicObject> = Arc::new(from_value(live).unwrap());
         let supported = ["a", "b"].map(|resource| config(resource, "").type_);
         let mut references = [reference("a", "old"), reference("b", "old")];
-        let resolved =
-            resolve(&mut references, &[config("a", "x")], &supported, |_| Some(live.clone()));
+        let resolved = resolve(
+            &mut references,
+            &[config("a", "x")],
+            &supported,
+            |_| false,
+            |_| Some(live.clone()),
+        );
         assert_eq!(resolved.changed.unwrap(), "b/n/x");
         assert_eq!(Vec::from_iter(desired(&references).map(|it| it.1)), [&hash(&live), "old"]);
         assert_eq!(references.map(|it| it.last_observed_generation), [2, 2]);

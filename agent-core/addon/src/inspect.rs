@@ -7,13 +7,15 @@ use kube::ResourceExt;
 use kube::api::{ApiResource, DynamicObject};
 use kubework_api::ManifestWork;
 use kubework_api::addon::{
-    AddOnConfig, ClusterManagementAddOn, ManagedClusterAddOn, TemplatedAddOn,
+    AddOnConfig, ClusterManagementAddOn, ManagedClusterAddOn, TemplatedAddOn, names,
 };
 use kubework_api::cluster::ManagedCluster;
+use kubework_api::fleet::names::MAX_LABEL_LENGTH;
 use kubework_api::fleet::report::Report;
 use kubework_rules::admission::Limits;
 
 use crate::definition::Definition;
+use crate::install::Intent;
 use crate::template::{Revision, Templated};
 use crate::works::{Existing, Recipe};
 use crate::{Config, addon_template, config, deployment_config_type, rollout};
@@ -51,11 +53,8 @@ pub async fn preview(
     configs: Vec<Config>,
     existing: Vec<ManifestWork>,
 ) -> Result<Vec<ManifestWork>> {
-    let definition: Definition = match template.map(Arc::new) {
-        Some(template) => {
-            Templated { revision: Arc::new(Revision::of(&template)), template, sandbox: None }
-                .into()
-        }
+    let definition = match template {
+        Some(template) => definition_of(template),
         None => {
             addon_template::definition(&addon.name_any(), addon_template::chosen(&configs)?, None)
         }
@@ -80,4 +79,38 @@ pub async fn preview(
 pub fn is_deployed(work: &ManifestWork) -> bool {
     let head = ManifestWork { metadata: work.metadata.clone(), ..Default::default() };
     Existing::recognise(head.into()).is_some_and(|it| it.is_deploy())
+}
+
+/// Whether a cluster has the add-on once this template is in force, given the ManagedClusterAddOn that it has now.
+pub fn would_have(
+    template: &TemplatedAddOn,
+    cluster: &ManagedCluster,
+    addon: Option<&ManagedClusterAddOn>,
+) -> bool {
+    let intent = definition_of(template.clone()).intent(Some(cluster));
+    addon.map_or(intent == Intent::Present, |addon| {
+        let has = |key| addon.annotations().contains_key(key);
+        intent != Intent::Absent || !has(names::AUTOMATIC) || has(names::PLACED_BY)
+    })
+}
+
+/// The annotations of an installation that shape its works. Our add-ons echo this in `OptionsObserved`.
+pub fn options_summary(addon: &ManagedClusterAddOn) -> Option<String> {
+    let stated = [names::INSTALL_NAMESPACE, names::HOSTING_CLUSTER].into_iter().filter_map(|key| {
+        let value = addon
+            .annotations()
+            .get(key)
+            .filter(|it| !["", names::DEFAULT_INSTALL_NAMESPACE].contains(&it.as_str()))?;
+        Some(format!(
+            "{}={}",
+            key.rsplit('/').next()?,
+            &value[..value.floor_char_boundary(MAX_LABEL_LENGTH)]
+        ))
+    });
+    Some(Vec::from_iter(stated).join("; ")).filter(|it| !it.is_empty())
+}
+
+fn definition_of(template: TemplatedAddOn) -> Definition {
+    let revision = Arc::new(Revision::of(&template));
+    Templated { revision, template: Arc::new(template), sandbox: None }.into()
 }

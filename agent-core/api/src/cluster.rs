@@ -106,12 +106,15 @@ impl ManagedCluster {
         Some(taint.time_added.or_else(changed).map_or(Timestamp::UNIX_EPOCH, |time| time.0))
     }
 
+    /// Whether it has ever sent a heartbeat. Open Cluster Management's hub also takes one that has not for unreachable.
+    pub fn has_reported(&self) -> bool {
+        self.status.as_ref().is_some_and(|status| !status.version.0.is_empty())
+    }
+
     /// Its [`CLUSTER_AVAILABLE`] condition, if it has had a heartbeat and is not available.
-    ///
-    /// Open Cluster Management's hub also sets Unknown on a cluster that never sent one, and so has no version.
     pub fn silence(&self) -> Option<&Condition> {
-        let has_reported = self.status.as_ref().is_some_and(|status| !status.version.0.is_empty());
-        self.condition(CLUSTER_AVAILABLE).filter(|available| has_reported && !available.is_true())
+        self.condition(CLUSTER_AVAILABLE)
+            .filter(|available| self.has_reported() && !available.is_true())
     }
 }
 

@@ -10,6 +10,7 @@ use kubework_api::conditions::{self, READY};
 use tokio::time::{Instant, sleep_until};
 
 use super::{AddOnHandle, Survey, Verdict, trouble};
+use crate::hub::HubError;
 use crate::render::terminal;
 
 /// A controller that runs answers within moments.
@@ -25,6 +26,18 @@ struct Pace {
 impl Pace {
     fn new(timeout: Duration) -> Self {
         Self { deadline: Instant::now() + timeout, reading_since: Instant::now() }
+    }
+
+    /// Whether to read again after this error: a hub that restarts must not end a long wait.
+    async fn outlasts(&mut self, error: &anyhow::Error) -> bool {
+        let may_pass = matches!(
+            error.downcast_ref(),
+            Some(HubError::Unreachable { .. } | HubError::TimedOut { .. } | HubError::Other(_))
+        );
+        if may_pass {
+            terminal::note_once(format!("Still trying: {error}"));
+        }
+        may_pass && self.again().await
     }
 
     /// Whether there is time for another reading.
@@ -46,7 +59,10 @@ pub async fn follow(
 ) -> Result<()> {
     let (mut pace, mut last) = (Pace::new(timeout), None);
     let (survey, outcome) = loop {
-        let survey = handle.survey(clusters).await?;
+        let survey = match handle.survey(clusters).await {
+            Err(error) if last.is_some() && pace.outlasts(&error).await => continue,
+            read => read?,
+        };
         let verdict = survey.verdict();
         let is_repeated = last.replace(verdict.clone()).as_ref() == Some(&verdict);
         match &verdict {
@@ -110,20 +126,26 @@ pub async fn await_removal(
     host: Option<&String>,
     timeout: Duration,
 ) -> Result<()> {
+    let what_is_left = async || {
+        if let Some(addon) = handle.on(cluster).await? {
+            return Ok(Some(
+                trouble(&addon)
+                    .map_or("its manager has yet to let it go".to_owned(), |it| it.message.clone()),
+            ));
+        }
+        let mut names = handle.works(cluster, host).await?.into_iter().map(|it| it.name_any());
+        anyhow::Ok(
+            names
+                .find(|it| it.starts_with("addon-"))
+                .map(|it| format!("the work {it} is still there")),
+        )
+    };
     let mut pace = Pace::new(timeout);
     loop {
-        let why = match (
-            handle.on(cluster).await?,
-            handle
-                .works(cluster, host)
-                .await?
-                .iter()
-                .find(|it| it.name_any().starts_with("addon-")),
-        ) {
-            (Some(addon), _) => trouble(&addon)
-                .map_or("its manager has yet to let it go".to_owned(), |it| it.message.clone()),
-            (None, Some(work)) => format!("the work {} is still there", work.name_any()),
-            (None, None) => return Ok(()),
+        let why = match what_is_left().await {
+            Ok(Some(why)) => why,
+            Err(error) if pace.outlasts(&error).await => continue,
+            ended => return ended.map(drop),
         };
         if !pace.again().await {
             bail!("{} is not removed in time: {why}", handle.name);

@@ -142,11 +142,8 @@ impl AddOnHandle<'_> {
         let records = records.or_else(|error| {
             if matches!(error, HubError::Forbidden(_)) { Ok(Vec::new()) } else { Err(error) }
         })?;
-        survey.offline = records
-            .iter()
-            .filter(|it| it.silence().is_some() || it.offline_since().is_some())
-            .map(ResourceExt::name_any)
-            .collect();
+        survey.offline =
+            records.iter().filter(|it| it.silence().is_some()).map(ResourceExt::name_any).collect();
         let report =
             survey.hub_wide.as_ref().and_then(inspect::last_report).filter(|_| clusters.is_none());
         for key in report.unwrap_or_default().placements.into_keys() {

@@ -70,9 +70,14 @@ impl Survey {
             (Some(stopped @ Verdict::Failed(_)), ..) if self.clusters.is_none() || any_waits => {
                 stopped
             }
-            (Some(going @ Verdict::Pending(_)), ..) if self.clusters.is_none() => going,
-            (_, Some(why), _) => Verdict::Pending(why),
+            // Only kubework's manager knows that a failure is within what the strategy allows.
+            (Some(going @ Verdict::Pending(_)), _, failed)
+                if self.clusters.is_none() && (self.is_ours() || failed.is_none()) =>
+            {
+                going
+            }
             (_, _, Some(why)) => Verdict::Failed(why),
+            (_, Some(why), _) => Verdict::Pending(why),
             _ if each.is_empty() && !self.addons.is_empty() => {
                 Verdict::Pending("no online cluster has it".into())
             }
@@ -114,10 +119,9 @@ impl Survey {
 
     /// Whether kubework's manager has this add-on, or will once it has looked.
     pub fn is_ours(&self) -> bool {
-        self.hub_wide.as_ref().is_some_and(|it| {
-            it.annotations().get(names::LIFECYCLE).is_some_and(|by| by == "self")
-                || inspect::last_report(it).is_some()
-        })
+        self.hub_wide
+            .as_ref()
+            .is_some_and(|it| manages_itself(it) || inspect::last_report(it).is_some())
     }
 
     /// What the manager says of all clusters, if it has a place to.
@@ -204,10 +208,13 @@ impl Survey {
         };
         names_agree
             && (has_revision || self.template.is_none() || !self.is_ours())
-            && status
-                .config_references
-                .iter()
-                .all(|it| self.is_present(&it.type_, &it.desired_config))
+            && status.config_references.iter().all(|it| {
+                // No process hashes a config that it does not read.
+                let is_unread = it.type_ != template_type()
+                    && !status.supported_configs.contains(&it.type_)
+                    && addon.condition(names::MANIFEST_APPLIED).is_some();
+                is_unread || self.is_present(&it.type_, &it.desired_config)
+            })
     }
 
     fn of_cluster(
@@ -219,22 +226,35 @@ impl Survey {
             it.observed_generation.is_none_or(|it| Some(it) == addon.metadata.generation)
         };
         let progressing = addon.condition(PROGRESSING);
+        let is_judged_by_us = progressing.is_some_and(|it| it.observed_generation.is_some());
+        let references = || addon.status.iter().flat_map(|it| &it.config_references);
+        let echo = addon.condition(OPTIONS_OBSERVED).map(|it| &it.message);
+        let must_echo = echo.is_some() || (is_judged_by_us && manages_itself(hub_wide));
         if addon.metadata.deletion_timestamp.is_some() {
             return Verdict::Failed("it is being removed".into());
         } else if let Some(waiting) = addon.condition(names::CONFIGURED).filter(|it| !it.is_true())
         {
             return Verdict::Pending(waiting.message.clone());
-        } else if !(self.has_had_turn(hub_wide, addon) && progressing.is_none_or(is_current)) {
+        } else if self.template.is_some()
+            && addon.condition(names::CONFIGURED).is_some()
+            && !self.is_ours()
+            && references().all(|it| it.type_ != template_type())
+        {
+            return Verdict::Failed("its status cannot say which revision it has; list the TemplatedAddOn in the ClusterManagementAddOn's defaultConfigs".into());
+        } else if !(self.has_had_turn(hub_wide, addon) && progressing.is_none_or(is_current))
+            || (must_echo && echo != inspect::options_summary(addon).as_ref())
+        {
             return Verdict::Pending(UNSEEN.into());
         } else if self.offline.contains(&cluster_of(addon)) {
             return Verdict::Pending("the cluster is offline".into());
         }
-        let has_failed = |it: &&Condition| {
-            [reason::FAILED, reason::CONFIG_UNSUPPORTED, reason::UNSUPPORTED].contains(&&*it.reason)
+        let has_failed = |it: &&Condition| match &*it.reason {
+            reason::FAILED | reason::CONFIG_UNSUPPORTED | reason::UNSUPPORTED => true,
+            reason::WORK_FAILED | reason::LASTING_WORK_ERROR => !is_judged_by_us && is_current(it),
+            _ => false,
         };
-        let mut references = addon.status.iter().flat_map(|it| &it.config_references);
         let is_applied = addon.condition(names::MANIFEST_APPLIED).is_some_and(is_current)
-            && references.all(|it| it.last_applied_config == it.desired_config);
+            && references().all(|it| it.last_applied_config == it.desired_config);
         match (addon.status.iter().flat_map(|it| &it.conditions).find(has_failed), trouble(addon)) {
             (Some(failure), _) => Verdict::Failed(failure.message.clone()),
             (_, Some(trouble)) => Verdict::Pending(trouble.message.clone()),
@@ -242,6 +262,10 @@ impl Survey {
             _ => Verdict::Pending("its works have yet to be applied".into()),
         }
     }
+}
+
+fn manages_itself(hub_wide: &ClusterManagementAddOn) -> bool {
+    hub_wide.annotations().get(names::LIFECYCLE).is_some_and(|by| by == "self")
 }
 
 fn cluster_of(addon: &ManagedClusterAddOn) -> String {

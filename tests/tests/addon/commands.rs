@@ -1,7 +1,7 @@
 //! Waiting for add-ons and previewing them, with a real agent.
 
 use anyhow::Result;
-use kubework_tests::unique;
+use kubework_tests::{object, unique};
 use serde_json::{Value, json};
 
 use crate::fleet::*;
@@ -17,6 +17,13 @@ async fn no_wait_passes_on_the_earlier_revision() -> Result<()> {
     fleet.plugin(&format!("addon enable {name} --cluster {cluster} --wait")).succeeds().await?;
     fleet.plugin(&create).arg("--wait").stdin(page("2")).succeeds().await?;
     assert_eq!(fleet.spoke.get(&settings(&cluster, "page", "")).await?["data"]["text"], "2");
+
+    let moved = format!("addon enable {name} --cluster {cluster} --install-namespace other --wait");
+    fleet.plugin(&moved).succeeds().await?;
+    assert_eq!(
+        fleet.hub.get(&installation(&cluster, &name)).await?["status"]["namespace"],
+        "other"
+    );
 
     drop(member);
     fleet.plugin(&create).stdin(page("3")).succeeds().await?;
@@ -59,7 +66,8 @@ async fn a_work_in_error_shows_though_the_old_pods_are_ready() -> Result<()> {
         .patch_status(&live, json!({"observedGeneration": 2, "replicas": 2, "conditions": [stuck]}))
         .await?;
     let why =
-        wait_reason(&fleet.hub, &installation(cluster, &name), "Degraded", "WorkError").await?;
+        wait_reason(&fleet.hub, &installation(cluster, &name), "Degraded", "LastingWorkError")
+            .await?;
     wait_listed(&fleet, &name, &format!("{name} {cluster} True True {why}")).await?;
     let said = fleet.plugin(&enable).arg("--wait").fails().await?;
     assert!(said.contains(&why) && !said.contains("not ready in time"), "{said}");
@@ -86,8 +94,7 @@ async fn previews_say_what_then_happens_and_write_nothing() -> Result<()> {
     };
     let refusal = run("create NAME -f FOLDER --dry-run").fails().await?;
     assert!(refusal.contains("kubework.dev/verbatim"), "{refusal}");
-    let definition =
-        "NAME -f FOLDER --verbatim FOLDER/rule.json --target-namespace CLUSTER --set text=1";
+    let definition = "NAME -f FOLDER --verbatim FOLDER/rule.json --target-namespace {{cluster.name}} --set text=1";
     assert!(
         run(&format!("create {definition} --dry-run"))
             .succeeds()
@@ -122,4 +129,57 @@ async fn previews_say_what_then_happens_and_write_nothing() -> Result<()> {
     }
     assert_eq!(run("diff absent").run().await?.code, 2);
     Ok(())
+}
+
+#[tokio::test]
+async fn a_diff_shows_what_a_selector_removes_and_a_changed_hook_but_no_secret() -> Result<()> {
+    let (fleet, name) = (fleet().await?, unique("compared"));
+    let cluster = fleet.hub.register(&unique("compared"), json!({&name: ""})).await?;
+    let cluster = cluster["metadata"]["name"].as_str().unwrap();
+    let mut secret = object("v1", "Secret", "a", "key");
+    secret["stringData"] = json!({"password": "{{ values.password }}"});
+    let manifests = json!([secret, hook("{{ values.image }}")]).to_string();
+    let create = format!(
+        "addon create {name} -f - --install-on {name} --set password=hunter2 --set image=one"
+    );
+    fleet.plugin(&create).stdin(manifests).succeeds().await?;
+    fleet.hub.wait_exists(&first_work(cluster, &name)).await?;
+    for (flags, shown) in [
+        (format!("--install-on misspelt --cluster {cluster}"), "delete a/secret/key"),
+        (format!("--set image=two --cluster {cluster}"), "pre-delete hooks"),
+        ("--set password=hunter3".to_owned(), "*** (after)"),
+    ] {
+        let diff = fleet.plugin(&format!("addon diff {name} {flags}")).run().await?;
+        assert!(
+            diff.code == 1 && diff.stdout.contains(shown) && !diff.stdout.contains("hunter"),
+            "{}{}",
+            diff.stdout,
+            diff.stderr
+        );
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_hook_that_hangs_is_mended_by_changing_the_template_that_is_being_deleted() -> Result<()>
+{
+    let (fleet, name) = (fleet().await?, unique("mended"));
+    let (hub, cluster) = (&fleet.hub, unique("mended"));
+    hub.register(&cluster, json!({})).await?;
+    let manifests = json!([settings("a", "page", ""), hook("broken")]);
+    hub.create(&with_spec(template(&name), json!({"manifests": manifests}))).await?;
+    hub.create(&with_spec(installation(&cluster, &name), json!({}))).await?;
+    hub.wait_exists(&first_work(&cluster, &name)).await?;
+    hub.delete(&template(&name)).await?;
+    hub.wait_condition(&installation(&cluster, &name), "HookManifestCompleted", "False").await?;
+    hub.patch(&template(&name), json!({"spec": {"manifests": [manifests[0]]}})).await?;
+    hub.wait_gone(&template(&name)).await
+}
+
+fn hook(image: &str) -> Value {
+    let pod = with_spec(
+        object("v1", "Pod", "a", "hook"),
+        json!({"restartPolicy": "Never", "containers": [{"name": "main", "image": image}]}),
+    );
+    annotated(pod, kubework_api::addon::names::PRE_DELETE, "")
 }

@@ -62,6 +62,7 @@ async fn it_hashes_what_a_manager_lists_and_keeps_its_works_until_its_turn() -> 
             it["status"]["configReferences"][0]["lastObservedGeneration"] == 2
         })
         .await?;
+    assert_eq!(condition(&seen, "ManifestApplied")["reason"], "ConfigurationsNotConfigured");
     let kept = &seen["status"]["configReferences"][0];
     assert_eq!(
         (&kept["desiredConfig"], &kept["lastAppliedConfig"]),

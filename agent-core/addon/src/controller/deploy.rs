@@ -19,7 +19,7 @@ use super::key::Key;
 use super::write;
 use crate::definition::{Definition, Prepared};
 use crate::works::{self, Desired, Existing, Place, Plan, Recipe, Role, Situation};
-use crate::{Health, addon_template};
+use crate::{Health, addon_template, rollout};
 
 pub(super) struct Installation<'a> {
     pub(super) hub: &'a Hub,
@@ -44,24 +44,16 @@ impl Installation<'_> {
                 registered = self.register(&mut prepared.target, &mut status).await;
                 self.render(&prepared, &status, &existing).await
             }
-            // Its hooks cannot wait for a turn, and go by the configs as they are now.
-            Ok(prepared) if is_leaving(&*self.addon) => {
-                self.render(&prepared, &status, &existing).await
-            }
-            // With no configs yet, whatever is missing may be about to come.
-            _ if waits.is_some()
-                && status.config_references.is_empty()
-                && !is_leaving(&*self.addon) =>
-            {
-                Ok(Vec::new())
-            }
-            other => other.map(|_| Vec::new()),
+            _ if waits.is_some() && !is_leaving(&*self.addon) => Ok(Vec::new()),
+            // Its hooks go by the configs as they are now.
+            Ok(prepared) => self.render(&prepared, &status, &existing).await,
+            Err(error) => Err(error),
         };
         let hosting = self.hosting_cluster();
         let plan = Situation {
             addon: &self.addon,
             desired: desired.as_deref().map_err(|error| format!("{error:#}")),
-            waits: waits.as_deref(),
+            waits: waits.as_ref(),
             existing: &existing,
             cluster_is_gone: self.cluster.is_none(),
             hosting: hosting
@@ -70,6 +62,7 @@ impl Installation<'_> {
         }
         .plan();
 
+        self.set_owner().await?;
         self.set_finalizers(&plan.hold, &[]).await?;
         // A work may be gone, or have lost its owner, through a deletion that the cache has yet to show.
         let changes_works = !plan.write.is_empty() || !plan.delete.is_empty();
@@ -81,6 +74,7 @@ impl Installation<'_> {
             Err(error) if is_conflict(&error) => return Err(error),
             written => written,
         };
+        self.echo_options(&mut status, waits.is_none());
         self.report(&mut status, &plan, written.as_ref().err(), &existing, target.as_ref());
         let old = json!(self.addon.status.clone().unwrap_or_default());
         self.addon =
@@ -164,6 +158,20 @@ impl Installation<'_> {
             limits: self.hub.limits,
         }
         .build(manifests)
+    }
+
+    /// A manager does the same, but there may be none, and then nothing would remove the installation with its add-on.
+    async fn set_owner(&mut self) -> Result<()> {
+        let hub_wide =
+            self.hub_wide.as_deref().filter(|it| !is_leaving(*it) && !self.hub.manages(it));
+        if let Some(owner) = hub_wide.and_then(|it| rollout::missing_owner(&self.addon, it)) {
+            let owners = [self.addon.owner_references(), &[owner]].concat();
+            self.addon = Arc::new(
+                write::patch_metadata(&self.api, &*self.addon, json!({"ownerReferences": owners}))
+                    .await?,
+            );
+        }
+        Ok(())
     }
 
     pub(super) async fn set_finalizers(&mut self, hold: &[&str], release: &[&str]) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use kube::ResourceExt;
 use kubework_api::addon::{HealthCheck, ManagedClusterAddOnStatus, names};
 
@@ -11,13 +11,14 @@ use super::hub::is_leaving;
 use super::revisions;
 use crate::definition::{Origin, Prepared};
 use crate::template::{Revision, Templated};
+use crate::works::Wait;
 use crate::{Config, addon_template, config};
 
 pub(super) struct Inputs {
     /// From the configs as they are now.
     pub(super) prepared: Result<Prepared>,
     /// Why its works must stay as they are, if they must.
-    pub(super) waits: Option<String>,
+    pub(super) waits: Option<Wait>,
 }
 
 impl Installation<'_> {
@@ -29,25 +30,43 @@ impl Installation<'_> {
     ) -> Result<Inputs> {
         status.supported_configs = self.definition.config_types();
         let is_managed_here = self.hub_wide.as_deref().is_some_and(|it| self.hub.manages(it));
-        let hashed_here = if is_managed_here { &[][..] } else { &self.addon.spec.configs };
+        let own = &self.addon.spec.configs;
+        let hashed_here = if is_managed_here { &[][..] } else { own };
+        // A default is for whichever process reads its type, so only one that was asked for is a mistake.
+        let may_ignore = |it: &_| {
+            !own.contains(it)
+                && self
+                    .hub_wide
+                    .as_deref()
+                    .is_none_or(|all| config::defaults(all).any(|default| default == it))
+        };
         let look_up = |config: &_| self.hub.config(config);
         let resolved = config::resolve(
             &mut status.config_references,
             hashed_here,
             &status.supported_configs,
+            may_ignore,
             look_up,
         );
         let lost = self.take_revision(is_managed_here).await?;
         let changed = resolved.changed.map(|config| {
-            format!("the config {config} has changed, and it is not this cluster's turn")
+            format!(
+                "the config {config} has changed, and no manager has given this cluster its turn"
+            )
         });
         let unconfigured = self.why_unconfigured();
-        let prepared = match resolved.configs {
-            Ok(configs) => self.prepare(configs).await,
-            Err(error) => Err(error),
+        let prepared = match (resolved.configs, &unconfigured) {
+            (_, Some(why)) => Err(anyhow!("{why}")),
+            (Ok(configs), _) => self.prepare(configs).await,
+            (Err(error), _) => Err(error),
         };
         status.health_check = Some(HealthCheck { mode: self.definition.options.health.mode() });
-        let waits = unconfigured.or(changed).or(lost);
+        let is_known_to_wait = is_managed_here
+            || self.addon.condition(names::CONFIGURED).is_some_and(|it| !it.is_true());
+        let waits = unconfigured
+            .or(changed)
+            .or(lost)
+            .map(|why| Wait { why, is_known_to_manager: is_known_to_wait });
         if let Some(prepared) = prepared.as_ref().ok().filter(|_| waits.is_none()) {
             status.namespace.clone_from(&prepared.target.install_namespace);
         }
@@ -77,6 +96,10 @@ impl Installation<'_> {
         else {
             return Ok(None);
         };
+        // With no manager left to give it a turn, this is the only way to mend a hook.
+        if self.hub_wide.is_none() {
+            return Ok(Some("its ClusterManagementAddOn has gone".to_owned()));
+        }
         let given = config::desired(config::references_of(&self.addon))
             .find(|(it, _)| it.type_ == config::template_type());
         let Some((_, hash)) = given else {
@@ -98,10 +121,8 @@ impl Installation<'_> {
     /// then, it would lose what its configs add.
     fn why_unconfigured(&self) -> Option<String> {
         let references = config::references_of(&self.addon);
-        let hub_wide = self
-            .hub_wide
-            .as_deref()
-            .filter(|_| references.is_empty() && !is_leaving(&*self.addon))?;
+        let hub_wide =
+            self.hub_wide.as_deref().filter(|it| references.is_empty() && !is_leaving(*it))?;
         let supported = self.definition.config_types();
         let may_have_any = !self.addon.spec.configs.is_empty()
             || config::defaults(hub_wide).any(|it| supported.contains(&it.type_))

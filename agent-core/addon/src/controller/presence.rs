@@ -11,14 +11,16 @@ use kubework_api::cluster::ManagedCluster;
 use super::deploy::Installation;
 use super::hub::{Hub, is_leaving, is_orphaning, is_owned_by};
 use super::key::Key;
-use super::write;
+use super::{register, write};
 use crate::Install;
 use crate::install::{self, Intent};
 use crate::rollout::is_of_another;
 use crate::works::{Existing, Place};
 
 pub(super) async fn reconcile(hub: &Hub, name: &str, cluster_name: &str) -> Result<()> {
-    let Some(definition) = hub.definition_on(name, cluster_name) else { return Ok(()) };
+    let Some(definition) = hub.definition_on(name, cluster_name) else {
+        return register::revoke_abandoned(hub, name, cluster_name).await;
+    };
     let api = Api::namespaced(hub.client.clone(), cluster_name);
     let (cluster, hub_wide) = (hub.clusters.get("", cluster_name), hub.hub_wide.get("", name));
     let retired = hub.template_in_force(name).filter(|template| is_leaving(&**template));
@@ -57,8 +59,7 @@ pub(super) async fn reconcile(hub: &Hub, name: &str, cluster_name: &str) -> Resu
         let is_unwanted = match &retired {
             Some(template) => !is_orphaned(hub, template).await?,
             None => {
-                let is_placed = addon.annotations().contains_key(names::PLACED_BY)
-                    && hub_wide.as_deref().is_none_or(ClusterManagementAddOn::has_placements);
+                let is_placed = addon.annotations().contains_key(names::PLACED_BY);
                 addon.annotations().contains_key(names::AUTOMATIC)
                     && intends(Intent::Absent, is_placed).await?
             }

@@ -3,14 +3,17 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use kube::ResourceExt;
+use kube::{Api, ResourceExt};
 use kubework_api::Condition;
-use kubework_api::addon::ManagedClusterAddOnStatus;
 use kubework_api::addon::names::{self, reason};
+use kubework_api::addon::{ManagedClusterAddOn, ManagedClusterAddOnStatus};
+use serde_json::json;
 use tokio::time::Instant;
 
 use super::deploy::Installation;
-use super::hub::{RESYNC, is_leaving};
+use super::hub::{Hub, RESYNC, is_leaving};
+use super::key::Key;
+use super::write;
 use crate::addon_template::registration::{FINALIZER, revoke};
 use crate::definition::Origin;
 use crate::{Permissions, Registration, Target, config};
@@ -89,4 +92,19 @@ impl Installation<'_> {
         }
         Ok(())
     }
+}
+
+/// Revokes what an AddOnTemplate has granted to an add-on that is no longer defined by one.
+pub(super) async fn revoke_abandoned(hub: &Hub, name: &str, cluster: &str) -> Result<()> {
+    let is_abandoned = |addon: &Arc<ManagedClusterAddOn>| {
+        hub.manages_all
+            && addon.finalizers().iter().any(|held| held == FINALIZER)
+            && (is_leaving(&**addon) || hub.hub_wide.get("", name).is_some())
+    };
+    let Some(addon) = hub.addons.get(cluster, name).filter(is_abandoned) else { return Ok(()) };
+    revoke(&hub.client, name, cluster, &[]).await?;
+    hub.grants.lock().remove(&Key::installation(name, cluster));
+    let others = Vec::from_iter(addon.finalizers().iter().filter(|held| *held != FINALIZER));
+    let api = Api::namespaced(hub.client.clone(), cluster);
+    write::patch_metadata(&api, &*addon, json!({"finalizers": others})).await.map(drop)
 }

@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use kubework_api::addon::ManagedClusterAddOnStatus;
 use kubework_api::addon::names::{self, reason};
 use kubework_api::cluster::{CLUSTER_AVAILABLE, CLUSTER_JOINED};
+use kubework_api::conditions::OPTIONS_OBSERVED;
 use kubework_api::{Condition, ConditionStatus, conditions};
 
 use super::deploy::Installation;
@@ -11,7 +12,7 @@ use super::hub::RESYNC;
 use crate::definition::Origin;
 use crate::health::{self, Fault};
 use crate::works::{Existing, Plan, Role};
-use crate::{Health, Target};
+use crate::{Health, Target, inspect};
 
 impl Installation<'_> {
     pub(super) fn report(
@@ -38,17 +39,10 @@ impl Installation<'_> {
         verdicts.extend(failure);
         let is_pending = verdicts.iter().any(|it| it.reason == reason::APPLY_PENDING);
         let standing = existing.iter().filter(|old| old.is_deploy() && !old.is_leaving());
-        match standing
-            .filter_map(|old| Fault::of(&old.work))
-            .next()
-            .filter(|_| plan.write.is_empty())
-        {
-            Some(fault) => {
-                verdicts.push(Condition::new(names::DEGRADED, true, reason::WORK_ERROR, fault.why))
-            }
-            None => status
-                .conditions
-                .retain(|it| (&*it.type_, &*it.reason) != (names::DEGRADED, reason::WORK_ERROR)),
+        let fault = standing.filter_map(|old| Fault::of(&old.work)).max_by_key(|it| it.is_lasting);
+        match fault.filter(|_| plan.write.is_empty()) {
+            Some(fault) => verdicts.push(fault.as_degraded()),
+            None => status.conditions.retain(|it| !Fault::is_degraded(it)),
         }
         if self.hosting_cluster().is_none() {
             let hosted_only = [names::HOSTING_CLUSTER_VALIDITY, names::HOSTING_MANIFEST_APPLIED];
@@ -127,6 +121,17 @@ impl Installation<'_> {
                 .add_after(self.key(), RESYNC.min(expiry.duration_since(now).unsigned_abs()));
         }
         Some(verdict)
+    }
+
+    /// Changing an annotation makes no new generation, so this is how a reader tells that it has been heeded.
+    pub(super) fn echo_options(&self, status: &mut ManagedClusterAddOnStatus, are_heeded: bool) {
+        match inspect::options_summary(&self.addon) {
+            _ if !are_heeded => {}
+            Some(summary) => {
+                self.set(status, Condition::new(OPTIONS_OBSERVED, true, "Observed", summary))
+            }
+            None => status.conditions.retain(|it| it.type_ != OPTIONS_OBSERVED),
+        }
     }
 
     pub(super) fn set(&self, status: &mut ManagedClusterAddOnStatus, condition: Condition) {

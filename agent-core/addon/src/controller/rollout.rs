@@ -51,11 +51,8 @@ fn stands_in(hub: &Hub, hub_wide: &ClusterManagementAddOn) -> bool {
 
 pub(super) async fn reconcile(hub: &Hub, name: &str, memory: &mut Memory) -> Result<Action> {
     let template = hub.template_in_force(name);
-    let Some(hub_wide) = hub.hub_wide.get("", name).filter(|it| {
-        !is_leaving(&**it)
-            && !template.as_deref().is_some_and(is_leaving)
-            && (hub.manages(it) || stands_in(hub, it))
-    }) else {
+    let hub_wide = hub.hub_wide.get("", name).filter(|it| !is_leaving(&**it));
+    let Some(hub_wide) = hub_wide.filter(|it| hub.manages(it) || stands_in(hub, it)) else {
         return Ok(Action::await_change());
     };
     if memory.uid != hub_wide.metadata.uid {
@@ -78,7 +75,15 @@ pub(super) async fn reconcile(hub: &Hub, name: &str, memory: &mut Memory) -> Res
     }
 
     let selection = Selection::of(&hub_wide, |stated| hub.placements.cached(stated));
-    let plan = observe_and_plan(hub, &hub_wide, &selection, memory);
+    let mut plan = observe_and_plan(hub, &hub_wide, &selection, memory);
+    // A template that is being deleted can still mend its hooks, and installs nothing more.
+    let template = match template {
+        Some(template) if is_leaving(&*template) => {
+            plan.membership = Membership::default();
+            None
+        }
+        standing => standing,
+    };
     let Membership { create, update, delete, .. } = &plan.membership;
     let is_idle =
         create.is_empty() && update.is_empty() && delete.is_empty() && plan.statuses.is_empty();

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 use kubework_api::addon::HealthCheckMode;
-use kubework_api::addon::names::reason;
+use kubework_api::addon::names::{DEGRADED, reason};
 use kubework_api::conditions::{self, APPLIED, AVAILABLE, READY, RECONCILING, Stage};
 use kubework_api::{
     Condition, ConditionStatus, FeedbackRule, FeedbackType, FeedbackValue, FieldValue,
@@ -219,6 +219,17 @@ pub(crate) struct Fault {
 impl Fault {
     pub(crate) fn lasting(why: impl Into<String>) -> Self {
         Self { why: why.into(), is_lasting: true }
+    }
+
+    pub(crate) fn as_degraded(&self) -> Condition {
+        let reason = if self.is_lasting { reason::LASTING_WORK_ERROR } else { reason::WORK_ERROR };
+        Condition::new(DEGRADED, true, reason, &self.why)
+    }
+
+    /// Whether a condition is one of those, and not that of an add-on's own code.
+    pub(crate) fn is_degraded(condition: &Condition) -> bool {
+        condition.type_ == DEGRADED
+            && [reason::LASTING_WORK_ERROR, reason::WORK_ERROR].contains(&&*condition.reason)
     }
 
     /// The error that a cluster reports of a work's present spec.

@@ -16,7 +16,7 @@ use kubework_rules::rollout::{Standing, Strategy};
 
 use super::Observed;
 use super::judge::{Verdict, judge};
-use super::turns::{Candidate, Versions};
+use super::turns::Versions;
 use crate::config;
 use crate::definition::Origin;
 use crate::health::Fault;
@@ -26,7 +26,7 @@ pub(super) struct Draft<'a> {
     addon: &'a Arc<ManagedClusterAddOn>,
     pub(super) status: ManagedClusterAddOnStatus,
     wanted: Versions,
-    is_current: bool,
+    pub(super) is_current: bool,
     pub(super) fault: Option<Fault>,
 }
 
@@ -35,7 +35,7 @@ impl<'a> Draft<'a> {
         observed: &Observed<'_>,
         addon: &'a Arc<ManagedClusterAddOn>,
         shared: &Versions,
-        candidate: &Candidate<'_>,
+        is_placed: bool,
     ) -> Self {
         let status = addon.status.clone().unwrap_or_default();
         let present = Versions::from_iter(
@@ -57,8 +57,8 @@ impl<'a> Draft<'a> {
             Versions::from_iter(chosen.map(|it| (it.clone(), hash(&it).unwrap_or_default())));
         let is_configured = addon.condition(names::CONFIGURED).is_some_and(Condition::is_true);
         // While the placements are unknown, so is what a new cluster should have.
-        let is_known =
-            observed.selection.blocked.is_none() || is_configured || candidate.seat.is_some();
+        let is_known = observed.selection.blocked.is_none() || is_configured || is_placed;
+        let is_known = is_known || addon.metadata.deletion_timestamp.is_some();
         Self { addon, is_current: is_known && present == wanted, status, wanted, fault: None }
     }
 
@@ -126,7 +126,7 @@ impl<'a> Draft<'a> {
     /// What this process has said of the earlier works must not pass for news of the next.
     fn withdraw_verdicts(&mut self, now: Timestamp) {
         let conditions = &mut self.status.conditions;
-        conditions.retain(|it| (&*it.type_, &*it.reason) != (names::DEGRADED, reason::WORK_ERROR));
+        conditions.retain(|it| !Fault::is_degraded(it));
         let is_about_works = |it: &&Condition| match &*it.type_ {
             AVAILABLE => [reason::WORK_APPLIED, reason::PROBE_AVAILABLE].contains(&&*it.reason),
             type_ => [names::MANIFEST_APPLIED, names::HOSTING_MANIFEST_APPLIED].contains(&type_),

@@ -107,7 +107,14 @@ pub(super) fn judge(
             .filter(|_| observed.local.is_some())
             .find(|it| !it.is_true())
     };
-    let verdict = if let Some(work) = works.iter().find(|it| !is_made_from(it, &hashes)) {
+    let unhashed = config::desired(&status.config_references)
+        .find(|(it, hash)| hash.is_empty() && status.supported_configs.contains(&it.type_));
+    let verdict = if let Some((config, _)) = unhashed {
+        Verdict::InProgress(format!(
+            "the add-on's own process has not found the config {}",
+            config::key(&config)
+        ))
+    } else if let Some(work) = works.iter().find(|it| !is_made_from(it, &hashes)) {
         Verdict::InProgress(format!("{} is not made from its configs yet", work.name_any()))
     } else if let Some(fault) =
         works.iter().filter_map(|it| Fault::of(it)).max_by_key(|it| it.is_lasting)
@@ -132,8 +139,7 @@ pub(super) fn judge(
 
 fn is_made_from(work: &ManifestWork, hashes: &BTreeMap<String, String>) -> bool {
     let noted = work.annotations().get(SPEC_HASH_ANNOTATION).map_or("{}", String::as_str);
-    hashes.values().all(|hash| !hash.is_empty())
-        && serde_json::from_str(noted).is_ok_and(|noted: BTreeMap<String, String>| noted == *hashes)
+    serde_json::from_str(noted).is_ok_and(|noted: BTreeMap<String, String>| noted == *hashes)
 }
 
 /// Open Cluster Management's agent gives no `Ready`, and there the other two are all that is known.

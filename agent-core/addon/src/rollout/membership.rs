@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use kube::{Resource, ResourceExt};
+use kube::ResourceExt;
 use kubework_api::addon::ManagedClusterAddOn;
 use kubework_api::addon::names::{self, AUTOMATIC, PLACED_BY};
 use kubework_api::conditions;
 use kubework_api::fleet::names::REMOVAL_HELD;
 use kubework_rules::rollout::removal::{Guard, Leaver, Removal, Staying};
 
-use super::Observed;
+use super::{Observed, missing_owner};
 use crate::Install;
 use crate::install::Intent;
 
@@ -78,7 +78,12 @@ pub(super) fn plan(observed: &Observed<'_>, guard: &mut Guard) -> Membership {
             plan.delete.push(Arc::clone(addon));
             continue;
         } else if is_due || !observed.hub_wide.has_placements() {
-            wanted.annotations_mut().remove(PLACED_BY);
+            // Else the add-on's own selector would remove it, with no guard.
+            if wanted.annotations_mut().remove(PLACED_BY).is_some()
+                && !observed.is_wanted_by_itself(cluster)
+            {
+                wanted.annotations_mut().remove(AUTOMATIC);
+            }
         }
         if wanted.annotations() != addon.annotations()
             || wanted.owner_references() != addon.owner_references()
@@ -121,11 +126,8 @@ fn marked(
     cluster: &str,
     mut addon: ManagedClusterAddOn,
 ) -> ManagedClusterAddOn {
-    let owners = addon.owner_references_mut();
-    let is_ours = |uid: &String| Some(uid) == observed.hub_wide.metadata.uid.as_ref();
-    if owners.iter().all(|it| it.controller != Some(true) && !is_ours(&it.uid)) {
-        owners.extend(observed.hub_wide.controller_owner_ref(&()));
-    }
+    let owner = missing_owner(&addon, observed.hub_wide);
+    addon.owner_references_mut().extend(owner);
     let Some(seat) = observed.selection.seats.get(cluster) else { return addon };
     let annotations = addon.annotations_mut();
     annotations.insert(PLACED_BY.into(), observed.selection.mark(seat));

@@ -14,6 +14,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::{Resource, ResourceExt};
 use kubework_api::Condition;
 use kubework_api::addon::{
@@ -79,6 +80,17 @@ pub(crate) fn is_of_another(
         addon.owner_references().iter().filter(|it| it.kind == ClusterManagementAddOn::kind(&()));
     owners.clone().next().is_some()
         && owners.all(|it| Some(&it.uid) != hub_wide.metadata.uid.as_ref())
+}
+
+/// The owner that an installation lacks, unless something else controls it.
+pub(crate) fn missing_owner(
+    addon: &ManagedClusterAddOn,
+    hub_wide: &ClusterManagementAddOn,
+) -> Option<OwnerReference> {
+    let owners = addon.owner_references();
+    hub_wide
+        .controller_owner_ref(&())
+        .filter(|ours| owners.iter().all(|it| it.controller != Some(true) && it.uid != ours.uid))
 }
 
 /// The configs of the placement that a cluster was last selected by.

@@ -25,6 +25,8 @@ const MOST_QUOTED: usize = 300;
 /// A ClusterManagementAddOn has no conditions, so its first progression carries those of the whole roll-out.
 pub(crate) fn last_report(hub_wide: &ClusterManagementAddOn) -> Option<Report> {
     let first = hub_wide.progressions().into_iter().next()?;
+    // Open Cluster Management's manager names no generation, and leaves the report behind when it takes over.
+    conditions::find(&first.conditions, PROGRESSING)?.observed_generation?;
     serde_json::from_str(&conditions::find(&first.conditions, ROLLOUT_REPORT)?.message).ok()
 }
 

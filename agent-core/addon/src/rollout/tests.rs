@@ -162,6 +162,8 @@ impl World {
 
     fn go_offline(&mut self, cluster: &str) {
         let taint = json!({"key": kubework_api::cluster::UNREACHABLE, "effect": "NoSelect", "timeAdded": self.now.to_string()});
+        Arc::make_mut(self.clusters.get_mut(cluster).unwrap()).status =
+            from_value(json!({"version": {"kubernetes": "1"}})).unwrap();
         Arc::make_mut(self.clusters.get_mut(cluster).unwrap()).spec.taints =
             vec![from_value(taint).unwrap()];
     }
@@ -335,4 +337,51 @@ fn an_add_on_that_needs_the_token_driver_is_told() {
         world.addons["a"].condition(names::TOKEN_READY).unwrap().reason,
         names::reason::UNSUPPORTED
     );
+}
+
+#[test]
+fn one_that_is_being_deleted_gets_a_change_unless_it_was_waiting_for_it() {
+    let mut world = World::new(&["a", "bcd"], per_group(json!({})));
+    let delete = |world: &mut World, cluster| {
+        let now = k8s_openapi::apimachinery::pkg::apis::meta::v1::Time(world.now);
+        world.edit(cluster, |it| it.metadata.deletion_timestamp = Some(now));
+    };
+    delete(&mut world, "b");
+    world.change();
+    delete(&mut world, "c");
+    delete(&mut world, "d");
+    // As after a restore without status.
+    world.edit("d", |it| it.status = None);
+    world.select(&["a"]);
+    assert_eq!(world.having("two"), "abd");
+    world.report("a", "Succeeded");
+    assert_eq!(world.having("two"), "abcd");
+}
+
+#[test]
+fn dropping_the_placements_leaves_nothing_for_a_selector_to_remove() {
+    let mut world = World::new(&["ab"], json!({}));
+    world.hub_wide.spec.install_strategy = Default::default();
+    world.pass(3600);
+    assert_eq!(Vec::from_iter(world.addons.values().map(|it| it.annotations().len())), [0, 0]);
+}
+
+#[test]
+fn a_cluster_that_never_had_a_heartbeat_is_not_passed_over() {
+    let mut world = World::new(&["a", "b"], per_group(json!({})));
+    world.go_offline("a");
+    Arc::make_mut(world.clusters.get_mut("a").unwrap()).status = None;
+    world.change();
+    assert_eq!(world.having("two"), "a");
+}
+
+#[test]
+fn one_whose_placement_has_left_the_list_is_deleted_with_the_configs_that_it_had() {
+    let mut world = World::new(&["a"], json!({}));
+    world.decisions.insert("q", vec!["b"]);
+    world.place(json!([placed("q", "two", json!({}))]));
+    let now = k8s_openapi::apimachinery::pkg::apis::meta::v1::Time(world.now);
+    world.edit("a", |it| it.metadata.deletion_timestamp = Some(now));
+    world.report("b", "Succeeded");
+    assert_eq!(world.having("one"), "a");
 }

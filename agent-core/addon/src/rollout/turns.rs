@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use kube::ResourceExt;
 use kubework_api::addon::{
     AddOnConfig, ConfigName, ConfigReference, InstallProgression, ManagedClusterAddOn,
-    ManagedClusterAddOnStatus,
+    ManagedClusterAddOnStatus, names,
 };
 use kubework_api::cluster::ManagedCluster;
 use kubework_api::fleet::report::Phase;
@@ -15,9 +16,9 @@ use kubework_rules::rollout::{self, Failure, Hold, Member, Standing, Strategy};
 use kubework_rules::template::Digest;
 use serde_json::json;
 
-use super::Observed;
 use super::draft::Draft;
 use super::selection::Seat;
+use super::{Observed, is_of_another};
 use crate::config;
 use crate::definition::Origin;
 use crate::health::Fault;
@@ -56,9 +57,9 @@ pub(super) struct ClusterProgress {
 }
 
 /// One cluster, before the roll-out is planned.
-pub(super) struct Candidate<'a> {
+struct Candidate<'a> {
     name: &'a str,
-    pub(super) seat: Option<Seat>,
+    seat: Option<Seat>,
     /// None while it has yet to be installed.
     addon: Option<&'a Arc<ManagedClusterAddOn>>,
     /// One that is about to lose the add-on keeps its configs until then.
@@ -89,6 +90,7 @@ pub(super) fn plan(observed: &Observed<'_>) -> Turns {
             roll_out(observed, strategy, queue, position, &mut turns);
         }
     }
+    attend_to_leaving(observed, &mut turns);
     turns
 }
 
@@ -156,9 +158,9 @@ fn roll_out(
     let options = &observed.selection.options;
     let (mut members, mut drafts) = (Vec::new(), Vec::new());
     for candidate in queue {
-        let mut draft = candidate
-            .addon
-            .map(|it| Draft::new(observed, it, &turns.progress[position].configs, candidate));
+        let mut draft = candidate.addon.map(|it| {
+            Draft::new(observed, it, &turns.progress[position].configs, candidate.seat.is_some())
+        });
         let standing = draft
             .as_mut()
             .map_or(Standing::Waiting, |it| it.assess(observed, strategy, &mut turns.wake));
@@ -175,8 +177,10 @@ fn roll_out(
         let seat = candidate.seat.as_ref();
         let group = seat.map_or((0, ""), |it| (it.group.0, &*it.group.1));
         let mut member = Member::new(candidate.name, group, standing);
-        member.offline_since =
-            observed.cluster(candidate.name).and_then(ManagedCluster::offline_since);
+        member.offline_since = observed
+            .cluster(candidate.name)
+            .filter(|it| it.has_reported())
+            .and_then(ManagedCluster::offline_since);
         member.is_apart = seat.is_some_and(|it| it.is_apart);
         member.lacks_approval = standing == Standing::Waiting
             && options.approve_before.contains(group.1)
@@ -213,6 +217,40 @@ fn roll_out(
     }
     turns.progress[position].hold = plan.hold;
     turns.wake = turns.wake.into_iter().chain(plan.wake).min();
+}
+
+/// A hook that hangs is mended by a change, so an installation that is being deleted still gets those, and takes no slot.
+/// Only one that was waiting goes on doing so, until the others of its placement have succeeded.
+fn attend_to_leaving(observed: &Observed<'_>, turns: &mut Turns) {
+    let leaving = observed.addons.iter().filter(|(_, it)| {
+        it.metadata.deletion_timestamp.is_some() && !is_of_another(it, observed.hub_wide)
+    });
+    for (name, addon) in leaving {
+        let seat = observed.selection.last_seat(addon);
+        let progress = &turns.progress
+            [seat.as_ref().map_or(observed.selection.stated.len(), |it| it.placement)];
+        let mut others = progress.clusters.iter().filter(|it| it.name != *name);
+        let goes_on_waiting = addon.condition(names::CONFIGURED).is_some_and(|it| !it.is_true())
+            && !config::references_of(addon).is_empty()
+            && !(observed.selection.is_live()
+                && others.all(|it| matches!(it.phase, Phase::Succeeded | Phase::Offline)));
+        // Its placement has left the list, and its hooks must still find what those configs made.
+        let has_lost_seat = seat.is_none() && addon.annotations().contains_key(names::PLACED_BY);
+        let kept = Versions::from_iter(config::desired(config::references_of(addon)).map(
+            |(config, hash)| {
+                let hash = observed.local.map_or_else(|| hash.to_owned(), |it| (it.hash)(&config));
+                (config, hash)
+            },
+        ));
+        let shared = if has_lost_seat && !kept.is_empty() { &kept } else { &progress.configs };
+        let mut draft = Draft::new(observed, addon, shared, seat.is_some());
+        if !(draft.is_current || goes_on_waiting) {
+            draft.take_turn(observed);
+        }
+        turns
+            .statuses
+            .extend(draft.finish(observed, "it keeps its configs until the roll-out is done"));
+    }
 }
 
 fn revision_of(references: &[ConfigReference]) -> Option<String> {

@@ -113,7 +113,15 @@ fn each_string<'a>(manifests: &'a [Opaque], render: Render<'_, 'a>) -> Result<Ve
     let one = |(index, manifest): (usize, &'a Opaque)| {
         let path = format!("spec.manifests[{index}]");
         let mut rendered = match super::is_verbatim(&manifest.0).context(path.clone())? {
-            true => manifest.0.clone().into(),
+            true => {
+                let mut kept = Value::from(manifest.0.clone());
+                // No namespace has braces in its name.
+                if let Some(namespace) = manifest.0["metadata"].get("namespace") {
+                    kept["metadata"]["namespace"] =
+                        in_value(namespace, &format!("{path}.metadata.namespace"), render)?;
+                }
+                kept
+            }
             false => in_map(&manifest.0, &path, render)?,
         };
         super::drop_verbatim_mark(&mut rendered);

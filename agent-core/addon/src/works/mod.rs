@@ -11,4 +11,4 @@ mod tests;
 pub(crate) use build::{Desired, Recipe};
 pub(crate) use name::{Existing, Place, Role, owner_of};
 pub(crate) use objects::marker;
-pub(crate) use plan::{Plan, Situation};
+pub(crate) use plan::{Plan, Situation, Wait};

@@ -14,13 +14,19 @@ use kubework_rules::split::Key;
 use super::{Desired, Existing, Place, Role};
 use crate::health::statuses;
 
+/// Why an add-on's works stay as they are for now. Its hooks still run.
+pub(crate) struct Wait {
+    pub(crate) why: String,
+    /// Whether `Configured` says so too, or is about to.
+    pub(crate) is_known_to_manager: bool,
+}
+
 /// What is known of an add-on on one cluster.
 pub(crate) struct Situation<'a> {
     pub(crate) addon: &'a ManagedClusterAddOn,
     /// The works that it should have, or why nobody can tell.
     pub(crate) desired: Result<&'a [Desired], String>,
-    /// Why its works stay as they are for now, if they do. Hooks still run.
-    pub(crate) waits: Option<&'a str>,
+    pub(crate) waits: Option<&'a Wait>,
     pub(crate) existing: &'a [Existing],
     /// Whether its ManagedCluster is gone.
     pub(crate) cluster_is_gone: bool,
@@ -90,7 +96,7 @@ impl Situation<'_> {
                     "its works stay as they are until its hosting cluster is valid",
                 ))
             }
-            (Ok(_), Some(why)) => plan.conditions.extend(self.while_waiting(why)),
+            (Ok(_), Some(wait)) => plan.conditions.extend(self.while_waiting(wait)),
             (Ok(desired), None) => {
                 for place in [Place::Managed, Place::Hosting]
                     .into_iter()
@@ -110,19 +116,21 @@ impl Situation<'_> {
     }
 
     /// How the works that it has are doing.
-    fn while_waiting(&self, why: &str) -> Vec<Condition> {
+    fn while_waiting(&self, wait: &Wait) -> Vec<Condition> {
         let kept = || self.existing.iter().filter(|old| old.is_deploy() && !old.is_leaving());
-        let verdict = |place: Place| match kept().next() {
-            Some(_) => {
-                let here = kept().filter(|old| old.place == place);
-                self.applied(place.condition_type(), here.map(|old| &*old.work))
+        let verdict = |place: Place| {
+            let here = || kept().filter(move |old| old.place == place).map(|old| &*old.work);
+            let unknown = |reason| {
+                Condition::new(place.condition_type(), ConditionStatus::Unknown, reason, &wait.why)
+            };
+            // A hosted add-on need have nothing on the managed cluster.
+            if kept().next().is_none() || (place == Place::Hosting && here().next().is_none()) {
+                unknown(reason::APPLY_PENDING)
+            } else if wait.is_known_to_manager {
+                self.applied(place.condition_type(), here())
+            } else {
+                unknown(reason::NOT_CONFIGURED)
             }
-            None => Condition::new(
-                place.condition_type(),
-                ConditionStatus::Unknown,
-                reason::APPLY_PENDING,
-                why,
-            ),
         };
         let places = [Place::Managed].into_iter().chain(self.hosting.map(|_| Place::Hosting));
         places.map(verdict).collect()

@@ -137,8 +137,10 @@ pub mod reason {
     pub const AWAITING_APPLIED: &str = "WaitingForManifestApplied";
     /// The same, for the hosting cluster.
     pub const AWAITING_HOSTING_APPLIED: &str = "WaitingForHostingManifestApplied";
-    /// A work is in error.
+    /// A work is in error, which may pass.
     pub const WORK_ERROR: &str = "WorkError";
+    /// A work is in error until someone acts.
+    pub const LASTING_WORK_ERROR: &str = "LastingWorkError";
     /// It needs something that kubework does not do.
     pub const UNSUPPORTED: &str = "UnsupportedByKubework";
     /// A TemplatedAddOn is being served.

@@ -46,6 +46,8 @@ pub struct DefinitionArgs {
     /// A file, or a folder with all that is in it, whose strings are no templates
     #[arg(long, value_name = "PATH", value_hint = ValueHint::AnyPath)]
     verbatim: Vec<PathBuf>,
+    #[arg(long, hide = true, value_parser = no_chart)]
+    chart: Option<String>,
     #[command(flatten)]
     input: InputArgs,
 }
@@ -58,6 +60,10 @@ fn health(text: &str) -> Result<TemplatedHealth, &'static str> {
         "none" => Ok(TemplatedHealth::None),
         _ => Err("expected workloads, work, lease or none"),
     }
+}
+
+fn no_chart(_: &str) -> Result<String, &'static str> {
+    Err("the hub renders no Helm charts; pipe `helm template` into `--verbatim -`")
 }
 
 fn namespace(text: &str) -> Result<String, String> {
@@ -110,6 +116,10 @@ impl DefinitionArgs {
         manifests: Option<&[Value]>,
     ) -> Result<TemplatedAddOn> {
         let mut new = old.cloned().unwrap_or_else(|| TemplatedAddOn::new(name, Default::default()));
+        ensure!(
+            manifests.is_some() || self.target_namespace.is_none(),
+            "--target-namespace needs manifests, from -f, -k or --verbatim"
+        );
         if let Some(mut manifests) = manifests.map(<[_]>::to_vec) {
             let options = OptionArgs {
                 target_namespace: self.target_namespace.clone(),

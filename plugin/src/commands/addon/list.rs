@@ -6,7 +6,7 @@ use kube::api::ListParams;
 use kube::{Api, ResourceExt};
 use kubework_api::addon::names::MANIFEST_APPLIED;
 use kubework_api::addon::{ClusterManagementAddOn, ManagedClusterAddOn};
-use kubework_api::conditions::AVAILABLE;
+use kubework_api::conditions::{self, AVAILABLE, READY};
 
 use crate::hub::{Hub, TargetArgs};
 use crate::render::data::{self, Format};
@@ -62,7 +62,9 @@ impl Args {
         }
         let mut rows = Vec::from_iter(addons.iter().map(row));
         rows.extend(idle.iter().map(|defined| {
-            [&defined.name_any(), "", "", "", "", "no cluster has it"].map(str::to_owned)
+            let message = blockage(defined)
+                .map_or("no cluster has it".to_owned(), |why| format!("no cluster has it: {why}"));
+            [&defined.name_any(), "", "", "", "", &message].map(str::to_owned)
         }));
         if rows.is_empty() {
             terminal::note(
@@ -103,4 +105,12 @@ pub fn row(addon: &ManagedClusterAddOn) -> [String; 6] {
         age,
         message,
     ]
+}
+
+/// Why its placements install nothing, if the manager says.
+fn blockage(hub_wide: &ClusterManagementAddOn) -> Option<String> {
+    let first = hub_wide.progressions().into_iter().next()?;
+    conditions::find(&first.conditions, READY)
+        .filter(|it| !it.is_true())
+        .map(|it| it.message.clone())
 }

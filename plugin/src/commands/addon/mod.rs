@@ -7,6 +7,7 @@ mod enable;
 pub(super) mod list;
 mod preview;
 mod selector;
+mod site;
 
 use std::collections::BTreeSet;
 use std::process::ExitCode;

@@ -2,25 +2,21 @@
 
 use std::io;
 use std::process::ExitCode;
-use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use kube::ResourceExt;
-use kubework_addon::{Config, inspect, template};
-use kubework_api::addon::names::{APPLY_DEPLOYMENT_CONFIG, HOSTING_CLUSTER};
-use kubework_api::addon::{ManagedClusterAddOn, TemplatedAddOn};
-use kubework_api::cluster::ManagedCluster;
-use kubework_api::{
-    DeleteOption, ManifestWork, ManifestWorkSpec, PropagationPolicy, SelectivelyOrphans,
-};
+use kubework_addon::template;
+use kubework_api::addon::TemplatedAddOn;
+use kubework_api::addon::names::APPLY_DEPLOYMENT_CONFIG;
 use serde_json::{Value, json};
 
 use super::definition::{DefinitionArgs, manifests_of};
-use crate::addons::{AddOnHandle, type_of};
-use crate::hub::{Hub, HubError, Optional, TargetArgs, Work};
+use super::site::{Site, between};
+use crate::addons::AddOnHandle;
+use crate::hub::{Hub, TargetArgs, Work};
 use crate::render::data::Format;
 use crate::render::{diff, terminal};
-use crate::state::changes::{self, Change};
+use crate::state::changes::Change;
 
 /// Print the manifests that one cluster gets from an add-on, or would with these files and flags
 #[derive(clap::Args)]
@@ -65,7 +61,7 @@ impl RenderArgs {
         };
         let handle = AddOnHandle { hub, name: &self.proposal.name };
         let (_, template) = self.proposal.templates(handle).await?;
-        let (_, works) = works_on(handle, template, cluster).await?;
+        let works = Site::read(handle, cluster).await?.render(template).await?;
         let manifests = works.into_iter().flat_map(|it| it.spec.workload.manifests).map(|it| it.0);
         terminal::print(&self.output.many(manifests.collect())?);
         Ok(())
@@ -87,15 +83,10 @@ impl DiffArgs {
             all.push((handle.name.to_owned(), in_definition(old.as_ref(), &new)?));
         } else {
             for cluster in targets.resolve(hub).await? {
-                let (before, after) =
-                    works_on(handle, new.clone(), &cluster).await.context(cluster.clone())?;
-                let [before, after] = [before, after].map(|it| {
-                    joined(it.into_iter().filter(inspect::is_deployed).map(|it| it.spec))
-                });
-                all.push((
-                    format!("{cluster}/{}", handle.name),
-                    changes::between(Some(&before), &after, &Default::default()),
-                ));
+                let changes = async {
+                    Site::read(handle, &cluster).await?.changes(old.as_ref(), new.as_ref()).await
+                };
+                all.extend(changes.await.context(cluster.clone())?);
             }
         }
         let colour = terminal::has_colour(&io::stdout());
@@ -117,6 +108,12 @@ impl Proposal {
         let manifests = self.definition.has_input().then(|| self.definition.read()).transpose()?;
         let old = handle.template().await?;
         if old.is_none() && manifests.is_none() {
+            let blank = self.definition.define(handle.name, None, None)?;
+            ensure!(
+                blank == TemplatedAddOn::new(handle.name, Default::default()),
+                "the hub has no templated add-on {}, and only those take these flags",
+                handle.name
+            );
             return Ok((None, None));
         }
         let new = self.definition.define(handle.name, old.as_ref(), manifests.as_deref())?;
@@ -138,11 +135,16 @@ fn in_definition(old: Option<&TemplatedAddOn>, new: &TemplatedAddOn) -> Result<V
             json!({"spec": {"workload": {"manifests": manifests_of(&it.spec)?}}}),
         ))
     };
-    let (before, after) = (old.map_or(Value::Null, settings), settings(new));
-    let own =
-        (before != after).then(|| Change { title: "the add-on's settings".into(), before, after });
-    let before = as_work(old.unwrap_or(&Default::default()))?;
-    let mut inside = changes::between(Some(&before), &as_work(new)?, &Default::default());
+    let works = [as_work(old.unwrap_or(&Default::default()))?, as_work(new)?];
+    let (mut before, mut after) = (old.map_or(Value::Null, settings), settings(new));
+    let is_changed = before != after;
+    let mut manifests =
+        works.iter().flat_map(|it| it.json()["spec"]["workload"]["manifests"].as_array()).flatten();
+    if manifests.any(|it| it["kind"] == "Secret" && it.to_string().contains("values")) {
+        mask_values(&mut before, &mut after);
+    }
+    let own = is_changed.then(|| Change { title: "the add-on's settings".into(), before, after });
+    let mut inside = between(&works[0], &works[1]);
     // What becomes of an object depends on how each cluster has rendered it.
     for change in inside.iter_mut().filter(|it| it.after.is_null()) {
         let [kind, name] = [&change.before["kind"], &change.before["metadata"]["name"]]
@@ -152,67 +154,15 @@ fn in_definition(old: Option<&TemplatedAddOn>, new: &TemplatedAddOn) -> Result<V
     Ok(own.into_iter().chain(inside).collect())
 }
 
-/// An add-on's works as one, since an object that moves between them stays as it is.
-fn joined(specs: impl Iterator<Item = ManifestWorkSpec>) -> Work {
-    let (mut whole, mut orphaning_rules) = (ManifestWorkSpec::default(), Vec::new());
-    for spec in specs {
-        orphaning_rules
-            .extend(spec.delete_option.iter().flat_map(|it| it.rules_in_force()).cloned());
-        whole.workload.manifests.extend(spec.workload.manifests);
-        whole.manifest_configs.extend(spec.manifest_configs);
-        whole.executor = spec.executor;
+/// Any of them may be a Secret's.
+fn mask_values(before: &mut Value, after: &mut Value) {
+    let [old, new] = [&*before, &*after].map(|it| it["values"].clone());
+    for (settings, side) in [(before, "before"), (after, "after")] {
+        for (name, value) in
+            settings.get_mut("values").and_then(Value::as_object_mut).into_iter().flatten()
+        {
+            *value =
+                if old[name] == new[name] { "***".into() } else { format!("*** ({side})").into() };
+        }
     }
-    whole.delete_option = (!orphaning_rules.is_empty()).then_some(DeleteOption {
-        propagation_policy: PropagationPolicy::SelectivelyOrphan,
-        selectively_orphans: Some(SelectivelyOrphans { orphaning_rules }),
-        ttl_seconds_after_finished: None,
-    });
-    json!({"spec": whole}).into()
-}
-
-/// The works that a cluster has, and those that it would have after its turn.
-async fn works_on(
-    handle: AddOnHandle<'_>,
-    template: Option<TemplatedAddOn>,
-    cluster: &str,
-) -> Result<(Vec<ManifestWork>, Vec<ManifestWork>)> {
-    let name = handle.name;
-    let record = handle.hub.call(handle.api::<ManagedCluster>().get(cluster)).await.optional()?;
-    let record = record.ok_or_else(|| HubError::NoCluster(cluster.to_owned()))?;
-    let (hub_wide, addon) = (handle.hub_wide().await?, handle.on(cluster).await?);
-    ensure!(
-        template.is_some() || hub_wide.is_some(),
-        "the hub has no add-on {name}; see `kubectl work addon list`"
-    );
-    let hub_wide = hub_wide.unwrap_or_default();
-    if hub_wide.has_placements()
-        && addon
-            .as_ref()
-            .is_none_or(|it| !it.annotations().contains_key(kubework_api::addon::names::PLACED_BY))
-    {
-        terminal::warn(&format!(
-            "no placement is known to select {cluster}, so this leaves out the configs of any that does"
-        ));
-    }
-    let addon = addon.unwrap_or_else(|| ManagedClusterAddOn::new(name, Default::default()));
-    let [deployment, addon_template] = inspect::config_types();
-    let wanted = inspect::wanted_configs(&hub_wide, &addon);
-    ensure!(
-        template.is_some() || wanted.iter().any(|it| it.type_ == type_of(&addon_template)),
-        "{name} has no template for {cluster}, so only its own process can render it; `kubectl work get --cluster {cluster}` lists its works"
-    );
-    let mut configs = Vec::new();
-    for config in wanted {
-        let Some(resource) =
-            [&deployment, &addon_template].into_iter().find(|it| type_of(it) == config.type_)
-        else {
-            continue;
-        };
-        let object = handle.config(resource, &config.at).await?;
-        let object = object
-            .with_context(|| format!("the {} {} does not exist", resource.kind, config.at.name))?;
-        configs.push(Config { type_: config.type_, object: Arc::new(object) });
-    }
-    let existing = handle.works(cluster, addon.annotations().get(HOSTING_CLUSTER)).await?;
-    Ok((existing.clone(), inspect::preview(template, record, addon, configs, existing).await?))
 }
