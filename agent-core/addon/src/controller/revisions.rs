@@ -14,13 +14,14 @@ use serde_json::json;
 use super::hub::{Hub, is_owned_by};
 use super::write;
 use crate::config;
-use crate::template::{Revision, applies_deployment_config};
+use crate::template::Revision;
 
 /// Besides those that a cluster still has.
 const KEPT: usize = 10;
 
-/// The UID, the generation and the annotation that a revision was taken from.
-type Source = (Option<String>, Option<i64>, bool);
+/// The UID, generation and resource version that a revision was taken from. A generation alone can come
+/// twice, when the hub is restored from a backup.
+type Source = (Option<String>, Option<i64>, Option<String>);
 
 /// By add-on. A definition can be large, and is hashed or fetched once for all its clusters.
 #[derive(Default)]
@@ -31,12 +32,14 @@ pub(super) struct Revisions {
 
 impl Revisions {
     pub(super) fn present(&self, template: &TemplatedAddOn) -> Arc<Revision> {
-        let source =
-            (template.uid(), template.metadata.generation, applies_deployment_config(template));
+        let source = (template.uid(), template.metadata.generation, template.resource_version());
         let (name, mut present) = (template.name_any(), self.present.lock());
         if present.get(&name).is_none_or(|(taken_from, _)| *taken_from != source) {
-            self.earlier.lock().remove(&name);
-            present.insert(name.clone(), (source, Arc::new(Revision::of(template))));
+            let revision = Arc::new(Revision::of(template));
+            let old = present.insert(name.clone(), (source, Arc::clone(&revision)));
+            if old.is_none_or(|(_, old)| old.hash() != revision.hash()) {
+                self.earlier.lock().remove(&name);
+            }
         }
         Arc::clone(&present[&name].1)
     }

@@ -27,7 +27,6 @@ pub(crate) use self::child::LimitExceeded;
 pub use self::compression::{compress, expand};
 use self::engine::Job;
 pub use self::revision::Revision;
-pub(crate) use self::revision::applies_deployment_config;
 pub use self::sandbox::Sandbox;
 use crate::addon::check_name;
 use crate::definition::{Definition, Origin};

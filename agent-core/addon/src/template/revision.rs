@@ -56,6 +56,6 @@ impl Revision {
     }
 }
 
-pub(crate) fn applies_deployment_config(template: &TemplatedAddOn) -> bool {
+fn applies_deployment_config(template: &TemplatedAddOn) -> bool {
     template.annotations().get(APPLY_DEPLOYMENT_CONFIG).is_some_and(|value| value == "true")
 }
