@@ -10,7 +10,8 @@ use crate::Settings;
 use crate::client::Client;
 use crate::context::AgentContext;
 use crate::evaluator::Evaluator;
-use crate::source::{KubeSource, Works};
+use crate::report::RawLimit;
+use crate::source::{KubeSource, WorkSource, Works};
 use crate::spoke::{Discovery, Objects, Permissions, Records};
 use crate::telemetry::{Gauges, Telemetry};
 
@@ -31,42 +32,58 @@ impl Agent {
     /// both clusters have been listed, and stays so: being out of touch is no reason to restart.
     pub fn register(self, manager: &mut Manager) {
         let Self { settings, hub, spoke, events } = self;
-        let (spoke, queue) = (Client::new(spoke), Arc::<Queue<_>>::default());
-        let works = Arc::new(Mutex::new(Works::new(Arc::clone(&queue))));
-        let controller =
-            Controller::new(Arc::clone(&queue), manager.metrics(), "").workers(settings.workers);
-        let agent = Arc::new(AgentContext {
-            source: Arc::new(KubeSource::new(hub, &settings.cluster, Arc::clone(&works))),
-            records: Records::new(spoke.clone(), &settings, Arc::clone(&queue)),
-            objects: Objects::new(spoke.clone(), Arc::clone(&queue), settings.status_sync_interval),
-            discovery: Discovery::new(spoke.clone()),
-            permissions: Permissions::new(spoke.clone(), Arc::clone(&queue)),
-            telemetry: Telemetry::new(manager.metrics(), events),
-            evaluator: Evaluator::default(),
-            settings: Arc::new(settings),
-            works,
-            spoke,
-            queue,
-        });
-        let (source, works) = (Arc::downgrade(&agent.source), Arc::downgrade(&agent.works));
-        manager.metrics().register_collector(Gauges { source, works });
-
-        cache(manager, "hub", &agent, |agent, checks| async move {
-            agent.source.follow(&|| checks.iter().for_each(Check::pass)).await;
-        });
-        cache(manager, "spoke", &agent, |agent, checks| async move {
-            agent.records.follow(|| checks.iter().for_each(Check::pass)).await;
-        });
-        let reviewer = Arc::clone(&agent);
-        manager.controller("permissions", |stop| async move {
-            stop.run_until_cancelled(reviewer.permissions.follow(&reviewer.objects)).await;
-            Ok(())
-        });
-        manager.controller("works", |stop| async move {
-            controller.run(agent, stop).await;
-            Ok(())
-        });
+        let cluster = settings.cluster.clone();
+        let source = |works, _| KubeSource::new(hub, &cluster, works);
+        register(manager, settings, spoke, events, source);
     }
+}
+
+/// Adds an agent whose works come from any source.
+pub(crate) fn register<S: WorkSource + 'static>(
+    manager: &mut Manager,
+    settings: Settings,
+    spoke: kube::Client,
+    events: Option<Recorder>,
+    source: impl FnOnce(Arc<Mutex<Works>>, Arc<Records>) -> S,
+) {
+    let (spoke, queue) = (Client::new(spoke), Arc::<Queue<_>>::default());
+    let works = Arc::new(Mutex::new(Works::new(Arc::clone(&queue))));
+    let controller =
+        Controller::new(Arc::clone(&queue), manager.metrics(), "").workers(settings.workers);
+    let records = Arc::new(Records::new(spoke.clone(), &settings, Arc::clone(&queue)));
+    let agent = Arc::new(AgentContext {
+        source: Arc::new(source(Arc::clone(&works), Arc::clone(&records))),
+        records,
+        started: jiff::Timestamp::now(),
+        raw_limit: RawLimit::default(),
+        objects: Objects::new(spoke.clone(), Arc::clone(&queue), settings.status_sync_interval),
+        discovery: Discovery::new(spoke.clone()),
+        permissions: Permissions::new(spoke.clone(), Arc::clone(&queue)),
+        telemetry: Telemetry::new(manager.metrics(), events),
+        evaluator: Evaluator::default(),
+        settings: Arc::new(settings),
+        works,
+        spoke,
+        queue,
+    });
+    let (source, works) = (Arc::downgrade(&agent.source), Arc::downgrade(&agent.works));
+    manager.metrics().register_collector(Gauges { source, works });
+
+    cache(manager, "hub", &agent, |agent, checks| async move {
+        agent.source.follow(&|| checks.iter().for_each(Check::pass)).await;
+    });
+    cache(manager, "spoke", &agent, |agent, checks| async move {
+        agent.records.follow(|| checks.iter().for_each(Check::pass)).await;
+    });
+    let reviewer = Arc::clone(&agent);
+    manager.controller("permissions", |stop| async move {
+        stop.run_until_cancelled(reviewer.permissions.follow(&reviewer.objects)).await;
+        Ok(())
+    });
+    manager.controller("works", |stop| async move {
+        controller.run(agent, stop).await;
+        Ok(())
+    });
 }
 
 /// Adds the cache of one cluster, whose first list is also a part of readiness.

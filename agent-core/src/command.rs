@@ -3,19 +3,22 @@
 use std::net::SocketAddr;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::ensure;
-use clap::Parser;
+use clap::{Parser, ValueEnum};
 use kubework_manager::flags::{go_duration, listen_address};
 use kubework_manager::{
-    ClientOptions, FeatureGates, LeaderArgs, Manager, ProcessArgs, RateLimit, Source, TlsArgs,
+    ClientOptions, Cluster, FeatureGates, LeaderArgs, Manager, ProcessArgs, RateLimit, Source,
+    TlsArgs,
 };
-use kubework_rules::feedback;
+use kubework_rules::{admission, feedback};
 
-use crate::heartbeat::Heartbeat;
+use crate::heartbeat::{self, Heartbeat};
 use crate::identity::Identity;
-use crate::{Agent, Settings};
+use crate::source::EventSource;
+use crate::{Agent, Settings, agent};
 
 /// Open Cluster Management's agent has the same, so the two never lead together.
 const LEASE: &str = "work-agent-lock";
@@ -35,7 +38,7 @@ pub struct Command {
     #[arg(long, alias = "cluster-name", value_name = "NAME", value_parser = cluster_name)]
     spoke_cluster_name: String,
 
-    /// The hub's kubeconfig
+    /// The hub's kubeconfig, or the config file of its gRPC broker
     #[arg(
         long,
         alias = "hub-kubeconfig",
@@ -53,8 +56,16 @@ pub struct Command {
     heartbeat: bool,
 
     /// Where works come from
-    #[arg(long, value_name = "DRIVER", default_value = "kube", value_parser = source_driver)]
-    workload_source_driver: String,
+    #[arg(long, value_name = "DRIVER", default_value = "kube", value_enum)]
+    workload_source_driver: Driver,
+
+    /// The source of the events that go to a broker [default: CLUSTER-work-agent]
+    #[arg(long, value_name = "ID")]
+    cloudevents_client_id: Option<String>,
+
+    /// The most bytes of manifests in a work from a broker
+    #[arg(long, value_name = "BYTES", default_value_t = admission::Limits::default().manifest_bytes)]
+    manifest_limit: usize,
 
     /// The cluster that the agent runs on [default: KUBECONFIG, else the pod's]
     #[arg(long, value_name = "FILE")]
@@ -76,7 +87,7 @@ pub struct Command {
     #[arg(long, value_name = "DURATION", default_value = "60m", value_parser = go_duration)]
     appliedmanifestwork_eviction_grace_period: Duration,
 
-    /// The longest JsonRaw feedback value, in bytes; the CRD allows no more than 1024
+    /// The longest JsonRaw feedback value, in bytes; 1024 holds on a hub that refuses more
     #[arg(long, value_name = "BYTES", default_value_t = kubework_api::MAX_JSON_RAW_LENGTH)]
     max_json_raw_length: usize,
 
@@ -104,8 +115,8 @@ pub struct Command {
     #[arg(long, value_name = "ADDRESS", default_value = ":8443", value_parser = listen_address)]
     listen: SocketAddr,
 
-    /// Accepted for Open Cluster Management's sake; they concern its other drivers and agents
-    #[arg(long = "hub-kubeconfig-dir", aliases = ["cloudevents-client-id", "cloudevents-client-codecs"], hide = true)]
+    /// Accepted for Open Cluster Management's sake; they change nothing
+    #[arg(long = "hub-kubeconfig-dir", alias = "cloudevents-client-codecs", hide = true)]
     unused: Vec<String>,
 
     #[command(flatten)]
@@ -116,6 +127,19 @@ pub struct Command {
     tls: TlsArgs,
     #[command(flatten)]
     process: ProcessArgs,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum Driver {
+    /// The hub's Kubernetes API
+    Kube,
+    /// A CloudEvents broker
+    Grpc,
+}
+
+enum Hub {
+    Api(Cluster),
+    Broker(Arc<kubework_cloudevents::Client>),
 }
 
 impl Command {
@@ -133,10 +157,18 @@ impl Command {
             ..ClientOptions::default()
         };
 
-        let hub_options = limited(self.hub_kube_api_qps, self.hub_kube_api_burst);
-        let hub = manager
-            .connect("hub", Source::new(Some(self.workload_source_config)), hub_options)
-            .await?;
+        let (cluster, config) = (self.spoke_cluster_name, self.workload_source_config);
+        let hub = match self.workload_source_driver {
+            Driver::Kube => {
+                let options = limited(self.hub_kube_api_qps, self.hub_kube_api_burst);
+                Hub::Api(manager.connect("hub", Source::new(Some(config)), options).await?)
+            }
+            Driver::Grpc => {
+                let id = self.cloudevents_client_id.filter(|id| !id.is_empty());
+                let id = id.unwrap_or_else(|| format!("{cluster}-work-agent"));
+                Hub::Broker(kubework_cloudevents::Client::grpc(config, &cluster, &id)?.into())
+            }
+        };
         let spoke_options = limited(self.kube_api_qps, self.kube_api_burst);
         let is_hosted = self.spoke_kubeconfig.is_some();
         let spoke_source = Source::new(self.spoke_kubeconfig.or(self.kubeconfig.clone()));
@@ -153,9 +185,13 @@ impl Command {
         manager.serve_diagnostics(self.listen, &self.tls)?;
         manager.elect(&home, &namespace, LEASE, &self.leader)?;
 
-        let hub_hash = kubework_api::hub_hash(hub.server_url());
+        let url = match &hub {
+            Hub::Api(hub) => hub.server_url(),
+            Hub::Broker(broker) => broker.url(),
+        };
+        let hub_hash = kubework_api::hub_hash(url);
         let settings = Settings {
-            cluster: self.spoke_cluster_name,
+            cluster: cluster.clone(),
             agent_id: self.agent_id.filter(|id| !id.is_empty()).unwrap_or_else(|| hub_hash.clone()),
             hub_hash,
             status_sync_interval: self.status_sync_interval,
@@ -168,24 +204,48 @@ impl Command {
         };
         tracing::info!(
             cluster = settings.cluster,
-            hub = hub.server_url(),
+            hub = url,
             agent_id = settings.agent_id,
             "serving the cluster"
         );
-        if self.heartbeat {
-            Heartbeat::new(&settings.cluster, &hub, &spoke).register(&mut manager);
+        let events = manager.recorder(&home, &namespace);
+        match hub {
+            Hub::Api(hub) => {
+                if self.heartbeat {
+                    Heartbeat::new(&cluster, &hub, &spoke).register(&mut manager);
+                }
+                Identity {
+                    hub: hub.clone(),
+                    cluster,
+                    home: (home, namespace),
+                    secret: self.hub_token_secret,
+                    events: events.clone(),
+                }
+                .register(&mut manager);
+                Agent { settings, hub: hub.client(), spoke: spoke.client(), events: Some(events) }
+                    .register(&mut manager);
+            }
+            Hub::Broker(broker) => {
+                let answering = Arc::clone(&broker);
+                manager.controller("broker", |stop| async move {
+                    stop.run_until_cancelled(answering.answer()).await;
+                    Ok(())
+                });
+                let hub_hash = settings.hub_hash.clone();
+                let limits = admission::Limits { manifest_bytes: self.manifest_limit };
+                let notices = Vec::from_iter(self.heartbeat.then(heartbeat::without_api));
+                let source = |works, records| EventSource {
+                    broker,
+                    cluster,
+                    hub_hash,
+                    limits,
+                    notices,
+                    works,
+                    records,
+                };
+                agent::register(&mut manager, settings, spoke.client(), Some(events), source);
+            }
         }
-        let (events, cluster) = (manager.recorder(&home, &namespace), settings.cluster.clone());
-        Identity {
-            hub: hub.clone(),
-            cluster,
-            home: (home, namespace),
-            secret: self.hub_token_secret,
-            events: events.clone(),
-        }
-        .register(&mut manager);
-        Agent { settings, hub: hub.client(), spoke: spoke.client(), events: Some(events) }
-            .register(&mut manager);
         manager.run().await
     }
 }
@@ -195,12 +255,6 @@ fn cluster_name(name: &str) -> Result<String, &'static str> {
     kubework_api::names::is_dns_label(name)
         .then(|| name.to_owned())
         .ok_or("it must be a namespace's name: up to 63 lower-case letters, digits and dashes")
-}
-
-fn source_driver(driver: &str) -> Result<String, &'static str> {
-    (driver == "kube")
-        .then(|| driver.to_owned())
-        .ok_or("only kube is supported: this agent reads works from a hub's Kubernetes API")
 }
 
 #[cfg(test)]
@@ -230,8 +284,8 @@ mod tests {
 
     #[test]
     fn unsupported_values_are_refused_with_the_cause() {
-        let error = parse("--spoke-cluster-name=c1 --workload-source-driver=grpc").unwrap_err();
-        assert!(error.contains("'grpc'") && error.contains("only kube is supported"), "{error}");
+        let error = parse("--spoke-cluster-name=c1 --workload-source-driver=mqtt").unwrap_err();
+        assert!(error.contains("'mqtt'") && error.contains("kube, grpc"), "{error}");
         assert!(parse("--spoke-cluster-name=").unwrap_err().contains("a namespace's name"));
     }
 }

@@ -9,21 +9,24 @@ use crate::Settings;
 use crate::client::Client;
 use crate::evaluator::Evaluator;
 use crate::model::key::Key;
+use crate::report::RawLimit;
 use crate::source::{StoredWork, WorkSource, Works};
 use crate::spoke::{Discovery, Objects, Permissions, Records};
 use crate::telemetry::Telemetry;
 
 pub struct AgentContext {
     pub settings: Arc<Settings>,
+    pub started: jiff::Timestamp,
     pub queue: Arc<Queue<Key>>,
     pub source: Arc<dyn WorkSource>,
     pub works: Arc<Mutex<Works>>,
     pub spoke: Client,
-    pub records: Records,
+    pub records: Arc<Records>,
     pub objects: Objects,
     pub discovery: Discovery,
     pub permissions: Permissions,
     pub evaluator: Evaluator,
+    pub raw_limit: RawLimit,
     pub telemetry: Telemetry,
 }
 

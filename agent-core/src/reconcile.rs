@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use kubework_api::conditions::{APPLIED, RETAINED};
+use kubework_api::Condition;
+use kubework_api::conditions::{self, APPLIED, COMPLETE, RETAINED};
 use kubework_manager::controller::{Action, Reconciler, jittered};
 use tracing::Instrument;
 
@@ -15,6 +16,7 @@ use crate::model::backoff::{Backoff, later};
 use crate::model::key::Key;
 use crate::model::observation::{Observation, spec_digest};
 use crate::plan::{Again, Next, Pause, Plan, Purpose, plan};
+use crate::report::RawLimit;
 use crate::source::SourceError;
 use crate::state::WorkState;
 use crate::{Settings, dry_run, execute, observe, report};
@@ -208,13 +210,18 @@ async fn publish(
     plan: Plan,
     state: &mut WorkState,
 ) -> Again {
+    let is_lowered = agent.raw_limit.is_lowered(seen.now);
     let report = move |settings: &Settings, seen: &Observation| {
-        Some(report::status(settings, seen, seen.work.as_ref()?, &plan))
+        Some(report::status(
+            &RawLimit::applied_to(settings, is_lowered),
+            seen,
+            seen.work.as_ref()?,
+            &plan,
+        ))
     };
     let (seen, status) = derive(agent, seen, report).await;
     let (Some(work), Some(status)) = (&seen.work, status) else { return Again::default() };
-    let is_behind = work.observed_generation.is_some_and(|it| Some(it) != work.generation());
-    if work.resource.status.as_ref() == Some(&status) && !is_behind {
+    if work.resource.status.as_ref() == Some(&status) && !work.is_status_owed {
         return Again::default();
     }
     if let Err(at) =
@@ -225,9 +232,16 @@ async fn publish(
     match agent.source.write_status(&work.resource, &status).await {
         Ok(()) => {
             agent.telemetry.status(&seen, &status);
-            Again::default()
+            // The memo has yet to note that.
+            let is_complete = |it: Option<&Condition>| it.is_some_and(Condition::is_true);
+            let has_turned = is_complete(work.resource.condition(COMPLETE))
+                != is_complete(conditions::find(&status.conditions, COMPLETE));
+            if work.needs_memo && has_turned { Again::at(seen.now) } else { Again::default() }
         }
         Err(error) => {
+            if let SourceError::Failed(refusal) = &error {
+                agent.raw_limit.take_refusal(&agent.settings, refusal, Timestamp::now());
+            }
             log_hub_error(agent, state, &error);
             Again::SOON
         }

@@ -3,10 +3,17 @@ clusterName: ""
 
 # The agent's identity on the hub, from `kubectl work cluster add`. The pod waits until it exists.
 hub:
+  # kube, or grpc for a CloudEvents broker (docs/grpc.md).
+  driver: kube
   # The kubeconfig itself: --set-file hub.kubeconfig=hub.kubeconfig
   kubeconfig: ""
-  # The Secret that holds it under the key `kubeconfig`. The chart makes it if it is given above.
+  # Under grpc, the broker's config file instead: --set-file hub.grpcConfig=config.yaml
+  grpcConfig: ""
+  # The Secret that holds it under the key `kubeconfig` or `config.yaml`, beside any files that it names.
+  # The chart makes it if it is given above.
   secretName: work-agent-hub
+  # Under grpc, the source of the agent's events. Defaults to <clusterName>-work-agent.
+  clientId: ""
 
 # Hosted mode: the agent runs here and manages another cluster. The chart then installs no CRD and
 # no cluster-wide RBAC; the spoke needs the CRD, and the kubeconfig's user needs the rights.
@@ -32,6 +39,8 @@ heartbeat:
 featureGates:
   # Report maps and lists in feedback as JSON.
   RawFeedbackJsonString: false
+# The longest such value, in bytes. The stock CRD takes no more than 1024.
+maxJsonRawLength: 1024
 
 # Go durations. When empty, the agent's defaults hold.
 statusSyncInterval: ""

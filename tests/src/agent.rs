@@ -7,6 +7,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+use crate::broker::Broker;
 use crate::{ControlPlane, Port, Process, binary, http_get};
 
 /// How to run an agent. By default it is the administrator of both clusters, does not stand for
@@ -52,6 +53,11 @@ impl AgentBuilder<'_> {
     /// Sets `--workload-source-config`.
     pub fn hub_kubeconfig(self, path: impl Into<PathBuf>) -> Self {
         Self { hub_kubeconfig: path.into(), ..self }
+    }
+
+    /// Takes works from a broker.
+    pub fn broker(self, broker: &Broker) -> Self {
+        self.hub_kubeconfig(broker.config()).args(["--workload-source-driver=grpc"])
     }
 
     /// Sets `--kubeconfig`.

@@ -23,6 +23,7 @@
 mod agent;
 mod audit;
 mod binaries;
+pub mod broker;
 mod cluster;
 mod crds;
 pub mod fleet;

@@ -11,6 +11,7 @@ use rcgen::{
 };
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::server::WebPkiClientVerifier;
 
 use crate::unique;
 
@@ -26,13 +27,32 @@ pub struct Credentials {
 impl Credentials {
     /// For a server that speaks HTTP/2 and HTTP/1.1.
     pub fn server_config(&self) -> Result<Arc<rustls::ServerConfig>> {
+        self.server_config_trusting(None)
+    }
+
+    /// The same, asking clients for a certificate from `authority`. They need not show any.
+    pub(crate) fn server_config_trusting(
+        &self,
+        authority: Option<&Authority>,
+    ) -> Result<Arc<rustls::ServerConfig>> {
         let chain = vec![CertificateDer::from_pem_slice(self.certificate.as_bytes())?];
         let key = PrivateKeyDer::from_pem_slice(self.key.as_bytes())?;
         #[expect(deprecated, reason = "ring is the only provider in this workspace")]
         let provider = Arc::new(rustls::crypto::ring::default_provider());
+        let verifier = match authority {
+            Some(authority) => {
+                let mut roots = rustls::RootCertStore::empty();
+                roots.add(authority.0.der().clone())?;
+                WebPkiClientVerifier::builder_with_provider(roots.into(), Arc::clone(&provider))
+                    .allow_unauthenticated()
+                    .build()?
+            }
+            None => WebPkiClientVerifier::no_client_auth(),
+        };
         let builder = rustls::ServerConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()?;
-        let mut config = builder.with_no_client_auth().with_single_cert(chain, key)?;
+        let mut config =
+            builder.with_client_cert_verifier(verifier).with_single_cert(chain, key)?;
         config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
         Ok(Arc::new(config))
     }

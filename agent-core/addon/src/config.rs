@@ -9,7 +9,6 @@ use kubework_api::addon::{
     AddOnConfig, AddOnDeploymentConfig, ClusterManagementAddOn, ConfigReference, ConfigType,
     ConfigVersion, ManagedClusterAddOn, TemplatedAddOn, names,
 };
-use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 /// AddOnDeploymentConfig, for [`Options::configs`](crate::Options::configs).
@@ -36,25 +35,11 @@ impl Config {
     }
 }
 
-/// JSON as Go writes it, which is what other managers hash.
-fn go_json(value: &Value) -> String {
-    let mut text = String::new();
-    for character in value.to_string().chars() {
-        match character {
-            '<' | '>' | '&' | '\u{2028}' | '\u{2029}' => {
-                text += &format!("\\u{:04x}", u32::from(character))
-            }
-            _ => text.push(character),
-        }
-    }
-    text
-}
-
 /// The hash of all but an object's type, metadata and status.
 pub(crate) fn hash(config: &DynamicObject) -> String {
     let mut contents = config.data.as_object().cloned().unwrap_or_default();
     contents.retain(|key, _| !matches!(key.as_str(), "apiVersion" | "kind" | "status"));
-    hex::encode(Sha256::digest(go_json(&contents.into())))
+    hex::encode(Sha256::digest(kubework_api::go_json(&contents.into())))
 }
 
 /// A TemplatedAddOn counts as a config of its own add-on, so that its revisions roll out as one does.

@@ -7,8 +7,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Condition, ResourceIdentifier, is_default};
 
-/// The longest `jsonRaw` value that the CRD accepts.
+/// The longest `jsonRaw` value that every hub accepts: the limit of the stock CRD.
 pub const MAX_JSON_RAW_LENGTH: usize = 1024;
+/// The limit of kubework's CRD, which is all that an agent reports of one object.
+const OWN_JSON_RAW_LENGTH: usize = 128 * 1024;
 
 /// What the agent last saw of the work and its objects.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -114,7 +116,7 @@ pub struct FieldValue {
     pub boolean: Option<bool>,
     /// Any other value, as compact JSON.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(length(max = MAX_JSON_RAW_LENGTH))]
+    #[schemars(length(max = OWN_JSON_RAW_LENGTH))]
     pub json_raw: Option<String>,
 }
 

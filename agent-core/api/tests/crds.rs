@@ -53,6 +53,10 @@ fn behaviour_of(schema: &Value) -> Value {
     }) {
         schema.remove("default");
     }
+    // And it takes longer raw feedback.
+    if let Some(raw) = schema.get_mut("properties").and_then(|it| it.get_mut("jsonRaw")) {
+        raw["maxLength"] = raw["maxLength"].as_u64().min(Some(1024)).into();
+    }
     for (keyword, value) in &mut schema {
         match (keyword.as_str(), value) {
             ("properties", Value::Object(properties)) => {

@@ -24,7 +24,7 @@ pub const MAX_TOTAL_LENGTH: usize = 128 * 1024;
 pub struct Limits {
     /// The gate `RawFeedbackJsonString`: whether they are reported, as JSON text.
     pub raw_json: bool,
-    /// The longest such text, in bytes. The CRD's own limit holds too.
+    /// The longest such text, in bytes. [`MAX_TOTAL_LENGTH`] holds too.
     pub max_raw_length: usize,
 }
 
@@ -192,12 +192,12 @@ fn read(
 }
 
 fn raw(value: &impl Serialize, limits: Limits) -> Result<FieldValue, String> {
-    let limit = limits.max_raw_length.min(MAX_JSON_RAW_LENGTH);
+    let limit = limits.max_raw_length.min(MAX_TOTAL_LENGTH);
     // A fixed buffer stops a large value early.
-    let mut buffer = std::io::Cursor::new([0; MAX_JSON_RAW_LENGTH]);
+    let mut buffer = std::io::Cursor::new(vec![0; limit].into_boxed_slice());
     let is_whole = serde_json::to_writer(&mut buffer, value).is_ok();
     let json = &buffer.get_ref()[..buffer.position() as usize];
-    if !is_whole || json.len() > limit {
+    if !is_whole {
         return Err(format!("the value is longer than {limit} bytes as JSON"));
     }
     Ok(FieldValue::raw(String::from_utf8_lossy(json).into_owned()))

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, Time};
 use kubework_api::cluster::{CLUSTER_AVAILABLE, LEASE, ManagedCluster};
 use kubework_api::paths::Collection;
 use kubework_api::{Condition, conditions};
@@ -29,6 +29,14 @@ pub struct Heartbeat {
     facts: Option<(Map<String, Value>, Instant)>,
     lacked_claims: bool,
     period: Duration,
+}
+
+/// What works say in place of a heartbeat that was asked for, when they come from a broker.
+pub fn without_api() -> Condition {
+    let message = "the heartbeat needs the hub's API, and this agent's works come from a broker";
+    tracing::warn!("{message}");
+    let condition = Condition::new("Heartbeat", false, "HubAPIUnavailable", message);
+    Condition { last_transition_time: Time(Timestamp::now()), ..condition }
 }
 
 impl Heartbeat {

@@ -32,6 +32,7 @@ pub mod key;
 pub mod left_behind;
 pub mod listing;
 pub mod live;
+pub mod memo;
 pub mod neighbours;
 pub mod object;
 pub mod observation;

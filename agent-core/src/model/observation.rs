@@ -34,6 +34,8 @@ pub struct Observation {
     pub inventory: Inventory,
     /// When the hub was last listed; `None` while the agent is out of touch with it.
     pub hub_current_since: Option<Timestamp>,
+    /// No list has been whole yet, so an unknown work may want an object that this one drops.
+    pub hub_is_partial: bool,
     /// How many edits to the cluster's works the agent had heard of.
     pub edits: u64,
     /// What the work's `depends-on` is waiting for.
@@ -83,12 +85,14 @@ pub struct Work {
     pub resource: ManifestWork,
     pub options: WorkOptions,
     pub writing: WriteOptions,
-    /// Why the spec cannot be decoded. It is then empty, and must not be acted on.
+    /// Why the spec cannot be decoded, or is refused. It must not be acted on.
     pub undecodable: Option<String>,
     /// Why the options cannot be read. They are then the most cautious ones.
     pub bad_option: Option<String>,
-    /// `status.observedGeneration`, if the hub's CRD has that field.
-    pub observed_generation: Option<i64>,
+    /// Its status has to be written even if it has not changed.
+    pub is_status_owed: bool,
+    /// Its source cannot give it back, so its record keeps a [memo](super::memo).
+    pub needs_memo: bool,
 }
 
 impl Work {
@@ -101,7 +105,8 @@ impl Work {
             writing,
             undecodable,
             bad_option: error.map(|error| error.to_string()),
-            observed_generation: None,
+            is_status_owed: false,
+            needs_memo: false,
         }
     }
 

@@ -141,7 +141,12 @@ async fn completed<'m>(
     if !is_dns_subdomain(&reference.name) {
         return Err(Fault::pending(format!("data.{} names no Secret", secrets::KEY)));
     }
-    let secret = reader.hub_secret(&reference.name).read().await.map_err(Fault::pending)?;
+    let Some(secret) = reader.hub_secret(&reference.name) else {
+        let cause =
+            "a Secret by reference needs the hub's API, and this agent's works come from a broker";
+        return Err(Fault::pending(cause.to_owned()));
+    };
+    let secret = secret.read().await.map_err(Fault::pending)?;
     let mut manifest = manifest.clone();
     secrets::fill(&mut manifest.0, reference.data_in(&secret).map_err(Fault::pending)?);
     Ok(Cow::Owned(manifest))

@@ -7,6 +7,7 @@ mod leaving;
 mod listed;
 mod others;
 mod pods;
+mod predecessors;
 
 use std::collections::{HashMap, HashSet};
 
@@ -25,6 +26,7 @@ use crate::model::history::History;
 use crate::model::inventory::Inventory;
 use crate::model::key::Key;
 use crate::model::live::Live;
+use crate::model::memo::Memo;
 use crate::model::neighbours::Presence;
 use crate::model::object::{Object, Owner};
 use crate::model::observation::{Observation, Work};
@@ -39,15 +41,32 @@ const CONCURRENT_READS: usize = 8;
 /// The work and the record of `key`, without their objects.
 pub fn outline(agent: &AgentContext, key: &Key, now: Timestamp) -> Observation {
     // First, so that the work is at least as new as the list that this vouches for.
-    let hub_current_since = agent.source.current_since();
+    let (hub_current_since, hub_is_partial) =
+        (agent.source.current_since(), agent.source.is_partial());
     let edits = agent.works.lock().edits.count();
     let stored = match key {
         Key::Work(name) => agent.work(name),
         Key::Foreign(_) => None,
     };
     let work = stored.map(|stored| stored.decode());
-    let seen = Observation { now, work, hub_current_since, edits, ..Observation::default() };
-    with_record(agent, key, seen)
+    let seen = Observation {
+        now,
+        work,
+        hub_current_since,
+        hub_is_partial,
+        edits,
+        ..Observation::default()
+    };
+    let mut seen = with_record(agent, key, seen);
+    if let Some(Work { resource, needs_memo: true, .. }) = &mut seen.work
+        && resource.status.is_none()
+        && let Some(memo) = seen.record.as_ref().and_then(Memo::read)
+        && resource.metadata.uid.as_ref().is_some_and(|uid| memo.is_of(uid))
+        && let Some(complete) = memo.completion()
+    {
+        resource.status.get_or_insert_default().conditions.push(complete);
+    }
+    seen
 }
 
 fn with_record(agent: &AgentContext, key: &Key, seen: Observation) -> Observation {
@@ -60,7 +79,7 @@ fn with_record(agent: &AgentContext, key: &Key, seen: Observation) -> Observatio
 }
 
 /// The same observation after a write to the record. `None` if the record turns out to have
-/// objects that were not looked at, or is on its way out.
+/// objects that were not looked at, may inherit some, or is on its way out.
 pub fn after_record_write(
     agent: &AgentContext,
     key: &Key,
@@ -70,6 +89,7 @@ pub fn after_record_write(
     let targets = seen.listed.iter().flat_map(|listed| &listed.target);
     let looked_at: HashSet<_> = targets.map(|target| &target.address.id).collect();
     let is_whole = seen.leaving.is_empty()
+        && seen.work.iter().all(|work| agent.records.of_other_hubs(work.name()).is_empty())
         && !looked_at.is_empty()
         && seen.inventory.entries.keys().all(|id| looked_at.contains(id))
         && Purpose::of(&agent.settings, &seen) == Purpose::Maintain;
@@ -102,7 +122,10 @@ pub async fn objects(
     match (Purpose::of(&agent.settings, seen), &seen.work) {
         (Purpose::Maintain, Some(work)) if work.is_held() => {
             seen.blocker = dependencies::blocker(&agent.works.lock(), work);
+            let earlier = predecessors::of(agent, work);
+            let may_guess = may_guess && earlier.is_empty();
             (seen.listed, seen.has_guesses) = listed::all(&reader, seen, work, may_guess).await;
+            predecessors::inherit(seen, &earlier);
             seen.leaving = leaving::dropped(&reader, seen).await;
         }
         (Purpose::TakeDown, work) if seen.record.is_some() => {
@@ -157,18 +180,17 @@ impl Reader<'_> {
         live
     }
 
-    /// A Secret on the hub, whose changes wake the work from now on.
-    fn hub_secret(&self, name: &str) -> Arc<HubSecret> {
-        let follow = || {
+    /// A Secret on the hub, whose changes wake the work from now on. `None` if the source has no Secrets.
+    fn hub_secret(&self, name: &str) -> Option<Arc<HubSecret>> {
+        let mut secrets = self.secrets.lock();
+        let known = secrets.get(name).or_else(|| self.earlier_secrets.get(name)).cloned();
+        let secret = known.or_else(|| {
             let (queue, key) = (Arc::clone(&self.agent.queue), self.key.clone());
-            Arc::new(
-                self.agent
-                    .source
-                    .secret(name, Box::new(move || queue.add(key.clone(), Priority::Urgent))),
-            )
-        };
-        let known = || self.earlier_secrets.get(name).map_or_else(follow, Arc::clone);
-        Arc::clone(self.secrets.lock().entry(name.to_owned()).or_insert_with(known))
+            let changed = Box::new(move || queue.add(key.clone(), Priority::Urgent));
+            self.agent.source.secret(name, changed).map(Arc::new)
+        })?;
+        secrets.insert(name.to_owned(), Arc::clone(&secret));
+        Some(secret)
     }
 
     /// A Namespace or CRD, unless it is going, or the agent may not read it and so never deletes it.

@@ -45,7 +45,7 @@ pub enum Purpose {
     Ignore,
     /// Keep the work's objects as its spec says.
     Maintain,
-    /// Leave everything as it is, because the spec cannot be decoded.
+    /// Leave everything as it is, because the spec cannot be decoded or is refused.
     Refuse,
     /// Count down the grace period of a record that has no work.
     AwaitEviction,
@@ -188,7 +188,8 @@ pub fn plan(settings: &Settings, seen: &Observation) -> Plan {
         (Purpose::Maintain, Some(work)) => rollout::maintain(settings, seen, work),
         (Purpose::Refuse, Some(work)) => Plan {
             // The work is there, so a count-down that began while it was missing must end.
-            next: eviction::cancel(seen),
+            next: (seen.record.as_ref().and_then(|it| record::note_refused_edit(work, it)))
+                .unwrap_or_else(|| eviction::cancel(seen)),
             pause: work.undecodable.clone().map(Pause::Stuck),
             ..Plan::default()
         },
@@ -203,6 +204,9 @@ fn take_down(seen: &Observation) -> Plan {
         let held = seen.work.as_ref().is_some_and(Work::is_held);
         return if held { Next::HoldWork(false).into() } else { Plan::default() };
     };
+    if let Some(next) = seen.work.as_ref().and_then(|work| record::note_last_edit(work, record)) {
+        return next.into();
+    }
     let mut inventory = seen.inventory.clone();
     let removal = removal::plan(seen, removal::Licence::Delete, None, &mut inventory);
     let mut record = record.clone();

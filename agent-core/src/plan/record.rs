@@ -10,6 +10,7 @@ use super::{Next, RecordStep, RecordVerb};
 use crate::Settings;
 use crate::model::digest::Digest;
 use crate::model::inventory::{Inventory, NOTES_ANNOTATION, resources_of};
+use crate::model::memo::{Memo, keeping_both};
 use crate::model::observation::Work;
 
 /// The next write that brings the record in line, if it is not.
@@ -41,6 +42,9 @@ pub fn update(
     if !finalizers.iter().any(|name| name == RECORD_FINALIZER) {
         finalizers.push(RECORD_FINALIZER.to_owned());
     }
+    if work.needs_memo {
+        Memo::of(&work.resource).write_to(&mut wanted);
+    }
     let Some(record) = record else { return Next::record(RecordVerb::Create, wanted) };
 
     if let Some(step) = without_obsolete(record, &inventory) {
@@ -51,6 +55,27 @@ pub fn update(
         return Next::record(RecordVerb::Update, wanted);
     }
     with_resources(record, inventory.resources())
+}
+
+/// Before a record is taken down: notes an edit that came with the deletion, since a restart would lose it.
+pub fn note_last_edit(work: &Work, record: &AppliedManifestWork) -> Option<Next> {
+    let memo = work.needs_memo.then(|| Memo::of(&work.resource))?;
+    Memo::read(record).is_none_or(|old| old.spec != memo.spec).then(|| {
+        let mut record = record.clone();
+        memo.write_to(&mut record);
+        Next::record(RecordVerb::Update, record)
+    })
+}
+
+/// Notes what a refused edit would keep, since the work may be deleted before it is mended.
+pub fn note_refused_edit(work: &Work, record: &AppliedManifestWork) -> Option<Next> {
+    let mut memo = Memo::read(record).filter(|_| work.needs_memo)?;
+    let both = keeping_both(memo.spec.clone(), work.resource.spec.clone());
+    (std::mem::replace(&mut memo.spec, both) != memo.spec).then(|| {
+        let mut record = record.clone();
+        memo.write_to(&mut record);
+        Next::record(RecordVerb::Update, record)
+    })
 }
 
 /// While a record is taken down: drops the objects that are out, which other works may be waiting for.

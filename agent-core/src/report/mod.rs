@@ -2,6 +2,7 @@
 
 mod fields;
 mod manifest;
+mod raw_limit;
 mod ready;
 mod retention;
 mod throttle;
@@ -18,6 +19,7 @@ use kubework_api::conditions::{
 use kubework_api::options::{self, Drift};
 use kubework_api::{Condition, ConditionStatus, ManifestStatus, ManifestWorkStatus};
 
+pub use raw_limit::RawLimit;
 use serde_json::json;
 pub use throttle::Throttle;
 

@@ -73,8 +73,13 @@ impl WorkSource for KubeSource {
         self.mirror.list_again();
     }
 
-    fn secret(&self, name: &str, changed: Box<dyn Fn() + Send + Sync>) -> HubSecret {
-        HubSecret::follow(self.hub.clone(), &self.mirror.collection().namespace, name, changed)
+    fn secret(&self, name: &str, changed: Box<dyn Fn() + Send + Sync>) -> Option<HubSecret> {
+        Some(HubSecret::follow(
+            self.hub.clone(),
+            &self.mirror.collection().namespace,
+            name,
+            changed,
+        ))
     }
 
     fn set_finalizer<'a>(&'a self, work: &'a ManifestWork, is_held: bool) -> Write<'a> {

@@ -2,6 +2,7 @@
 //!
 //! A source keeps the agent's [`Works`] current, and the reconciler reads only those.
 
+mod events;
 mod kube;
 mod secret;
 mod stored;
@@ -12,6 +13,7 @@ use jiff::Timestamp;
 use kubework_api::{ManifestWork, ManifestWorkStatus};
 
 pub use self::kube::KubeSource;
+pub use events::EventSource;
 pub use secret::HubSecret;
 pub use stored::StoredWork;
 pub use works::Works;
@@ -28,11 +30,17 @@ pub trait WorkSource: Send + Sync {
     /// cannot prove it says `None`, as does one that is out of touch.
     fn current_since(&self) -> Option<Timestamp>;
 
+    /// Whether works may be missing that the agent has never heard of.
+    fn is_partial(&self) -> bool {
+        false
+    }
+
     /// Asks for a new complete list.
     fn resync(&self);
 
-    /// Follows a Secret that a work names, and calls `changed` whenever it may have.
-    fn secret(&self, name: &str, changed: Box<dyn Fn() + Send + Sync>) -> HubSecret;
+    /// Follows a Secret that a work names, and calls `changed` whenever it may have. `None` if the source
+    /// has no Secrets.
+    fn secret(&self, name: &str, changed: Box<dyn Fn() + Send + Sync>) -> Option<HubSecret>;
 
     /// Holds the work's deletion until the agent has cleaned up, or lets it go.
     ///

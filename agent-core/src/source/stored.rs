@@ -7,7 +7,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kubework_api::conditions::{APPLIED, PART_PROGRESS, READY, Stage};
 use kubework_api::options::WorkOptions;
 use kubework_api::parts::Part;
-use kubework_api::{Condition, ManifestWork, dry_run};
+use kubework_api::{Condition, ManifestWork, ManifestWorkStatus, dry_run};
+use kubework_cloudevents::WorkRef;
 use kubework_rules::retention::manifest_options;
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -36,12 +37,32 @@ pub struct StoredWork {
     pub spec_digest: Digest,
     /// Whether status speaks of the current generation.
     pub(super) is_reported: bool,
+    /// `status.observedGeneration`, if the hub's CRD has that field.
     observed_generation: Option<i64>,
     metadata: Box<[u8]>,
-    spec: Option<Box<RawValue>>,
-    status: Option<Box<RawValue>>,
+    pub(super) spec: Option<Box<RawValue>>,
+    pub(super) status: Option<Box<RawValue>>,
+    /// Set if it came from a broker.
+    pub(super) delivery: Option<Box<Delivery>>,
     /// Each manifest's object and digest, in the spec's order.
     pub(super) objects: Vec<(Arc<ObjectName>, Digest)>,
+}
+
+#[derive(Clone)]
+pub(super) struct Delivery {
+    pub work: WorkRef,
+    /// Why it must not be applied.
+    pub refusal: Option<String>,
+    pub owed: Option<Owed>,
+}
+
+/// Why a status has to be sent once more.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Owed {
+    /// The broker may have dropped it.
+    Again,
+    /// The source has asked for it.
+    Resync,
 }
 
 #[derive(PartialEq, Eq)]
@@ -83,7 +104,16 @@ impl StoredPart {
 
 impl StoredWork {
     pub fn read(json: &[u8]) -> serde_json::Result<Self> {
-        let Wire { mut metadata, spec, status } = serde_json::from_slice(json)?;
+        let Wire { metadata, spec, status } = serde_json::from_slice(json)?;
+        Self::new(metadata, spec, status, None)
+    }
+
+    pub(super) fn new(
+        mut metadata: ObjectMeta,
+        spec: Option<Box<RawValue>>,
+        status: Option<Box<RawValue>>,
+        delivery: Option<Delivery>,
+    ) -> serde_json::Result<Self> {
         metadata.managed_fields = None;
         // Others can be as large as the work: kubectl keeps a whole copy in one.
         if let Some(annotations) = &mut metadata.annotations {
@@ -108,12 +138,35 @@ impl StoredWork {
                 .is_some_and(|it| it.contains_key(dry_run::LABEL)),
             is_held: is_held(&work),
             spec_digest: spec_digest(&work),
-            is_reported: work.current_condition(APPLIED).is_some(),
+            // After a restart, a broker's finalizer is the only sign of an earlier status.
+            is_reported: work.current_condition(APPLIED).is_some()
+                || (delivery.is_some() && status.is_none() && is_held(&work)),
+            delivery: delivery.map(Box::new),
             metadata: serde_json::to_vec(&work.metadata)?.into(),
             objects: manifests.into_iter().map(listed_object).collect(),
             spec,
             status,
         })
+    }
+
+    /// The same work from a broker, with what that has accepted since.
+    pub(super) fn redelivered(
+        &self,
+        metadata: ObjectMeta,
+        status: Option<Box<RawValue>>,
+        owed: Option<Owed>,
+    ) -> Option<Self> {
+        let delivery = Delivery { owed, ..*self.delivery.clone()? };
+        Self::new(metadata, self.spec.clone(), status, Some(delivery)).ok()
+    }
+
+    pub(super) fn metadata(&self) -> ObjectMeta {
+        serde_json::from_slice(&self.metadata).unwrap_or_default()
+    }
+
+    /// One that cannot be decoded is the agent's own to rebuild.
+    pub(super) fn decode_status(&self) -> Option<ManifestWorkStatus> {
+        serde_json::from_str(self.status.as_ref()?.get()).ok()
     }
 
     /// The name that other works know it by.
@@ -128,16 +181,21 @@ impl StoredWork {
     /// The work, with an empty spec and the cause if its spec cannot be decoded.
     pub fn decode(&self) -> Work {
         let mut work = ManifestWork {
-            metadata: serde_json::from_slice(&self.metadata).unwrap_or_default(),
-            // Status is the agent's own to rebuild.
-            status: self.status.as_ref().and_then(|raw| serde_json::from_str(raw.get()).ok()),
+            metadata: self.metadata(),
+            status: self.decode_status(),
             ..ManifestWork::default()
         };
         let spec = self.spec.as_ref().map_or("{}", |raw| raw.get());
         let error = serde_json::from_str(spec).map(|spec| work.spec = spec).err();
-        let work =
-            Work::new(work, error.map(|error| format!("the spec cannot be decoded: {error}")));
-        Work { observed_generation: self.observed_generation, ..work }
+        let error = error.map(|error| format!("the spec cannot be decoded: {error}"));
+        let is_behind =
+            self.observed_generation.is_some_and(|it| Some(it) != work.metadata.generation);
+        let delivery = self.delivery.as_ref();
+        Work {
+            is_status_owed: is_behind || delivery.is_some_and(|it| it.owed.is_some()),
+            needs_memo: delivery.is_some(),
+            ..Work::new(work, delivery.and_then(|it| it.refusal.clone()).or(error))
+        }
     }
 }
 

@@ -62,6 +62,14 @@ impl Works {
         }
     }
 
+    pub fn put(&mut self, work: StoredWork, origin: Origin) {
+        self.apply(std::iter::once((Arc::clone(&work.name), Some(Arc::new(work)), origin)));
+    }
+
+    pub fn remove(&mut self, name: Arc<str>, origin: Origin) {
+        self.apply(std::iter::once((name, None, origin)));
+    }
+
     /// The manifests that name `object`. With an empty namespace, theirs does not matter.
     pub fn listings_of<'a>(&'a self, object: &'a ObjectName) -> impl Iterator<Item = &'a Listing> {
         self.listings

@@ -40,8 +40,13 @@ pub struct Records {
 
 impl Records {
     pub fn new(spoke: Client, settings: &Settings, queue: Arc<Queue<Key>>) -> Self {
-        let index =
-            Tenancies { hub_hash: settings.hub_hash.clone(), pairs: Mutex::default(), queue };
+        let index = Tenancies {
+            hub_hash: settings.hub_hash.clone(),
+            agent_id: settings.agent_id.clone(),
+            pairs: Mutex::default(),
+            of_other_hubs: Mutex::default(),
+            queue,
+        };
         let watcher = spoke.watcher(Collection::all::<AppliedManifestWork>(&()));
         Self { mirror: Mirror::new(watcher, index), spoke }
     }
@@ -60,11 +65,13 @@ impl Records {
 
     /// The names of the records that have an object in the Namespace or CRD of this name.
     pub fn tenants_of(&self, holder: &str) -> Vec<Arc<str>> {
-        let pairs = self.mirror.index().pairs.lock();
-        let from = pairs.range((Arc::from(holder), Arc::from(""))..);
-        from.take_while(|(other, _)| **other == *holder)
-            .map(|(_, record)| Arc::clone(record))
-            .collect()
+        paired_with(&self.mirror.index().pairs, holder)
+    }
+
+    /// This agent's records of the works that have this name on other hubs.
+    pub fn of_other_hubs(&self, work: &str) -> Vec<Arc<StoredRecord>> {
+        let names = paired_with(&self.mirror.index().of_other_hubs, work);
+        names.iter().filter_map(|name| self.get(name)).collect()
     }
 
     pub async fn write(&self, name: &str, call: Call<'_>) -> Result<(), ApiError> {
@@ -83,11 +90,22 @@ impl Records {
     }
 }
 
+type Pairs = Mutex<BTreeSet<(Arc<str>, Arc<str>)>>;
+
+fn paired_with(pairs: &Pairs, first: &str) -> Vec<Arc<str>> {
+    let pairs = pairs.lock();
+    let from = pairs.range((Arc::from(first), Arc::from(""))..);
+    from.take_while(|(other, _)| **other == *first).map(|(_, second)| Arc::clone(second)).collect()
+}
+
 /// Which records have objects in which holders. It wakes the reconcile that a record belongs to.
 struct Tenancies {
     hub_hash: String,
+    agent_id: String,
     /// A holder's name, and a record's.
-    pairs: Mutex<BTreeSet<(Arc<str>, Arc<str>)>>,
+    pairs: Pairs,
+    /// A work's name, and that of this agent's record of it for another hub.
+    of_other_hubs: Pairs,
     queue: Arc<Queue<Key>>,
 }
 
@@ -114,12 +132,21 @@ impl Index for Tenancies {
         for Change { key, old, new, origin, .. } in changes {
             old.iter().flat_map(|old| old.tenancies()).for_each(|pair| _ = pairs.remove(&pair));
             pairs.extend(new.iter().flat_map(|new| new.tenancies()));
+            let subject = Key::of_record(&self.hub_hash, &key);
+            if let (Key::Foreign(_), Some((_, work))) = (&subject, key.split_once('-')) {
+                let (pair, mut known) =
+                    ((work.into(), Arc::clone(&key)), self.of_other_hubs.lock());
+                match new.is_some_and(|new| *new.agent_id == self.agent_id) {
+                    true => known.insert(pair),
+                    false => known.remove(&pair),
+                };
+            }
             let priority = match origin {
                 Origin::Own => continue,
                 Origin::List => Priority::Backlog,
                 _ => Priority::Urgent,
             };
-            self.queue.add(Key::of_record(&self.hub_hash, &key), priority);
+            self.queue.add(subject, priority);
         }
     }
 }

@@ -17,6 +17,10 @@ namespace: {{ .Release.Namespace | quote }}
 labels: {{- include "work-agent.labels" . | nindent 2 }}
 {{- end }}
 
+{{- define "work-agent.usesBroker" -}}
+{{- if eq (.Values.hub.driver | default "kube") "grpc" }}true{{ end }}
+{{- end }}
+
 {{- define "work-agent.serviceAccount" -}}
 {{ .Values.serviceAccount.name | default "work-agent" | quote }}
 {{- end }}

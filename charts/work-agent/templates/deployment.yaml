@@ -22,8 +22,16 @@ spec:
           args:
             - --spoke-cluster-name={{ $clusterName }}
             - {{ printf "--agent-id=%s" (.Values.agentId | default (printf "%s.%s" .Release.Namespace $clusterName)) | quote }}
+            {{- if include "work-agent.usesBroker" . }}
+            - --workload-source-driver=grpc
+            - --workload-source-config=/etc/kubework/hub/config.yaml
+            {{- with .Values.hub.clientId }}
+            - {{ printf "--cloudevents-client-id=%s" . | quote }}
+            {{- end }}
+            {{- else }}
             - --workload-source-config=/etc/kubework/hub/kubeconfig
             - --hub-token-secret=work-agent-hub-token
+            {{- end }}
             {{- if .Values.hosted.enabled }}
             - --spoke-kubeconfig=/etc/kubework/spoke/kubeconfig
             {{- end }}
@@ -33,6 +41,9 @@ spec:
             - --listen=:{{ .Values.port }}
             {{- with .Values.statusSyncInterval }}
             - --status-sync-interval={{ . }}
+            {{- end }}
+            {{- with .Values.maxJsonRawLength }}
+            - --max-json-raw-length={{ int64 . }}
             {{- end }}
             {{- with .Values.evictionGracePeriod }}
             - --appliedmanifestwork-eviction-grace-period={{ . }}

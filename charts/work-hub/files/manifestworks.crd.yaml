@@ -472,7 +472,7 @@ spec:
                                         type: integer
                                       jsonRaw:
                                         description: Any other value, as compact JSON.
-                                        maxLength: 1024
+                                        maxLength: 131072
                                         type: string
                                       string:
                                         description: The value of a String.

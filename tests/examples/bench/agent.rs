@@ -30,7 +30,7 @@ const SAMPLES: usize = 5;
 const SETTLING: Duration = Duration::from_secs(2);
 
 pub async fn measure(program: &Program, works: usize, settings: &Settings) -> Result<Column> {
-    let fleet = &Fleet::start(works, settings.patience).await?;
+    let fleet = &Fleet::start(works, settings).await?;
     let mut column = Column::default();
     let Some(agent) = &converge(fleet, program, &mut column).await? else { return Ok(column) };
     sleep(SETTLING).await;
@@ -81,7 +81,7 @@ pub async fn measure_among_others(
     works: usize,
     settings: &Settings,
 ) -> Result<Column> {
-    let fleet = Fleet::start(works, settings.patience).await?;
+    let fleet = Fleet::start(works, settings).await?;
     let other = |number| workload::config_map(NAMESPACE, &format!("other-{number}"), 1024);
     workload::for_each(settings.unmanaged, async |number| {
         fleet.plane.spoke.create(&other(number)).await

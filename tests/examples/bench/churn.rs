@@ -17,7 +17,7 @@ const WORKS_PER_ROUND: usize = 50;
 const PARTS: u32 = 10;
 
 pub async fn measure(program: &Program, works: usize, settings: &Settings) -> Result<Column> {
-    let fleet = Fleet::start(works, settings.patience).await?;
+    let fleet = Fleet::start(works, settings).await?;
     let mut column = Column::default();
     let Some(agent) = agent::converge(&fleet, program, &mut column).await? else {
         return Ok(column);

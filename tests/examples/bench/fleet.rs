@@ -9,10 +9,12 @@ use kube::runtime::{WatchStreamExt, watcher};
 use kube::{Api, ResourceExt};
 use kubework_api::conditions::{APPLIED, AVAILABLE};
 use kubework_api::{Condition, ManifestWork};
+use kubework_tests::broker::Broker;
 use kubework_tests::{AuditedRequest, Cluster, ControlPlane, Options, Port, Process, object};
 use tokio::sync::watch;
 use tokio::task::JoinHandle;
 
+use crate::Settings;
 use crate::program::Program;
 use crate::table::Measurement;
 use crate::workload::{self, CLUSTER, NAMESPACE};
@@ -44,11 +46,12 @@ pub struct Fleet {
     watching: JoinHandle<()>,
     patience: Duration,
     agent_port: Port,
+    broker: Option<Broker>,
 }
 
 impl Fleet {
     /// Starts a control plane that holds `size` works, and no agent yet.
-    pub async fn start(size: usize, patience: Duration) -> Result<Self> {
+    pub async fn start(size: usize, settings: &Settings) -> Result<Self> {
         // A rotated audit log would lose requests.
         let api_server_args = vec!["--audit-log-maxsize=1000000".to_owned()];
         let plane = ControlPlane::start(Options { api_server_args, ..Options::default() }).await?;
@@ -56,12 +59,16 @@ impl Fleet {
         plane.spoke.create(&object("v1", "Namespace", "", NAMESPACE)).await?;
         let (sender, view) = watch::channel(View::default());
         let watching = tokio::spawn(follow(Api::namespaced(plane.hub.client()?, CLUSTER), sender));
-        let fleet = Self { plane, size, view, watching, patience, agent_port: Port::reserve()? };
+        let (patience, agent_port) = (settings.patience, Port::reserve()?);
+        let mut fleet = Self { plane, size, view, watching, patience, agent_port, broker: None };
         let create = async |number| {
             fleet.plane.hub.create(&workload::work(NAMESPACE, &workload::name(number))).await
         };
         workload::for_each(size, create).await?;
         fleet.time_until(Instant::now(), |view| view.works.len() == size).await;
+        if settings.grpc {
+            fleet.broker = Some(Broker::start(&fleet.plane, CLUSTER).await?);
+        }
         Ok(fleet)
     }
 
@@ -69,7 +76,15 @@ impl Fleet {
         let ControlPlane { hub, spoke, sandbox, .. } = &self.plane;
         let mut command = agent.command(sandbox)?;
         command.args(["--spoke-cluster-name", CLUSTER, "--disable-leader-election"]);
-        command.arg("--workload-source-config").arg(hub.audited_kubeconfig(USER)?);
+        command.arg("--workload-source-config");
+        match &self.broker {
+            Some(broker) => command.arg(broker.config()).args([
+                "--workload-source-driver=grpc",
+                "--cloudevents-client-id",
+                USER,
+            ]),
+            None => command.arg(hub.audited_kubeconfig(USER)?),
+        };
         command.arg("--kubeconfig").arg(spoke.audited_kubeconfig(USER)?);
         command.arg("--listen").arg(self.agent_port.address().to_string());
         command.args(["--namespace", "default"]);

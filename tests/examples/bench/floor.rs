@@ -1,17 +1,18 @@
 //! The least that any agent must do: the API servers' own share of converging.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use anyhow::Result;
 use kubework_tests::object;
 use serde_json::{Value, json};
 
+use crate::Settings;
 use crate::fleet::Fleet;
 use crate::table::{Column, Measurement};
 use crate::workload::{self, NAMESPACE};
 
-pub async fn measure(works: usize) -> Result<Column> {
-    let fleet = Fleet::start(works, Duration::from_secs(600)).await?;
+pub async fn measure(works: usize, settings: &Settings) -> Result<Column> {
+    let fleet = Fleet::start(works, settings).await?;
     let start = Instant::now();
     workload::for_each(works, async |number| write_all(&fleet, &workload::name(number)).await)
         .await?;

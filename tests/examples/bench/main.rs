@@ -33,6 +33,10 @@ struct Settings {
     /// An agent to measure; repeat to compare. It is given the flags of OCM's agent.
     #[arg(long = "agent", value_name = "COMMAND", default_value = "kubework=work-agent")]
     agents: Vec<Program>,
+    /// Give agents their works through the tests' gRPC broker. Requests to that are not counted, and
+    /// `backlog` is left out.
+    #[arg(long)]
+    grpc: bool,
     /// A webhook to measure; repeat to compare. It is given the flags of OCM's webhook.
     #[arg(
         long = "webhook",
@@ -128,7 +132,7 @@ enum Figure {
 
 impl Settings {
     fn wants(&self, figure: Figure) -> bool {
-        self.figures.contains(&figure)
+        self.figures.contains(&figure) && !(self.grpc && figure == Figure::Backlog)
     }
 }
 
@@ -146,7 +150,8 @@ async fn main() -> Result<()> {
             compare(&format!("{works} works"), &settings.agents, measure).await?;
         }
         if settings.wants(Figure::Floor) {
-            let columns = vec![("a bare client".to_owned(), floor::measure(works).await?)];
+            let columns =
+                vec![("a bare client".to_owned(), floor::measure(works, settings).await?)];
             println!("{}", Table { title: format!("{works} works"), columns });
         }
     }

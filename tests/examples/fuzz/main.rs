@@ -4,6 +4,7 @@
 //! an error not seen before, and mutates those further.
 
 mod admission;
+mod events;
 mod mutate;
 mod targets;
 
@@ -44,6 +45,7 @@ enum Name {
     Jq,
     Files,
     Admission,
+    Events,
 }
 
 /// Something to fuzz.
@@ -101,6 +103,7 @@ fn fuzz(settings: &Settings, announce: impl Fn(&[u8]) -> Result<()>) -> Result<(
         Name::Cel => Box::new(targets::Cel),
         Name::Jq => Box::new(targets::Jq),
         Name::Files => Box::new(targets::Files),
+        Name::Events => Box::new(events::Events),
         Name::Admission => Box::new(admission::Admission::start()?),
     };
     let limits = [format!("--pid={}", target.process()), format!("--data={MEMORY_CAP}")];

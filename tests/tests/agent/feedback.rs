@@ -47,7 +47,7 @@ async fn values_arrive_without_a_poll_and_go_with_their_object() -> Result<()> {
 async fn a_bad_value_fails_alone_and_never_freezes_the_status() -> Result<()> {
     let scene = Scene::with_args(&[
         "--feature-gates=RawFeedbackJsonString=true",
-        "--max-json-raw-length=9999",
+        "--max-json-raw-length=2000",
     ])
     .await?;
     let settings =

@@ -5,6 +5,7 @@
 mod json;
 mod scene;
 
+mod broker;
 mod collector;
 mod containers;
 mod deletion;

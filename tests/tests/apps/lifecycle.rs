@@ -66,6 +66,15 @@ async fn argo_cd() -> Result<()> {
     remove(&stage).await
 }
 
+#[tokio::test]
+#[ignore = "needs KUBEWORK_APPS"]
+async fn argo_cd_over_a_broker() -> Result<()> {
+    let stage = Stage::over_a_broker().await?;
+    let flags = ["--target-namespace=argocd", "--create-namespace"];
+    ship(&stage, &["argocd-3.4.7", "argocd-3.5.1"], &flags).await?;
+    remove(&stage).await
+}
+
 /// It is never ready here, where no pod serves its APIService.
 #[tokio::test]
 #[ignore = "needs KUBEWORK_APPS"]

@@ -4,8 +4,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use kubework_tests::broker::Broker;
 use kubework_tests::{
-    Agent, ControlPlane, Options, Tool, Webhook, consistently, eventually, object,
+    Agent, AgentBuilder, ControlPlane, Options, Tool, Webhook, consistently, eventually, object,
 };
 use serde_json::Value;
 
@@ -21,11 +22,19 @@ pub struct Stage {
     cluster: String,
     /// The spoke before any work.
     pristine: Census,
-    _programs: (Agent, Webhook),
+    _programs: (Agent, Webhook, Option<Broker>),
 }
 
 impl Stage {
     pub async fn start() -> Result<Self> {
+        Self::start_with(false).await
+    }
+
+    pub async fn over_a_broker() -> Result<Self> {
+        Self::start_with(true).await
+    }
+
+    async fn start_with(has_broker: bool) -> Result<Self> {
         let options = Options { spoke_controllers: true, ..Options::default() };
         let plane = ControlPlane::start(options).await?;
         let (webhook, cluster) =
@@ -34,7 +43,8 @@ impl Stage {
             .hub_kubeconfig(plane.hub.audited_kubeconfig(AGENT)?)
             .spoke_kubeconfig(plane.spoke.audited_kubeconfig(AGENT)?)
             .args(["--status-sync-interval=1s"]);
-        let agent = agent.start().await?;
+        let broker = if has_broker { Some(Broker::start(&plane, &cluster).await?) } else { None };
+        let agent = broker.iter().fold(agent, AgentBuilder::broker).start().await?;
         // The controllers have only just started to fill the namespaces in.
         for namespace in plane.spoke.list("v1", "Namespace", "").await? {
             let name = namespace["metadata"]["name"].as_str().unwrap_or_default();
@@ -43,7 +53,7 @@ impl Stage {
             }
         }
         let pristine = census::take(&plane.spoke).await?;
-        Ok(Self { plane, cluster, pristine, _programs: (agent, webhook) })
+        Ok(Self { plane, cluster, pristine, _programs: (agent, webhook, broker) })
     }
 
     /// The manifests in `NAME.yaml.gz`.

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use kubework_tests::broker::Broker;
 use kubework_tests::kubelet::Pod;
 use kubework_tests::programs::HELM_4;
 use kubework_tests::{consistently, eventually, object, work};
@@ -169,5 +170,23 @@ async fn the_agent_runs_with_the_command_and_probes_of_open_cluster_management()
     plane.spoke.patch(&secret, json!({"stringData": {"kubeconfig": edited}})).await?;
     plane.spoke.sync_volumes(&agent).await?;
     assert!(agent.wait().await?.success());
+    Ok(())
+}
+
+#[tokio::test]
+async fn the_agent_takes_its_works_from_a_broker() -> Result<()> {
+    let installed = installed().await?;
+    let plane = &installed.plane;
+    let member = Member::add(&plane.hub, &plane.sandbox).await?;
+    let broker = Broker::start(plane, &member.name).await?;
+    let config = format!("--set-file=hub.grpcConfig={}", broker.config().display());
+    let values = ["--set=hub.driver=grpc,hub.clientId=mine,maxJsonRawLength=1048576", &config];
+    member.release(&plane.spoke, &HELM_4, &values).await?;
+    let agent = member.run_agent(&plane.spoke).await?;
+    let (work, applied) = member.deliver(plane).await?;
+    plane.hub.delete(&work).await?;
+    plane.spoke.wait_gone(&applied).await?;
+    assert_eq!(broker.published()[0].source, "mine");
+    assert_nothing_forbidden(&agent);
     Ok(())
 }

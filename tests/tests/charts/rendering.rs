@@ -54,6 +54,10 @@ async fn mistakes_in_values_are_refused_by_name() -> Result<()> {
         (AGENT, "rbac.rules[0].verb=get", "verb"),
         (AGENT, "resources.request.cpu=1", "request"),
         (AGENT, "hub.kubeconfig=hub.kubeconfig", "--set-file"),
+        (AGENT, "hub.driver=mqtt", "driver"),
+        (AGENT, "hub.grpcConfig=url:", "hub.driver=grpc"),
+        (AGENT, "hub.driver=grpc,hub.grpcConfig=config.yaml", "--set-file"),
+        (AGENT, "hub.driver=grpc,hub.kubeconfig=clusters", "hub.grpcConfig"),
         (AGENT, "hosted.kubeconfig=clusters", "hosted.enabled"),
         (POPULATOR, "cloneStrategy=rsync", "cloneStrategy"),
     ] {

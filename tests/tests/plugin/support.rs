@@ -132,9 +132,17 @@ pub fn offline(sandbox: &Arc<Sandbox>, line: &str) -> Tool {
 /// The command, its stdout, its stderr behind `!`, and its exit code unless that is 0.
 pub async fn transcribe(line: &str, tool: Tool) -> Result<String> {
     let outcome = tool.run().await?;
-    let stderr: String = outcome.stderr.lines().map(|line| format!("! {line}\n")).collect();
+    let stderr = outcome.stderr.lines().filter(|line| !tells_of_progress(line));
+    let stderr: String = stderr.map(|line| format!("! {line}\n")).collect();
     let code = if outcome.code == 0 { String::new() } else { format!("exit {}\n", outcome.code) };
     Ok(format!("$ kubectl work {line}\n{}{stderr}{code}\n", outcome.stdout))
+}
+
+/// A wait says what it is waiting for only if that takes over a second.
+fn tells_of_progress(line: &str) -> bool {
+    let Some((work, words)) = line.split_once(": ") else { return false };
+    let is_a_fate = words.starts_with("the agent will ") || words.contains(" stays (");
+    work.contains('/') && !work.contains(' ') && !is_a_fate
 }
 
 /// A condition of generation 1, as an agent would write it.

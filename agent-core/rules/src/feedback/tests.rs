@@ -89,7 +89,7 @@ fn the_gate_decides_on_several_matches_maps_and_floats() {
 }
 
 #[test]
-fn raw_values_stay_within_the_flag_and_the_crd() {
+fn raw_values_stay_within_the_flag_and_an_objects_share() {
     let fits = |length: usize, max_raw_length| {
         let object = json!({"list": ["x".repeat(length - 4)]});
         let feedback =
@@ -97,8 +97,8 @@ fn raw_values_stay_within_the_flag_and_the_crd() {
         assert_eq!(feedback.values.len() + feedback.errors.len(), 1);
         feedback.errors.is_empty()
     };
-    assert!(fits(1024, 1024) && fits(10, 10));
-    assert!(!fits(1025, 4096) && !fits(11, 10));
+    assert!(fits(4096, 4096) && fits(10, 10) && fits(100_000, usize::MAX));
+    assert!(!fits(MAX_TOTAL_LENGTH + 1, usize::MAX) && !fits(11, 10));
 }
 
 #[test]

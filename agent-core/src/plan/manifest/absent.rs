@@ -38,7 +38,8 @@ impl Case<'_> {
         let stamp = content::stamp(self.context.work, self.target, desired);
         let written = self.recorded.filter(|entry| match &entry.note {
             Some(note) => note.stated == Some(stamp.stated),
-            None => self.is_reported_applied(),
+            // A broker gives no status back, so the other agent's record has to do.
+            None => self.is_reported_applied() || self.context.work.needs_memo,
         });
         // A Job that is cleaned up at once may come and go before its UID is on record.
         let receipt = self.target.history.receipt.as_ref().filter(|receipt| receipt.stamp == stamp);

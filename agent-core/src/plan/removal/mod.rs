@@ -71,6 +71,12 @@ pub fn plan(
         removal: Removal::default(),
     };
     planner.wait_for_dependents();
+    if seen.hub_is_partial && !cases.is_empty() {
+        planner.licence = planner.licence.min(Licence::Release);
+        let description = "a whole list of the cluster's works".to_owned();
+        planner.removal.remaining.push(Remainder { description, is_error: false });
+        planner.removal.again.soon = true;
+    }
 
     // Until a holder has been told or released, the record is the only evidence of what stays in it.
     let mut untold = planner.mark_holders();

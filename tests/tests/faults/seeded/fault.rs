@@ -3,8 +3,9 @@
 use anyhow::Result;
 use fastrand::Rng;
 use kubework_tests::ControlPlane;
+use kubework_tests::broker::{Broker, Mood};
 
-use super::replicas::Replicas;
+use super::replicas::{HubLink, Replicas};
 use crate::proxy::Spoil;
 
 #[derive(Clone, Copy, Debug)]
@@ -45,7 +46,10 @@ impl Fault {
             Self::FailOver => return agents.fail_over(&plane.spoke).await,
             Self::Resign => return agents.resign().await,
             Self::KillStandby => return agents.kill_standby(),
-            Self::Hub(outage) => (outage, &plane.hub, &agents.to_hub),
+            Self::Hub(outage) => match &agents.to_hub {
+                HubLink::Api(proxy) => (outage, &plane.hub, proxy),
+                HubLink::Broker(broker) => return outage.strike_broker(plane, broker).await,
+            },
             Self::Spoke(outage) => (outage, &plane.spoke, &agents.to_spoke),
         };
         match outage {
@@ -61,6 +65,18 @@ impl Fault {
 }
 
 impl Outage {
+    async fn strike_broker(self, plane: &ControlPlane, broker: &Broker) -> Result<()> {
+        match self {
+            Self::Restart => plane.hub.restart().await?,
+            Self::Cut => broker.cut(),
+            Self::TakeDown => broker.set(Mood::Down),
+            Self::Stall => broker.set(Mood::Silent),
+            Self::ExpireWatches | Self::Spoil(Spoil::TooManyRequests, _) => broker.set(Mood::Empty),
+            Self::Spoil(spoil, count) => broker.fail(count, spoil == Spoil::LostAnswer),
+        }
+        Ok(())
+    }
+
     fn random(rng: &mut Rng) -> Self {
         let spoils =
             [Spoil::Conflict, Spoil::TooManyRequests, Spoil::ServerError, Spoil::LostAnswer];

@@ -20,18 +20,20 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use fastrand::Rng;
-use kubework_tests::{ControlPlane, DEADLINE, Options, api_status, eventually};
-use serde_json::json;
+use kubework_tests::broker::Broker;
+use kubework_tests::{ControlPlane, DEADLINE, Options, api_status, condition, eventually};
+use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
 use self::fault::Fault;
 use self::model::{Model, Write};
 use self::preview::Preview;
-use self::replicas::Replicas;
+use self::replicas::{HubLink, Replicas};
 use self::snapshot::Snapshot;
 use self::spec::DEPLOYER;
 use self::universe::{FOREIGN, VERSION};
 use self::users::{Features, Users};
+use crate::proxy::Proxy;
 
 /// The user of the spoke's controllers.
 const CONTROLLERS: &str = "controllers";
@@ -42,11 +44,26 @@ fn setting(name: &str, default: u64) -> Result<u64> {
 
 #[tokio::test]
 async fn the_spoke_matches_the_model_after_random_faults() -> Result<()> {
+    run(Driver::Kube).await
+}
+
+/// The broker delays, repeats and reorders events throughout.
+#[tokio::test]
+async fn the_spoke_matches_the_model_over_a_broker() -> Result<()> {
+    run(Driver::Grpc).await
+}
+
+enum Driver {
+    Kube,
+    Grpc,
+}
+
+async fn run(driver: Driver) -> Result<()> {
     let (seed, faults) = (setting("KUBEWORK_FAULT_SEED", 1)?, setting("KUBEWORK_FAULTS", 48)?);
     let per_round = setting("KUBEWORK_FAULTS_PER_ROUND", 16)?;
     // A control plane of its own, since it restarts the API servers.
     let plane = ControlPlane::start(Options::default()).await?;
-    let mut run = Run::start(&plane, seed).await?;
+    let mut run = Run::start(&plane, driver, seed).await?;
     let rounds = faults.div_ceil(per_round);
     for number in 1..=rounds {
         let place = format!("seed {seed}, round {number} of {rounds}");
@@ -70,7 +87,7 @@ struct Run<'a> {
 }
 
 impl<'a> Run<'a> {
-    async fn start(plane: &'a ControlPlane, seed: u64) -> Result<Self> {
+    async fn start(plane: &'a ControlPlane, driver: Driver, seed: u64) -> Result<Self> {
         plane.spoke.start_collectors(CONTROLLERS).await?;
         let anything = json!([{"apiGroups": ["*"], "resources": ["*"], "verbs": ["*"]}]);
         let deployer = format!("system:serviceaccount:default:{DEPLOYER}");
@@ -79,7 +96,12 @@ impl<'a> Run<'a> {
             plane.spoke.create(&foreign.bare()).await?;
         }
         let mut model = Model::new(&plane.hub.namespace("cluster").await?);
-        let agents = Replicas::start(plane, &model.cluster).await?;
+        let to_hub = match driver {
+            Driver::Kube => HubLink::Api(Proxy::start(&plane.hub, plane.hub.kubeconfig()).await?),
+            Driver::Grpc => HubLink::Broker(Broker::start(plane, &model.cluster).await?.into()),
+        };
+        let agents = Replicas::start(plane, &model.cluster, to_hub).await?;
+        agents.heal();
         let quiet = Snapshot::take(plane).await?;
         model.settle(&quiet);
         Ok(Self { plane, agents, model, quiet, audit_mark: 0, rng: Rng::with_seed(seed) })
@@ -168,13 +190,32 @@ impl<'a> Run<'a> {
         Ok(())
     }
 
+    /// A broker sends no spec with a deletion, so an edit that the agent has yet to hear of would be lost.
+    async fn let_last_edit_arrive(&mut self, work: &Value) -> Result<()> {
+        let deadline = Instant::now() + DEADLINE;
+        while matches!(self.agents.to_hub, HubLink::Broker(_))
+            && let Some(live) = self.plane.hub.find(work).await?
+            && live["metadata"]["deletionTimestamp"].is_null()
+            && condition(&live, "Ready")["observedGeneration"] != live["metadata"]["generation"]
+        {
+            ensure!(Instant::now() < deadline, "no status came for {live}");
+            self.agents.heal();
+            self.agents.revive()?;
+            sleep(Duration::from_millis(50)).await;
+        }
+        Ok(())
+    }
+
     /// Carries out the model's edits, and tells whether there were any.
     async fn send(&mut self) -> Result<bool> {
         let (ControlPlane { hub, spoke, .. }, writes) = (self.plane, self.model.take_writes());
         for write in &writes {
             match write {
                 Write::PutWork(work) => drop(hub.apply(work).await?),
-                Write::DeleteWork(work) => hub.delete(work).await?,
+                Write::DeleteWork(work) => {
+                    self.let_last_edit_arrive(work).await?;
+                    hub.delete(work).await?;
+                }
                 Write::CreateByHand(object) => if_possible(spoke.create(object).await)?,
                 Write::DeleteByHand(object) => if_possible(spoke.delete(object).await)?,
                 Write::EditByHand(object) => {

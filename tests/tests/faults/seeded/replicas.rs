@@ -1,6 +1,7 @@
-//! Two agents that stand for election, and reach both clusters through proxies.
+//! Two agents that stand for election, and reach both clusters over links that fail on request.
 
 use anyhow::{Result, ensure};
+use kubework_tests::broker::{Broker, Mood};
 use kubework_tests::{Agent, Cluster, ControlPlane, object};
 use serde_json::json;
 
@@ -13,8 +14,13 @@ const ELECTION: [&str; 4] = [
     "--leader-election-retry-period=500ms",
 ];
 
+pub enum HubLink {
+    Api(Proxy),
+    Broker(Box<Broker>),
+}
+
 pub struct Replicas {
-    pub to_hub: Proxy,
+    pub to_hub: HubLink,
     pub to_spoke: Proxy,
     replicas: [Replica; 2],
 }
@@ -38,11 +44,13 @@ impl Replica {
 }
 
 impl Replicas {
-    pub async fn start(plane: &ControlPlane, cluster: &str) -> Result<Self> {
-        let to_hub = Proxy::start(&plane.hub, plane.hub.kubeconfig()).await?;
+    pub async fn start(plane: &ControlPlane, cluster: &str, to_hub: HubLink) -> Result<Self> {
         let to_spoke = Proxy::start(&plane.spoke, plane.spoke.kubeconfig()).await?;
         let start = async || {
-            let agent = plane.agent(cluster).hub_kubeconfig(&to_hub.kubeconfig);
+            let agent = match &to_hub {
+                HubLink::Api(proxy) => plane.agent(cluster).hub_kubeconfig(&proxy.kubeconfig),
+                HubLink::Broker(broker) => plane.agent(cluster).broker(broker),
+            };
             // The Lease goes past the proxy, or its renewals would use up the spoiled requests.
             let agent = agent.args(["--spoke-kubeconfig"]).args([&to_spoke.kubeconfig]);
             let agent = agent.with_leader_election().args(ELECTION).start().await?;
@@ -53,7 +61,10 @@ impl Replicas {
     }
 
     pub fn heal(&self) {
-        self.to_hub.heal();
+        match &self.to_hub {
+            HubLink::Api(proxy) => proxy.heal(),
+            HubLink::Broker(broker) => broker.set(Mood::Disorderly),
+        }
         self.to_spoke.heal();
     }
 
