@@ -68,19 +68,19 @@ impl Lister {
     /// `ordinal` is that of the work's manifest for the object.
     pub fn of(
         (work, ordinal): (&Work, usize),
-        record: Option<&AppliedManifestWork>,
+        record: Option<(&AppliedManifestWork, &Inventory)>,
         (id, live): (&ResourceIdentifier, &Object),
         has_standing: bool,
     ) -> Self {
         let manifest = work.resource.spec.workload.manifests.get(ordinal);
         let options = manifest.map(|it| retention::manifest_options(it.annotations()).0);
-        let entry = record.and_then(|record| Inventory::of(record).entries.remove(id));
-        let entry = entry.filter(|entry| entry.is_of(live));
+        let (record, inventory) = record.unzip();
+        let entry = inventory.and_then(|it| it.entries.get(id)).filter(|entry| entry.is_of(live));
         let mut interest = retention::Lister::new(work.policy(id, options), work.is_deleting());
-        let note = entry.as_ref().and_then(|entry| entry.note.as_ref());
+        let note = entry.and_then(|entry| entry.note.as_ref());
         interest.found = Truth::from(note.is_some_and(|note| note.found));
         interest.has_standing = has_standing.into();
-        let is_ready = entry.as_ref().is_some_and(Entry::was_written);
+        let is_ready = entry.is_some_and(Entry::was_written);
         let record = record.filter(|it| it.metadata.deletion_timestamp.is_none() && is_ready);
         Self { work: work.name().to_owned(), interest, record: record.and_then(owner_of) }
     }

@@ -1,6 +1,7 @@
 //! Who and what is in a Namespace or CRD, and which of those are around an object.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use kubework_api::ResourceIdentifier;
 use kubework_rules::retention::holds;
@@ -65,7 +66,7 @@ pub async fn tenants(
     by_record.remove(&agent.record_name(reader.key));
 
     let needed = seen.work.as_ref().map(|work| dependencies::all_of(&agent.works.lock(), work));
-    let tenant = |(name, lister): (String, Option<Work>)| {
+    let tenant = |(name, lister): (String, Option<Arc<Work>>)| {
         let stored = agent.records.get(&name);
         let presence = stored.as_ref().map_or(Presence::Live, |it| reader.presence(&name, it));
         let record = stored.and_then(|stored| stored.decode().ok());

@@ -1,6 +1,7 @@
 //! Gathering an [`Observation`], from the caches where they know and from the spoke where not.
 
 mod autoscalers;
+mod decoded;
 mod dependencies;
 mod holders;
 mod leaving;
@@ -17,6 +18,7 @@ use kubework_manager::controller::Priority;
 use parking_lot::Mutex;
 use std::sync::Arc;
 
+use self::decoded::{Decoded, Record};
 #[cfg(test)]
 pub use self::others::rival;
 use crate::client::ApiError;
@@ -31,7 +33,7 @@ use crate::model::neighbours::Presence;
 use crate::model::object::{Object, Owner};
 use crate::model::observation::{Observation, Work};
 use crate::plan::Purpose;
-use crate::source::HubSecret;
+use crate::source::{HubSecret, StoredWork};
 use crate::spoke::{PodInquiry, ResourceType, StoredRecord, Subscription};
 use crate::state::WorkState;
 
@@ -114,6 +116,8 @@ pub async fn objects(
         earlier_inquiries: std::mem::take(&mut state.inquiries),
         inquiries: Mutex::default(),
         holders: Mutex::default(),
+        works: Decoded::default(),
+        records: Decoded::default(),
         histories: &state.objects,
         is_indexed: !seen.is_dry_run,
     };
@@ -153,6 +157,8 @@ struct Reader<'a> {
     inquiries: Mutex<HashMap<ResourceIdentifier, Arc<PodInquiry>>>,
     /// Decoded once, however many objects they hold: a CRD can be large.
     holders: Mutex<HashMap<Address, Option<Object>>>,
+    works: Decoded<StoredWork, Arc<Work>>,
+    records: Decoded<StoredRecord, Option<Arc<Record>>>,
     histories: &'a HashMap<ResourceIdentifier, History>,
     /// Whether the index of works has this work's manifests as they are observed.
     is_indexed: bool,
@@ -233,8 +239,12 @@ impl Reader<'_> {
     }
 
     /// Another work of this cluster, decoded.
-    fn other_work(&self, name: &str) -> Option<Work> {
-        self.agent.work(name).map(|stored| stored.decode())
+    fn other_work(&self, name: &str) -> Option<Arc<Work>> {
+        Some(self.works.get(name, self.agent.work(name)?, |stored| stored.decode().into()))
+    }
+
+    fn record(&self, name: &str, stored: Arc<StoredRecord>) -> Option<Arc<Record>> {
+        self.records.get(name, stored, |stored| Record::of(stored).map(Arc::new))
     }
 
     fn record_name_of(&self, work: &str) -> String {

@@ -4,12 +4,12 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use kubework_api::conditions::COMPLETE;
-use kubework_api::{AppliedManifestWork, Condition, ResourceIdentifier, ResourceMeta};
+use kubework_api::{Condition, ResourceIdentifier, ResourceMeta};
 
 use super::Reader;
+use super::decoded::Record;
 use crate::client::ApiError;
 use crate::model::address::Address;
-use crate::model::inventory::Inventory;
 use crate::model::listing::{Listing, ObjectName};
 use crate::model::neighbours::{CoOwner, Lister};
 use crate::model::object::{Object, Owner};
@@ -78,15 +78,16 @@ pub async fn has_standing(
 ) -> Result<bool, ApiError> {
     let access = reader.agent.permissions.review(reader.key, work, address).await?;
     let has_written = || {
-        let entry = record_of(reader, work)
-            .and_then(|record| Inventory::of(&record).entries.remove(&address.id));
-        entry.and_then(|entry| entry.note?.stated).is_some()
+        let stated =
+            |record: Arc<Record>| record.inventory.entries.get(&address.id)?.note.as_ref()?.stated;
+        record_of(reader, work).and_then(stated).is_some()
     };
     Ok(!matches!(access, Access::Denied { .. }) || has_written())
 }
 
-fn record_of(reader: &Reader<'_>, work: &Work) -> Option<AppliedManifestWork> {
-    reader.agent.records.get(&reader.record_name_of(work.name()))?.decode().ok()
+fn record_of(reader: &Reader<'_>, work: &Work) -> Option<Arc<Record>> {
+    let name = reader.record_name_of(work.name());
+    reader.record(&name, reader.agent.records.get(&name)?)
 }
 
 /// Creation times have whole seconds, so names break ties.
@@ -106,7 +107,8 @@ pub async fn listers(
         let Some(other) = reader.other_work(&listing.work) else { continue };
         let standing = has_standing(reader, &other, address).await?;
         let record = record_of(reader, &other);
-        listers.push(Lister::of((&other, listing.ordinal), record.as_ref(), (id, live), standing));
+        let record = record.as_ref().map(|it| (&it.resource, &it.inventory));
+        listers.push(Lister::of((&other, listing.ordinal), record, (id, live), standing));
     }
     Ok(listers)
 }
@@ -149,9 +151,10 @@ fn cached(reader: &Reader<'_>, owner: &Owner) -> Option<Arc<StoredRecord>> {
 /// Whether a work that had the object before this one found it there. Any one of them can tell,
 /// since each has taken it from the one before.
 pub fn was_found(reader: &Reader<'_>, id: &ResourceIdentifier, live: &Object) -> bool {
-    let note = live.owners().iter().find_map(|owner| {
-        let entry = Inventory::of(&cached(reader, owner)?.decode().ok()?).entries.remove(id)?;
-        entry.is_of(live).then_some(entry.note?)
+    let found = live.owners().iter().find_map(|owner| {
+        let record = reader.record(&owner.name, cached(reader, owner)?)?;
+        let entry = record.inventory.entries.get(id).filter(|entry| entry.is_of(live))?;
+        Some(entry.note.as_ref()?.found)
     });
-    note.is_some_and(|note| note.found)
+    found == Some(true)
 }

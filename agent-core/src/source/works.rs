@@ -135,12 +135,12 @@ impl Works {
         new.inspect(|new| self.list(new));
         old.into_iter().chain(new).for_each(|version| self.wake_rivals_of(version));
         let versions = || old.into_iter().chain(new);
-        if old.map(|w| (w.is_ready(), &w.depends_on, &w.part))
-            != new.map(|w| (w.is_ready(), &w.depends_on, &w.part))
-        {
-            BTreeSet::from_iter(versions().map(StoredWork::whole))
-                .into_iter()
-                .for_each(|whole| self.wake_dependents_of(whole));
+        let wholes = BTreeSet::from_iter(versions().map(StoredWork::whole));
+        if old.map(|w| (w.whole(), &w.depends_on)) != new.map(|w| (w.whole(), &w.depends_on)) {
+            wholes.into_iter().for_each(|whole| self.wake_dependents_of(whole));
+        } else if old.map(|w| (w.is_ready(), &w.part)) != new.map(|w| (w.is_ready(), &w.part)) {
+            // A work waits only for those that it names.
+            wholes.into_iter().flat_map(|it| self.dependents_of(it)).for_each(|it| self.wake(it));
         }
         if old.map(|w| (&w.part, w.is_deleting, w.is_held))
             != new.map(|w| (&w.part, w.is_deleting, w.is_held))

@@ -187,7 +187,13 @@ impl View<'_> {
         };
         let lister = |(work, ordinal): (&Work, _)| {
             let record = self.world.record(work.name());
-            Lister::of((work, ordinal), record, (id, live), self.has_standing(work, id))
+            let inventory = record.map(Inventory::of);
+            Lister::of(
+                (work, ordinal),
+                record.zip(inventory.as_ref()),
+                (id, live),
+                self.has_standing(work, id),
+            )
         };
         let holder = |address: Address| {
             let live = spoke.lasting(&address.id)?.clone();
