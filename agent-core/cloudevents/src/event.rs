@@ -167,9 +167,9 @@ impl From<Metadata> for ObjectMeta {
 struct Bundle<'a> {
     #[serde(borrow)]
     manifests: Option<Vec<&'a RawValue>>,
-    delete_option: Option<BTreeMap<String, Value>>,
-    manifest_configs: Option<&'a RawValue>,
-    executer: Option<&'a RawValue>,
+    delete_option: Option<Value>,
+    manifest_configs: Option<Value>,
+    executer: Option<Value>,
 }
 
 #[derive(Serialize)]
@@ -177,11 +177,11 @@ struct Bundle<'a> {
 struct Spec<'a> {
     workload: BTreeMap<&'a str, &'a [&'a RawValue]>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    delete_option: Option<BTreeMap<String, Value>>,
+    delete_option: Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    manifest_configs: Option<&'a RawValue>,
+    manifest_configs: Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    executor: Option<&'a RawValue>,
+    executor: Option<Value>,
 }
 
 #[derive(Default, Deserialize, Hash)]
@@ -199,17 +199,32 @@ struct Names {
 }
 
 fn spec_of(data: &[u8]) -> serde_json::Result<(Box<RawValue>, Box<[u64]>)> {
-    let Bundle { manifests, mut delete_option, manifest_configs, executer } =
+    let Bundle { manifests, delete_option, manifest_configs, executer } =
         serde_json::from_slice(data)?;
-    // Go writes an unset policy as an empty string.
-    delete_option.iter_mut().for_each(|option| option.retain(|_, value| value != ""));
+    let mut sections = [delete_option, manifest_configs, executer];
+    sections.iter_mut().flatten().for_each(drop_unset);
+    let [delete_option, manifest_configs, executor] = sections;
     let manifests = manifests.unwrap_or_default();
     let identity = |it: &&RawValue| serde_json::from_str::<Identity>(it.get()).unwrap_or_default();
     let mut objects = Box::<[u64]>::from_iter(manifests.iter().map(|it| hash(&identity(it))));
     objects.sort_unstable();
     let workload = [("manifests", &manifests[..])].into();
-    let spec = Spec { workload, delete_option, manifest_configs, executor: executer };
+    let spec = Spec { workload, delete_option, manifest_configs, executor };
     Ok((serde_json::value::to_raw_value(&spec)?, objects))
+}
+
+/// Go writes an unset list as null and an unset choice as an empty string, which an API server would
+/// have pruned or defaulted.
+fn drop_unset(value: &mut Value) {
+    const CHOICES: [&str; 4] = ["feedbackScrapeType", "fieldManager", "propagationPolicy", "type"];
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(drop_unset),
+        Value::Object(fields) => {
+            fields.retain(|key, it| !(it.is_null() || (it == "" && CHOICES.contains(&&**key))));
+            fields.values_mut().for_each(drop_unset);
+        }
+        _ => {}
+    }
 }
 
 /// A request that cannot be read is one for every status.
@@ -249,7 +264,7 @@ mod tests {
             "manifests": [{"kind": "A"}],
             "executer": {"subject": null},
             "deleteOption": {"propagationPolicy": "", "ttlSecondsAfterFinished": 5},
-            "manifestConfigs": null,
+            "manifestConfigs": [{"resourceIdentifier": {"group": ""}, "conditionRules": [{"celExpressions": null}]}],
         });
         let update = update(
             event(".spec.update_request", bundle.to_string()).with("ce-resourceversion", "7"),
@@ -257,7 +272,7 @@ mod tests {
         assert_eq!((&*update.work.name, update.work.version), ("u", 7));
         assert_eq!(
             update.spec.unwrap().unwrap().get(),
-            r#"{"workload":{"manifests":[{"kind":"A"}]},"deleteOption":{"ttlSecondsAfterFinished":5},"executor":{"subject":null}}"#
+            r#"{"workload":{"manifests":[{"kind":"A"}]},"deleteOption":{"ttlSecondsAfterFinished":5},"manifestConfigs":[{"conditionRules":[{}],"resourceIdentifier":{"group":""}}],"executor":{}}"#
         );
     }
 
