@@ -6,7 +6,7 @@ use kube::core::Selector;
 use kubework_addon::{Install, Options, Target, Updater};
 use kubework_api::addon::names;
 use kubework_api::{ResourceIdentifier, UpdateStrategyType};
-use kubework_tests::consistently;
+use kubework_tests::{consistently, eventually, unique};
 use serde_json::json;
 
 use crate::fleet::*;
@@ -41,13 +41,18 @@ async fn a_render_error_keeps_the_last_works_and_a_steady_add_on_writes_nothing(
                 .count(),
         )
     };
-    let version = hub.get(&addon).await?["metadata"]["resourceVersion"].clone();
-    hub.patch(&member.record, labels(json!({"unread": "1"}))).await?;
-    consistently(Duration::from_secs(1), "no write", || async {
-        ensure!(writes()? == 1 && hub.get(&addon).await?["metadata"]["resourceVersion"] == version);
-        Ok(())
+    // The manager's half may still be catching up with the mended render.
+    eventually("a render that writes nothing", || async {
+        let version = hub.get(&addon).await?["metadata"]["resourceVersion"].clone();
+        hub.patch(&member.record, labels(json!({"unread": unique("value")}))).await?;
+        consistently(Duration::from_secs(1), "no write", || async {
+            ensure!(hub.get(&addon).await?["metadata"]["resourceVersion"] == version);
+            Ok(())
+        })
+        .await
     })
     .await?;
+    assert_eq!(writes()?, 1);
 
     hub.patch(
         &work,

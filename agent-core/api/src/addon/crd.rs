@@ -29,7 +29,9 @@ pub fn all() -> [Value; 5] {
 
 /// Those of AddOnRevision and AddOnTemplate.
 pub fn for_rollouts() -> Vec<Value> {
-    vec![generate::<AddOnRevision>(&[]), generate::<AddOnTemplate>(&[])]
+    let mut template = generate::<AddOnTemplate>(&[]);
+    template["spec"]["versions"][0]["name"] = "v1beta1".into();
+    vec![generate::<AddOnRevision>(&[]), stored_as_v1alpha1(template, |_| {})]
 }
 
 /// A CRD that requires a spec, with a column for each of some conditions.
