@@ -10,6 +10,7 @@ use crate::Settings;
 use crate::client::Client;
 use crate::context::AgentContext;
 use crate::evaluator::Evaluator;
+use crate::execute::OwnerBatches;
 use crate::report::RawLimit;
 use crate::source::{KubeSource, WorkSource, Works};
 use crate::spoke::{Discovery, Objects, Permissions, Records};
@@ -60,7 +61,8 @@ pub(crate) fn register<S: WorkSource + 'static>(
         discovery: Discovery::new(spoke.clone()),
         permissions: Permissions::new(spoke.clone(), Arc::clone(&queue)),
         telemetry: Telemetry::new(manager.metrics(), events),
-        evaluator: Evaluator::default(),
+        owner_batches: OwnerBatches::default(),
+        evaluator: Evaluator::new(Arc::clone(&queue)),
         settings: Arc::new(settings),
         works,
         spoke,

@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use crate::Settings;
 use crate::client::Client;
 use crate::evaluator::Evaluator;
+use crate::execute::OwnerBatches;
 use crate::model::key::Key;
 use crate::report::RawLimit;
 use crate::source::{StoredWork, WorkSource, Works};
@@ -25,6 +26,7 @@ pub struct AgentContext {
     pub objects: Objects,
     pub discovery: Discovery,
     pub permissions: Permissions,
+    pub owner_batches: OwnerBatches,
     pub evaluator: Evaluator,
     pub raw_limit: RawLimit,
     pub telemetry: Telemetry,
@@ -36,6 +38,17 @@ impl AgentContext {
             Key::Work(name) => kubework_api::record_name(&self.settings.hub_hash, name),
             Key::Foreign(name) => name.to_string(),
         }
+    }
+
+    /// Who prevails in a dispute is read from status, so one party must finish before the next starts.
+    pub fn locks_of(&self, key: &Key) -> Vec<String> {
+        let Key::Work(name) = key else { return Vec::new() };
+        let works = self.works.lock();
+        let work = works.get(name);
+        work.iter()
+            .flat_map(|work| works.contested_by(work))
+            .map(|object| format!("{object:?}"))
+            .collect()
     }
 
     pub fn work(&self, name: &str) -> Option<Arc<StoredWork>> {

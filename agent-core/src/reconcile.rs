@@ -44,21 +44,15 @@ impl Reconciler for AgentContext {
         let span = tracing::info_span!("reconcile", work = %key);
         Ok(match reconcile(self, key, state).instrument(span).await {
             Some(at) => {
-                Action::requeue(at.duration_since(Timestamp::now()).try_into().unwrap_or_default())
+                let delay = at.duration_since(Timestamp::now()).try_into().unwrap_or_default();
+                Action::requeue(delay).after_rest(state.rest())
             }
             None => Action::await_change(),
         })
     }
 
-    /// Who prevails in a dispute is read from status, so one party must finish before the next starts.
     fn locks(&self, key: &Key) -> Vec<String> {
-        let Key::Work(name) = key else { return Vec::new() };
-        let works = self.works.lock();
-        let work = works.get(name);
-        work.iter()
-            .flat_map(|work| works.contested_by(work))
-            .map(|object| format!("{object:?}"))
-            .collect()
+        self.locks_of(key)
     }
 
     /// A reconcile handles every error, so this is a panic. The status must not go on saying that all
@@ -138,7 +132,7 @@ async fn settle(
             }
         };
         has_asked_for_record |= seen.record.is_some();
-        let (seen, mut plan) = derive(agent, seen, plan).await;
+        let (seen, mut plan) = derive(agent, seen, state, plan).await;
         match (std::mem::take(&mut plan.next), &seen.work) {
             // The cache is no proof that a record is absent, and the finalizer is the last hold on it.
             (Next::HoldWork(false), _) if !has_asked_for_record => {
@@ -192,15 +186,19 @@ async fn settle(
 async fn derive<T: Send + 'static>(
     agent: &AgentContext,
     seen: Observation,
+    state: &mut WorkState,
     step: impl FnOnce(&Settings, &Observation) -> T + Send + 'static,
 ) -> (Observation, T) {
-    let cost = seen.work.as_ref().map_or(Cost::Small, |work| Cost::of(&work.resource));
+    let cost =
+        seen.work.as_ref().map_or(Cost::Small, |work| Cost::of(&work.resource, state.is_costly));
     let settings = Arc::clone(&agent.settings);
     let step = move || {
         let derived = step(&settings, &seen);
         (seen, derived)
     };
-    agent.evaluator.run(cost, step).await
+    let (derived, was_costly) = agent.evaluator.run(cost, step).await;
+    state.is_costly |= was_costly;
+    derived
 }
 
 /// Writes the work's status if it has changed, and says when to come back for it.
@@ -219,7 +217,7 @@ async fn publish(
             &plan,
         ))
     };
-    let (seen, status) = derive(agent, seen, report).await;
+    let (seen, status) = derive(agent, seen, state, report).await;
     let (Some(work), Some(status)) = (&seen.work, status) else { return Again::default() };
     if work.resource.status.as_ref() == Some(&status) && !work.is_status_owed {
         return Again::default();

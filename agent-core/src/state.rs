@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use kubework_api::ResourceIdentifier;
@@ -13,6 +14,10 @@ use crate::plan::Plan;
 use crate::report::Throttle;
 use crate::source::HubSecret;
 use crate::spoke::{PodInquiry, Subscription};
+
+const REST_PER_OBJECT: Duration = Duration::from_millis(1);
+/// A smaller work is cheap enough to reconcile at every change.
+const FEWEST_OBJECTS_TO_REST: u32 = 64;
 
 #[derive(Default)]
 pub struct WorkState {
@@ -31,14 +36,23 @@ pub struct WorkState {
     /// Reconciles in a row that left something to try again.
     pub retries: u32,
     pub throttle: Throttle,
+    /// Its expressions have taken long under this spec.
+    pub is_costly: bool,
     pub resync_at: Option<Timestamp>,
 }
 
 impl WorkState {
+    /// How long the next reconcile waits. Each looks at all objects, so one for each change of a
+    /// large work's objects would cost the square of their number.
+    pub fn rest(&self) -> Duration {
+        let objects = self.subscriptions.len().try_into().unwrap_or(u32::MAX);
+        REST_PER_OBJECT * if objects < FEWEST_OBJECTS_TO_REST { 0 } else { objects }
+    }
+
     /// A corrected spec or a new permission is acted on at once, whatever the back-off.
     pub fn start_afresh_unless(&mut self, spec: Digest, permissions: u64, now: Timestamp) {
         if self.spec.replace(spec) != Some(spec) {
-            (self.retries, self.spec_since) = (0, now);
+            (self.retries, self.spec_since, self.is_costly) = (0, now, false);
             self.retained.clear();
             for history in self.objects.values_mut() {
                 history.forget_failures();

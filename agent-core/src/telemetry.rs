@@ -24,6 +24,7 @@ pub struct Telemetry {
     events: Option<Recorder>,
     repairs: Counter,
     failures: Counter,
+    pub decodes: Counter,
 }
 
 impl Telemetry {
@@ -36,6 +37,7 @@ impl Telemetry {
                 "Objects put right after an edit or deletion on the cluster",
             ),
             failures: counter("write_failures", "Writes to the cluster that began to fail"),
+            decodes: counter("work_decodes", "Works and records decoded for a reconcile"),
         }
     }
 

@@ -1,8 +1,10 @@
 //! The bounds on expressions: steps, regular expressions and stack.
 
+use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use parking_lot::Mutex;
 use regex::Regex;
 
 use crate::EvaluationError;
@@ -10,6 +12,10 @@ use crate::pattern::Pattern;
 
 /// The steps that a run may take. Nothing is allocated without a step, so this bounds memory too.
 const MAX_STEPS: usize = 1_000_000;
+/// The steps that the runs of one work may take together, beyond [`ASSURED_STEPS`] for each.
+const MAX_WORK_STEPS: usize = 5_000_000;
+/// So much is left for each run whatever the others took, so that a costly rule does not fail the cheap ones.
+const ASSURED_STEPS: usize = 5_000;
 /// Reading or writing this much text is one step.
 const BYTES_PER_STEP: usize = 32;
 const STEPS_PER_PATTERN: usize = 20_000;
@@ -23,8 +29,70 @@ const STACK_SIZE: usize = 128 << 20;
 pub(crate) struct Budget {
     steps: usize,
     most: usize,
+    /// The work had less left than an object may take.
+    is_shortened: bool,
     patterns: HashMap<String, Pattern>,
     parsed: HashSet<String>,
+}
+
+/// One budget for the expressions of all objects of a work, on top of that for each object.
+#[derive(Default)]
+pub struct WorkBudget(Mutex<Pool>);
+
+#[derive(Default)]
+struct Pool {
+    steps: usize,
+    /// A pattern is compiled, and paid for, once for the work.
+    patterns: HashMap<String, Pattern>,
+}
+
+thread_local! {
+    /// That of the [`WorkBudget`] which this thread is spending.
+    static POOL: RefCell<Option<Pool>> = const { RefCell::new(None) };
+}
+
+impl WorkBudget {
+    /// Charges this budget for the feedback paths, condition rules and `ignoreFields` that `run` evaluates.
+    pub fn spend<T>(&self, run: impl FnOnce() -> T) -> T {
+        struct Spending<'a>(&'a WorkBudget, Option<Pool>);
+        impl Drop for Spending<'_> {
+            fn drop(&mut self) {
+                *self.0.0.lock() = POOL.replace(self.1.take()).unwrap_or_default();
+            }
+        }
+        let _spending = Spending(self, POOL.replace(Some(std::mem::take(&mut *self.0.lock()))));
+        run()
+    }
+
+    /// Whether the work has taken more than a single object may.
+    pub fn is_costly(&self) -> bool {
+        self.0.lock().steps >= MAX_STEPS
+    }
+}
+
+/// Runs one object's expressions on a budget of their own, within the work's if one is being spent.
+pub(crate) fn for_object<T>(run: impl FnOnce(&mut Budget) -> T) -> T {
+    let mut budget = Budget::default();
+    POOL.with_borrow_mut(|pool| {
+        let Some(Pool { steps, patterns }) = pool else { return };
+        budget.most = MAX_WORK_STEPS.saturating_sub(*steps).clamp(ASSURED_STEPS, MAX_STEPS);
+        (budget.is_shortened, budget.patterns) =
+            (budget.most < MAX_STEPS, std::mem::take(patterns));
+    });
+    let value = run(&mut budget);
+    POOL.with_borrow_mut(|pool| {
+        let Some(Pool { steps, patterns }) = pool else { return };
+        *steps += budget.steps.min(budget.most);
+        // They are kept only while one run could have paid for them, which bounds their memory.
+        if budget.patterns.values().map(price_of).sum::<usize>() <= MAX_STEPS {
+            *patterns = budget.patterns;
+        }
+    });
+    value
+}
+
+fn price_of(pattern: &Pattern) -> usize {
+    (pattern.size / PATTERN_BYTES_PER_STEP).max(STEPS_PER_PATTERN)
 }
 
 impl Default for Budget {
@@ -35,7 +103,13 @@ impl Default for Budget {
 
 impl Budget {
     pub(crate) fn of(most: usize) -> Self {
-        Self { steps: 0, most, patterns: HashMap::new(), parsed: HashSet::new() }
+        Self {
+            steps: 0,
+            most,
+            is_shortened: false,
+            patterns: HashMap::new(),
+            parsed: HashSet::new(),
+        }
     }
 
     pub(crate) fn is_spent(&self) -> bool {
@@ -52,7 +126,12 @@ impl Budget {
     pub(crate) fn charge(&mut self, steps: usize) -> Result<(), EvaluationError> {
         self.steps = self.steps.saturating_add(steps);
         if self.is_spent() {
-            return Err(EvaluationError(format!("it takes more than {} steps", self.most)));
+            return Err(EvaluationError(match self.is_shortened {
+                true => {
+                    format!("the work's expressions take more than {MAX_WORK_STEPS} steps together")
+                }
+                false => format!("it takes more than {} steps", self.most),
+            }));
         }
         Ok(())
     }
@@ -66,9 +145,7 @@ impl Budget {
         if !self.patterns.contains_key(pattern) {
             self.charge(STEPS_PER_PATTERN)?;
             let compiled = Pattern::compile(pattern)?;
-            self.charge(
-                (compiled.size / PATTERN_BYTES_PER_STEP).saturating_sub(STEPS_PER_PATTERN),
-            )?;
+            self.charge(price_of(&compiled) - STEPS_PER_PATTERN)?;
             self.patterns.insert(pattern.to_owned(), compiled);
         }
         // At worst a search tries each part of the pattern on each byte.
@@ -81,4 +158,31 @@ impl Budget {
 /// Gives `None` if it panics: one expression must not take the process along.
 pub(crate) fn isolated<T>(work: impl FnOnce() -> T) -> Option<T> {
     stacker::grow(STACK_SIZE, || catch_unwind(AssertUnwindSafe(work)).ok())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn costly_objects_use_up_the_work_s_budget_and_cheap_ones_still_run() {
+        let work = WorkBudget::default();
+        let run =
+            |steps| work.spend(|| for_object(|budget| budget.charge(steps))).map_err(|it| it.0);
+        assert!(run(MAX_STEPS / 2).is_ok() && !work.is_costly());
+        assert_eq!((0..300).filter(|_| run(MAX_STEPS).is_ok()).count(), 4);
+        assert_eq!(
+            run(MAX_STEPS),
+            Err("the work's expressions take more than 5000000 steps together".into())
+        );
+        assert!(run(ASSURED_STEPS).is_ok() && work.is_costly());
+        assert!(for_object(|budget| budget.charge(MAX_STEPS)).is_ok());
+    }
+
+    #[test]
+    fn a_pattern_is_paid_for_once_in_a_work() {
+        let work = WorkBudget::default();
+        let matches = || for_object(|budget| budget.regex("^a+$", "aa").is_ok());
+        assert!(work.spend(|| (0..1500).all(|_| matches())) && !work.is_costly());
+    }
 }

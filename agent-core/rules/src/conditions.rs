@@ -9,7 +9,7 @@ use kubework_api::conditions::{COMPLETE, PROGRESSING, READY, reason};
 use kubework_api::{Condition, ConditionRule, ConditionRuleType, ConditionStatus};
 use serde_json::Value;
 
-use crate::budget::Budget;
+use crate::budget::{Budget, for_object};
 use crate::cel::Expression;
 use crate::health::{self, Health};
 use crate::json::{group_kind, text, type_of};
@@ -32,13 +32,14 @@ pub fn has_well_known(group: &str, kind: &str, condition: &str) -> bool {
 
 /// Runs one rule. A `WellKnownConditions` rule that the kind lacks gives nothing.
 pub fn evaluate(object: &Value, rule: &ConditionRule) -> Option<Condition> {
-    evaluate_within(object, rule, &mut Budget::default())
+    for_object(|budget| evaluate_within(object, rule, budget))
 }
 
 /// Runs all of an object's rules on one budget, however many there are.
 pub fn evaluate_all(object: &Value, rules: &[ConditionRule]) -> Vec<Condition> {
-    let mut budget = Budget::default();
-    rules.iter().filter_map(|rule| evaluate_within(object, rule, &mut budget)).collect()
+    for_object(|budget| {
+        rules.iter().filter_map(|rule| evaluate_within(object, rule, budget)).collect()
+    })
 }
 
 /// The work's condition of this type, from those of its manifests; other types are passed over.

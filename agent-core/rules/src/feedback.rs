@@ -10,7 +10,7 @@ use kubework_api::{FeedbackRule, FeedbackType, FeedbackValue, FieldValue, MAX_JS
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::budget::Budget;
+use crate::budget::{Budget, for_object};
 use crate::json::{group_kind, group_version, type_of};
 use crate::jsonpath::{JsonPath, OutOfBounds};
 
@@ -70,12 +70,20 @@ pub fn well_known(group: &str, kind: &str) -> &'static [(&'static str, &'static 
 
 /// Runs the rules. A path that fails costs only its own value.
 pub fn collect(object: &Value, rules: &[FeedbackRule], limits: Limits) -> Feedback {
+    for_object(|budget| collect_within(object, rules, limits, budget))
+}
+
+fn collect_within(
+    object: &Value,
+    rules: &[FeedbackRule],
+    limits: Limits,
+    budget: &mut Budget,
+) -> Feedback {
     let Wanted { fields, mut errors, .. } = Wanted::from_rules(object, rules);
     let mut values = Vec::new();
-    let mut budget = Budget::default();
     let mut room = MAX_TOTAL_LENGTH;
     for Field { name, path, .. } in fields {
-        match read(object, path, limits, &mut budget) {
+        match read(object, path, limits, budget) {
             Ok(None) => {}
             Ok(Some(field_value)) => {
                 let text = field_value.string.as_ref().or(field_value.json_raw.as_ref());

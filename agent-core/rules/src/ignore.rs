@@ -8,7 +8,7 @@ use std::collections::HashSet;
 use kubework_api::IgnoreField;
 use serde_json::Value;
 
-use crate::budget::Budget;
+use crate::budget::{Budget, for_object};
 use crate::jq::PathExpression;
 use crate::jsonpath::{self, JsonPath, OutOfBounds};
 use crate::{EvaluationError, SyntaxError};
@@ -100,7 +100,7 @@ impl FieldSelector {
 
     /// The selected fields that `object` has, in document order. None lies inside another.
     pub fn locate(&self, object: &Value) -> Result<Vec<FieldPath>, EvaluationError> {
-        self.locate_within(object, &mut Budget::default())
+        for_object(|budget| self.locate_within(object, budget))
     }
 
     /// Like [`locate`](Self::locate), on a budget that it shares with others.
@@ -138,11 +138,13 @@ pub fn locate_all<'a>(
     selectors: impl IntoIterator<Item = &'a FieldSelector>,
     object: &Value,
 ) -> Result<Vec<FieldPath>, EvaluationError> {
-    let (mut paths, mut budget) = (Vec::new(), Budget::default());
-    for selector in selectors {
-        paths.extend(selector.locate_within(object, &mut budget)?);
-    }
-    Ok(paths)
+    for_object(|budget| {
+        let mut paths = Vec::new();
+        for selector in selectors {
+            paths.extend(selector.locate_within(object, budget)?);
+        }
+        Ok(paths)
+    })
 }
 
 /// Removes fields, all as located before any removal. The empty path removes nothing.

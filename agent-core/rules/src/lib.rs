@@ -23,6 +23,7 @@ pub mod rollout;
 pub mod split;
 pub mod template;
 
+pub use budget::WorkBudget;
 pub use errors::{EvaluationError, FieldError, SyntaxError};
 
 /// Settings for a property test that runs the same cases every time.

@@ -79,8 +79,8 @@ async fn run(agent: &AgentContext, carrier: &ManifestWork, request: &Request) ->
             name: agent.record_name(&key),
             uid: carrier.metadata.uid.clone().unwrap_or_default(),
         };
-        let cost = Cost::of(&work.resource);
-        let (forecast, seen) =
+        let cost = Cost::of(&work.resource, false);
+        let ((forecast, seen), _) =
             agent.evaluator.run(cost, move || (forecast(&seen, &work, unborn), seen)).await;
         let listed =
             send(agent, forecast.listed.iter().map(|(_, step)| step.as_ref()).collect()).await;

@@ -7,7 +7,7 @@ use super::object::{explained, fit_for_status};
 use super::requests::{Outcome, Sender, apply};
 use crate::client::{ApiError, Client};
 use crate::model::address::Address;
-use crate::plan::{Action, Application, Fallbacks, ObjectStep, Request, Verb};
+use crate::plan::{Action, Application, Fallbacks, ObjectStep, OwnerChange, Request, Verb};
 
 pub enum Answer {
     /// The object as it would be stored, and the server's warnings.
@@ -24,6 +24,10 @@ pub async fn step(spoke: &Client, step: &ObjectStep) -> Result<Answer, ApiError>
         Action::Apply(application) => at_once(spoke, address, application).await,
         Action::Adjust(body) => {
             sender.send(&Request::new(Verb::Update, body.clone())).await.map(Outcome::Written)
+        }
+        Action::Share(change) => {
+            let body = OwnerChange::body(&change.live, [&**change]);
+            sender.send(&Request::new(Verb::Update, body)).await.map(Outcome::Written)
         }
         Action::Delete(version) => sender.delete(version).await,
         Action::Prepare(_) | Action::Mark(_) | Action::Probe(_) => return Ok(Answer::Nothing),

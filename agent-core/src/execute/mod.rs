@@ -2,11 +2,13 @@
 
 pub mod dry_run;
 mod object;
+mod owners;
 mod requests;
 
 use futures::{StreamExt, stream};
 use kubework_manager::controller::Priority;
 
+pub use self::owners::OwnerBatches;
 use crate::client::{ApiError, Call};
 use crate::context::AgentContext;
 use crate::model::key::Key;
@@ -46,7 +48,7 @@ pub async fn other_record(agent: &AgentContext, step: &RecordStep) -> Result<(),
 }
 
 /// Writes objects. One failure does not stop the others: each goes into that object's history,
-/// where the next plan finds it. A step that has gone stale stops all that follow.
+/// where the next plan finds it. A step that is stale or overtaken stops all that follow.
 pub async fn objects(
     agent: &AgentContext,
     key: &Key,
@@ -60,11 +62,12 @@ pub async fn objects(
         let fresh = wave.into_iter().take_while(|step| !is_stale(agent, key, seen, step));
         let writes = stream::iter(fresh).map(|step| async move {
             let subscription = subscriptions.get(&step.address)?;
-            let result = object::write(agent, subscription, &step).await;
+            let result = object::write(agent, key, subscription, &step).await;
             Some((step, result))
         });
         let results: Vec<_> = writes.buffer_unordered(CONCURRENT_WRITES).collect().await;
-        let was_stopped = results.len() < count;
+        let is_overtaken = |(_, result): &(_, _)| matches!(result, Ok(object::Effect::Overtaken));
+        let was_stopped = results.len() < count || results.iter().flatten().any(is_overtaken);
         for (step, result) in results.into_iter().flatten() {
             if let (Some(Departure::Retained(why)), Ok(_)) = (&step.departure, &result) {
                 state.retained.push(format!("{} stays: {why}", step.address.id));

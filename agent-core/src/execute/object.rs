@@ -5,12 +5,14 @@ use kubework_api::options::RECREATE;
 use kubework_rules::retention::is_holder;
 use serde_json::Value;
 
+use super::owners;
 use super::requests::{Outcome, Sender, apply};
 use crate::client::{Answer, ApiError};
 use crate::context::AgentContext;
 use crate::model::address::{Address, is_secret};
 use crate::model::backoff::{self, Backoff, later};
 use crate::model::history::{Failure, Fight, History};
+use crate::model::key::Key;
 use crate::model::left_behind;
 use crate::model::object::Object;
 use crate::model::observation::Observation;
@@ -24,16 +26,20 @@ const WARNING_BYTES: usize = 300;
 const MOST_OUTDATED: u32 = 5;
 
 /// What a write did.
+#[derive(Clone)]
 pub enum Effect {
     Written(Object, Vec<String>),
     /// The answer to a dry run, unless that was refused.
     Probed(Option<Object>),
     /// The object has gone, or is going.
     Deleted,
+    /// Nothing: the step has to be planned again from the object as other works have left it.
+    Overtaken,
 }
 
 pub async fn write(
     agent: &AgentContext,
+    key: &Key,
     subscription: &Subscription,
     step: &ObjectStep,
 ) -> Result<Effect, ApiError> {
@@ -51,6 +57,11 @@ pub async fn write(
         Action::Mark(body) => {
             sender.send(&update(body).by(left_behind::MANAGER)).await.map(Outcome::Written)
         }
+        Action::Share(change) => {
+            return Box::pin(owners::change(agent, key, subscription, change))
+                .await
+                .map_err(|error| explained(error, step));
+        }
         Action::Delete(version) => sender.delete(version).await,
         Action::Probe(body) => match sender.dry_run(&update(body)).await {
             Err(error) if error.is_outdated() => Err(error),
@@ -60,7 +71,7 @@ pub async fn write(
     let effect = outcome.and_then(|outcome| match outcome {
         Outcome::Written(Answer { body, warnings }) => {
             subscription.learn(asked, Some(&body));
-            Ok(Effect::Written(decode(&body)?, fit_for_status(warnings, address)))
+            Ok(Effect::Written(subscription.decode(&body)?, fit_for_status(warnings, address)))
         }
         Outcome::Deleted(json) => {
             let lingers = decode(&json)?.is_terminating();
@@ -137,20 +148,21 @@ pub fn remember(
         }
     };
     history.set_failure(&step.action, None);
-    match (effect, &step.action) {
-        (Effect::Probed(answer), _) => history.probe = Some((step.attempt, answer)),
-        (Effect::Written(object, warnings), Action::Apply(application)) => {
-            tracing::debug!(object = %id, "applied");
-            history.take_receipt(application, object, warnings, Timestamp::now());
-        }
-        (Effect::Written(..), _) => match &step.departure {
+    match effect {
+        Effect::Probed(answer) => history.probe = Some((step.attempt, answer)),
+        Effect::Overtaken => {}
+        Effect::Written(object, warnings) => match &step.departure {
+            None => {
+                history.take_receipt(&step.action, object, warnings, Timestamp::now());
+                tracing::debug!(object = %id, "written");
+            }
             Some(Departure::Released) => tracing::info!(object = %id, "released"),
             Some(Departure::Retained(why)) => {
                 agent.telemetry.retained(seen, format!("{id} stays: {why}"))
             }
-            _ => tracing::debug!(object = %id, "updated the metadata"),
+            Some(_) => tracing::debug!(object = %id, "updated the metadata"),
         },
-        (Effect::Deleted, _) => tracing::info!(object = %id, "deleted"),
+        Effect::Deleted => tracing::info!(object = %id, "deleted"),
     }
     if let Some(repair) = &step.repair {
         let fight = *history.fight.insert(Fight::after_repair(history.fight, Timestamp::now()));

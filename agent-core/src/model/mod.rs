@@ -36,6 +36,7 @@ pub mod memo;
 pub mod neighbours;
 pub mod object;
 pub mod observation;
+pub mod packed;
 pub mod progress;
 pub mod shape;
 mod spec_hash;

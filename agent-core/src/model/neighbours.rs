@@ -12,7 +12,7 @@ use super::observation::{Work, owner_of};
 
 #[derive(Clone, Debug, Default)]
 pub struct Neighbours {
-    /// The other records that own it, and exist.
+    /// The other records that own it, and exist. Only the first, unless the work may keep the object.
     pub co_owners: Vec<CoOwner>,
     /// The other works that list it. Not gathered while it has a co-owner, which will ask in its turn.
     pub listers: Vec<Lister>,

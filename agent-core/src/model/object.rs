@@ -1,7 +1,8 @@
 //! A live object on the spoke.
 
+use std::collections::HashSet;
 use std::ops::Deref;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock, Weak};
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -19,13 +20,34 @@ pub fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
+/// With so many works as its owners an object is crowded, and they join and leave it in batches.
+pub const CROWD: usize = 8;
+
 /// An object as the API server gave it. Cheap to clone.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Object(Arc<Value>);
+#[derive(Clone, Debug)]
+pub struct Object(Arc<Shared>);
+
+/// All works that list an object read the same one, so what is derived from it is derived once.
+#[derive(Debug)]
+struct Shared {
+    value: Value,
+    owners: OnceLock<Vec<Owner>>,
+    unowned: OnceLock<Object>,
+}
+
+/// An object, for as long as anyone else holds it.
+#[derive(Default)]
+pub struct WeakObject(Weak<Shared>);
+
+impl WeakObject {
+    pub fn upgrade(&self) -> Option<Object> {
+        self.0.upgrade().map(Object)
+    }
+}
 
 impl From<Value> for Object {
     fn from(value: Value) -> Self {
-        Self(Arc::new(value))
+        Self(Arc::new(Shared { value, owners: OnceLock::new(), unowned: OnceLock::new() }))
     }
 }
 
@@ -33,11 +55,21 @@ impl Deref for Object {
     type Target = Value;
 
     fn deref(&self) -> &Value {
-        &self.0
+        &self.0.value
+    }
+}
+
+impl PartialEq for Object {
+    fn eq(&self, other: &Self) -> bool {
+        **self == **other
     }
 }
 
 impl Object {
+    pub fn downgrade(&self) -> WeakObject {
+        WeakObject(Arc::downgrade(&self.0))
+    }
+
     pub fn uid(&self) -> &str {
         text(&self["metadata"]["uid"])
     }
@@ -74,24 +106,53 @@ impl Object {
     }
 
     /// The AppliedManifestWorks that own it.
-    pub fn owners(&self) -> Vec<Owner> {
-        items(&self["metadata"]["ownerReferences"])
-            .iter()
-            .filter(|reference| Owner::is_one(reference))
-            .map(|reference| Owner {
+    pub fn owners(&self) -> &[Owner] {
+        self.0.owners.get_or_init(|| {
+            let references = self.references().iter().filter(|it| Owner::is_one(it));
+            let owner = |reference: &Value| Owner {
                 name: text(&reference["name"]).to_owned(),
                 uid: text(&reference["uid"]).to_owned(),
-            })
-            .collect()
+            };
+            references.map(owner).collect()
+        })
+    }
+
+    fn references(&self) -> &[Value] {
+        items(&self["metadata"]["ownerReferences"])
+    }
+
+    pub fn is_crowded(&self) -> bool {
+        self.owners().len() >= CROWD
+    }
+
+    /// The object without its owner references, to compare with a manifest. It must never be sent.
+    pub fn unowned(&self) -> &Self {
+        self.0.unowned.get_or_init(|| {
+            let mut value = Value::clone(self);
+            value["metadata"].as_object_mut().and_then(|it| it.remove("ownerReferences"));
+            value.into()
+        })
     }
 
     /// Whether a controller made it for another object.
     pub fn has_controller(&self) -> bool {
-        items(&self["metadata"]["ownerReferences"]).iter().any(|owner| owner["controller"] == true)
+        self.references().len() > self.owners().len()
+            && self.references().iter().any(|owner| owner["controller"] == true)
     }
 
     pub fn is_owned_by(&self, owner: &Owner) -> bool {
-        items(&self["metadata"]["ownerReferences"]).iter().any(|other| other["uid"] == owner.uid)
+        self.owners().iter().any(|other| other.uid == owner.uid)
+    }
+
+    /// A [draft](Self::draft) of an object that has owners, with these gained and lost.
+    pub fn with_owners(&self, gained: &[&Owner], lost: &[&Owner]) -> Value {
+        let mut draft = self.draft();
+        let changed = HashSet::<_>::from_iter(gained.iter().chain(lost).map(|it| it.uid.as_str()));
+        if let Value::Array(references) = &mut draft["metadata"]["ownerReferences"] {
+            references.retain(|reference| !changed.contains(text(&reference["uid"])));
+            references.extend(gained.iter().map(|owner| owner.reference()));
+        }
+        draft
     }
 
     /// A copy to edit and send back. Without managedFields, the server keeps those it has.
@@ -118,6 +179,10 @@ impl Owner {
         reference["kind"] == RECORD_KIND && reference["apiVersion"] == RECORD_API_VERSION
     }
 
+    fn reference(&self) -> Value {
+        json!({"apiVersion": RECORD_API_VERSION, "kind": RECORD_KIND, "name": self.name, "uid": self.uid})
+    }
+
     /// Makes this an owner of `object`, or not, and leaves other owners as they are.
     pub fn set_on(&self, object: &mut Value, owns: bool) {
         let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) else {
@@ -131,9 +196,7 @@ impl Owner {
         if !owns {
             references.retain(|reference| !is_this(reference));
         } else if !references.iter().any(is_this) {
-            references.push(json!({
-                "apiVersion": RECORD_API_VERSION, "kind": RECORD_KIND, "name": self.name, "uid": self.uid,
-            }));
+            references.push(self.reference());
         }
         if !references.is_empty() {
             metadata.insert("ownerReferences".to_owned(), references.into());

@@ -62,6 +62,13 @@ impl Observation {
     pub fn owner(&self) -> Option<Owner> {
         owner_of(self.record.as_ref()?)
     }
+
+    /// What the work, or its absence, says of an object that is leaving.
+    pub fn policy(&self, object: &ResourceIdentifier, manifest: Option<ManifestOptions>) -> Policy {
+        self.work
+            .as_ref()
+            .map_or_else(|| Policy::without_spec(object), |it| it.policy(object, manifest))
+    }
 }
 
 pub fn owner_of(record: &AppliedManifestWork) -> Option<Owner> {

@@ -29,7 +29,7 @@ pub async fn has_one(
     }
     let is_listed_in =
         |work: &Work| work.resource.spec.workload.manifests.iter().any(|it| scales(&it.0, live));
-    let others = reader.agent.works.lock().listings_of_kind(GROUP, "HorizontalPodAutoscaler");
+    let others = reader.agent.works.lock().listings.of_kind(GROUP, "HorizontalPodAutoscaler");
     let others = others.iter().filter_map(|listing| reader.other_work(&listing.work));
     if is_listed_in(work)
         || others.filter(|other| !other.is_deleting()).any(|other| is_listed_in(&other))

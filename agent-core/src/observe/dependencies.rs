@@ -10,7 +10,8 @@ use crate::model::observation::{Blocker, Work};
 use crate::model::progress::{Sibling, Siblings};
 use crate::source::{StoredWork, Works};
 
-pub fn blocker(works: &Works, work: &Work) -> Option<Blocker> {
+/// Unless the work `is_indexed` as it is given, the index cannot rule out that it closes a cycle.
+pub fn blocker(works: &Works, work: &Work, is_indexed: bool) -> Option<Blocker> {
     let direct = &work.options.depends_on;
     let unready = direct.iter().find_map(|name| match works.get(name) {
         Some(other) if is_ready(works, &other) => None,
@@ -18,6 +19,9 @@ pub fn blocker(works: &Works, work: &Work) -> Option<Blocker> {
         None => Some(Blocker::Missing(name.clone())),
     });
     let dependencies_of = |name: &str| works.get(name).map(|other| other.depends_on.clone());
+    if is_indexed && !works.has_cycle() {
+        return unready;
+    }
     cycle(&whole_name(work), direct, dependencies_of).map(Blocker::Cycle).or(unready)
 }
 
@@ -68,9 +72,10 @@ pub fn dependents(works: &Works, work: &Work) -> Dependents {
     let whole = whole_name(work);
     let all = works.dependents_of(&whole).filter_map(|name| works.get(name));
     let (mut deleting, live): (Vec<_>, Vec<_>) = all.partition(|other| other.is_deleting);
-    if !deleting.is_empty() {
+    deleting.retain(|other| other.is_held);
+    if !deleting.is_empty() && works.has_cycle() {
         let needed = all_of(works, work);
-        deleting.retain(|other| other.is_held && !needed.contains(other.whole()));
+        deleting.retain(|other| !needed.contains(other.whole()));
     }
     Dependents {
         deleting: deleting.iter().map(|other| other.name.to_string()).collect(),

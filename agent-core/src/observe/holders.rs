@@ -6,7 +6,7 @@ use std::sync::Arc;
 use kubework_api::ResourceIdentifier;
 use kubework_rules::retention::holds;
 
-use super::{Reader, dependencies, listed, others};
+use super::{Reader, counted, dependencies, listed, others};
 use crate::client::ApiError;
 use crate::model::address::{Address, holders_of, is_crd};
 use crate::model::left_behind;
@@ -44,8 +44,9 @@ pub async fn tenants(
         true => agent
             .works
             .lock()
-            .listings_of_kind(text(&live["spec"]["group"]), text(&live["spec"]["names"]["kind"])),
-        false => agent.works.lock().listings_in(&holder.name),
+            .listings
+            .of_kind(text(&live["spec"]["group"]), text(&live["spec"]["names"]["kind"])),
+        false => agent.works.lock().listings.in_namespace(&holder.name),
     };
     let mut by_work = BTreeMap::<_, Vec<_>>::new();
     for listing in listings.iter().filter(|listing| !reader.is_own(&listing.work)) {
@@ -69,7 +70,7 @@ pub async fn tenants(
     let tenant = |(name, lister): (String, Option<Arc<Work>>)| {
         let stored = agent.records.get(&name);
         let presence = stored.as_ref().map_or(Presence::Live, |it| reader.presence(&name, it));
-        let record = stored.and_then(|stored| stored.decode().ok());
+        let record = stored.and_then(|stored| counted(agent, stored.decode().ok()));
         let work = record.as_ref().map(|record| record.spec.manifest_work_name.clone());
         let work = work.or_else(|| Some(lister.as_ref()?.name().to_owned()))?;
         Some(Tenant {

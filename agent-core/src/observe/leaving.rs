@@ -5,12 +5,13 @@ use std::collections::{BTreeMap, HashSet};
 use futures::{StreamExt, stream};
 use kubework_api::options::ManifestOptions;
 use kubework_api::{ResourceIdentifier, ResourceMeta};
-use kubework_rules::retention::{holds, is_holder, manifest_options};
+use kubework_rules::retention::{Truth, holds, is_holder, manifest_options};
 
 use super::{CONCURRENT_READS, Reader, holders, listed, others};
 use crate::client::ApiError;
 use crate::model::address::Address;
 use crate::model::deferral;
+use crate::model::inventory::Entry;
 use crate::model::live::Live;
 use crate::model::neighbours::Neighbours;
 use crate::model::observation::{Leaving, Listed, Observation};
@@ -96,7 +97,12 @@ async fn look_into(
     // Only what can make a difference is read.
     let (id, neighbours) = (&address.id, &mut leaving.neighbours);
     let may_delete = live.is_owned_by(&owner) || deferral::is_marked(live);
-    neighbours.co_owners = others::co_owners(reader, id, &served.kind, live, &owner).await?;
+    // Only a work that keeps the object has a say over its other owners. For the rest, one is as good as all.
+    let may_keep = seen.policy(id, leaving.options).keeps(Truth::Unknown) != Truth::No;
+    let is_deferred = seen.inventory.entries.get(id).is_some_and(Entry::is_deferred);
+    let most = if may_keep || is_deferred { usize::MAX } else { 1 };
+    neighbours.co_owners =
+        others::co_owners(reader, (id, &served.kind), live, &owner, most).await?;
     if may_delete && neighbours.co_owners.is_empty() {
         neighbours.listers = others::listers(reader, address, &served.kind, live).await?;
         let is_used = || seen.listed.iter().any(|listed| holds(id, &listed.meta.identifier()));

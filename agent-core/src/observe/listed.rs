@@ -70,9 +70,9 @@ async fn one(
 
     let desired = match bad_option {
         Some(error) => Err(error.to_string().into()),
-        None => {
-            completed(reader, manifest).await.and_then(|it| Desired::of(work, &it, &address.id))
-        }
+        None => completed(reader, manifest)
+            .await
+            .and_then(|it| reader.budget.spend(|| Desired::of(work, &it, &address.id))),
     };
     if matches!(
         &desired,

@@ -11,12 +11,13 @@ mod pods;
 mod predecessors;
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use kubework_api::ResourceIdentifier;
 use kubework_manager::controller::Priority;
+use kubework_rules::WorkBudget;
 use parking_lot::Mutex;
-use std::sync::Arc;
 
 use self::decoded::{Decoded, Record};
 #[cfg(test)]
@@ -50,7 +51,7 @@ pub fn outline(agent: &AgentContext, key: &Key, now: Timestamp) -> Observation {
         Key::Work(name) => agent.work(name),
         Key::Foreign(_) => None,
     };
-    let work = stored.map(|stored| stored.decode());
+    let work = stored.map(|stored| counted(agent, stored.decode()));
     let seen = Observation {
         now,
         work,
@@ -71,8 +72,17 @@ pub fn outline(agent: &AgentContext, key: &Key, now: Timestamp) -> Observation {
     seen
 }
 
+/// Decoding is most of a reconcile's cost, so its count shows a cost that grows faster than the job.
+fn counted<T>(agent: &AgentContext, decoded: T) -> T {
+    agent.telemetry.decodes.inc();
+    decoded
+}
+
 fn with_record(agent: &AgentContext, key: &Key, seen: Observation) -> Observation {
-    let record = agent.records.get(&agent.record_name(key)).and_then(|stored| stored.decode().ok());
+    let record = agent
+        .records
+        .get(&agent.record_name(key))
+        .and_then(|stored| counted(agent, stored.decode().ok()));
     Observation {
         inventory: record.as_ref().map(Inventory::of).unwrap_or_default(),
         record,
@@ -119,13 +129,15 @@ pub async fn objects(
         works: Decoded::default(),
         records: Decoded::default(),
         histories: &state.objects,
+        budget: WorkBudget::default(),
+        budget_of_rivals: WorkBudget::default(),
         is_indexed: !seen.is_dry_run,
     };
     seen.siblings =
         seen.work.as_ref().and_then(|work| dependencies::siblings(&agent.works.lock(), work));
     match (Purpose::of(&agent.settings, seen), &seen.work) {
         (Purpose::Maintain, Some(work)) if work.is_held() => {
-            seen.blocker = dependencies::blocker(&agent.works.lock(), work);
+            seen.blocker = dependencies::blocker(&agent.works.lock(), work, reader.is_indexed);
             let earlier = predecessors::of(agent, work);
             let may_guess = may_guess && earlier.is_empty();
             (seen.listed, seen.has_guesses) = listed::all(&reader, seen, work, may_guess).await;
@@ -160,6 +172,9 @@ struct Reader<'a> {
     works: Decoded<StoredWork, Arc<Work>>,
     records: Decoded<StoredRecord, Option<Arc<Record>>>,
     histories: &'a HashMap<ResourceIdentifier, History>,
+    budget: WorkBudget,
+    /// Apart, so that other works' `ignoreFields` cannot use up this one's.
+    budget_of_rivals: WorkBudget,
     /// Whether the index of works has this work's manifests as they are observed.
     is_indexed: bool,
 }
@@ -234,17 +249,25 @@ impl Reader<'_> {
         self.histories.get(id).cloned().unwrap_or_default()
     }
 
+    /// Empty for a record of another hub.
+    fn work_name(&self) -> &str {
+        if let Key::Work(name) = self.key { name } else { "" }
+    }
+
     fn is_own(&self, work: &str) -> bool {
-        matches!(self.key, Key::Work(name) if **name == *work)
+        self.work_name() == work
     }
 
     /// Another work of this cluster, decoded.
     fn other_work(&self, name: &str) -> Option<Arc<Work>> {
-        Some(self.works.get(name, self.agent.work(name)?, |stored| stored.decode().into()))
+        Some(self.works.get(name, self.agent.work(name)?, |stored| {
+            counted(self.agent, stored.decode()).into()
+        }))
     }
 
     fn record(&self, name: &str, stored: Arc<StoredRecord>) -> Option<Arc<Record>> {
-        self.records.get(name, stored, |stored| Record::of(stored).map(Arc::new))
+        self.records
+            .get(name, stored, |stored| counted(self.agent, Record::of(stored)).map(Arc::new))
     }
 
     fn record_name_of(&self, work: &str) -> String {

@@ -1,6 +1,5 @@
 //! What other works want of an object.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use kubework_api::conditions::COMPLETE;
@@ -16,9 +15,8 @@ use crate::model::object::{Object, Owner};
 use crate::model::observation::{Access, Desired, Rival, Work};
 use crate::spoke::StoredRecord;
 
-fn listings(reader: &Reader<'_>, id: &ResourceIdentifier, kind: &str) -> Vec<Listing> {
-    let name = ObjectName::new(&id.group, kind, &id.namespace, &id.name);
-    reader.agent.works.lock().listings_of(&name).cloned().collect()
+fn name_of(id: &ResourceIdentifier, kind: &str) -> ObjectName {
+    ObjectName::new(&id.group, kind, &id.namespace, &id.name)
 }
 
 /// Who else lists a manifest's object.
@@ -33,11 +31,15 @@ pub async fn sharing(
     meta: &ResourceMeta,
     address: &Address,
 ) -> Result<Sharing, ApiError> {
-    let (own, mut others): (Vec<_>, Vec<_>) = listings(reader, &address.id, &meta.kind)
-        .into_iter()
-        .partition(|listing| reader.is_own(&listing.work));
-    let mut sharing = Sharing { is_shared: !others.is_empty(), rivals: Vec::new() };
-    others.retain(|other| !reader.is_indexed || own.iter().all(|own| own.digest != other.digest));
+    let (is_shared, mut others) = {
+        let (works, name) = (reader.agent.works.lock(), name_of(&address.id, &meta.kind));
+        let (own, mut others) =
+            (works.listings.by(&name, reader.work_name()), works.listings.of(&name));
+        let own = Vec::from_iter(own.map(|it| it.digest).filter(|_| reader.is_indexed));
+        let differing = works.listings.unlike(&name, &own).filter(|it| !reader.is_own(&it.work));
+        (others.any(|it| !reader.is_own(&it.work)), Vec::from_iter(differing.cloned()))
+    };
+    let mut sharing = Sharing { is_shared, rivals: Vec::new() };
     others.sort_by(|one, other| one.work.cmp(&other.work));
     for listing in others {
         let Some(other) = reader.other_work(&listing.work).filter(|other| !other.is_deleting())
@@ -45,7 +47,8 @@ pub async fn sharing(
             continue;
         };
         if has_standing(reader, &other, address).await? {
-            sharing.rivals.extend(rival(work, &other, &listing, meta));
+            let rival = reader.budget_of_rivals.spend(|| rival(work, &other, &listing, meta));
+            sharing.rivals.extend(rival);
         }
     }
     Ok(sharing)
@@ -103,7 +106,9 @@ pub async fn listers(
     live: &Object,
 ) -> Result<Vec<Lister>, ApiError> {
     let (id, mut listers) = (&address.id, Vec::new());
-    for listing in listings(reader, id, kind).iter().filter(|it| !reader.is_own(&it.work)) {
+    let listings =
+        Vec::from_iter(reader.agent.works.lock().listings.of(&name_of(id, kind)).cloned());
+    for listing in listings.iter().filter(|it| !reader.is_own(&it.work)) {
         let Some(other) = reader.other_work(&listing.work) else { continue };
         let standing = has_standing(reader, &other, address).await?;
         let record = record_of(reader, &other);
@@ -113,22 +118,25 @@ pub async fn listers(
     Ok(listers)
 }
 
-/// The other records that own an object. A reference to one that has gone protects nothing.
+/// The other records that own an object, up to `most`. A reference to one that has gone protects nothing.
 pub async fn co_owners(
     reader: &Reader<'_>,
-    id: &ResourceIdentifier,
-    kind: &str,
+    (id, kind): (&ResourceIdentifier, &str),
     live: &Object,
     own: &Owner,
+    most: usize,
 ) -> Result<Vec<CoOwner>, ApiError> {
-    let listers: HashSet<_> = listings(reader, id, kind).into_iter().map(|it| it.work).collect();
-    let mut co_owners = Vec::new();
-    for owner in live.owners().into_iter().filter(|other| other.uid != own.uid) {
-        if let Some(record) = stored(reader, &owner).await? {
+    let (name, mut co_owners) = (name_of(id, kind), Vec::new());
+    let lists_it = |work| reader.agent.works.lock().listings.by(&name, work).next().is_some();
+    for owner in live.owners().iter().filter(|other| other.uid != own.uid) {
+        if co_owners.len() == most {
+            break;
+        }
+        if let Some(record) = stored(reader, owner).await? {
             co_owners.push(CoOwner {
                 presence: reader.presence(&owner.name, &record),
-                lists_it: reader.work_name_of(&owner.name).is_some_and(|it| listers.contains(it)),
-                owner,
+                lists_it: reader.work_name_of(&owner.name).is_some_and(lists_it),
+                owner: owner.clone(),
             });
         }
     }

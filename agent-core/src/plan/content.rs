@@ -68,7 +68,9 @@ pub fn creation(desired: &Desired) -> (Request, Fallbacks) {
 pub struct Comparison<'a> {
     pub target: &'a Target,
     pub desired: &'a Desired,
+    /// What is compared: for a crowded object maybe [`Object::unowned`]. See [`Self::for_writing`].
     pub live: &'a Object,
+    whole: &'a Object,
     pub note: &'a Note,
     pub conceded: Option<Conceded>,
     is_restated: bool,
@@ -88,9 +90,29 @@ impl<'a> Comparison<'a> {
             Additions::Remove => Whose::Anybodys,
             _ => Whose::Kubectls,
         };
+        // Or each of a thousand works would copy a thousand references.
+        let can_skip_owners = live.is_crowded()
+            && matches!(desired.strategy, Strategy::Update)
+            && desired.statement.body["metadata"]["ownerReferences"].is_null()
+            && !(is_restated && note.stated.is_some());
+        let (whole, live) = (live, if can_skip_owners { live.unowned() } else { live });
         let conceded =
             fields::concede(&desired.statement, live, note.fields.as_ref(), &note.put_back);
-        Self { target, desired, live, note, conceded, is_restated, additions }
+        Self { target, desired, live, whole, note, conceded, is_restated, additions }
+    }
+
+    /// The same comparison with the whole object. `None` if this one is with that already.
+    pub fn for_writing(&self) -> Option<Self> {
+        (!std::ptr::eq(self.live, self.whole)).then(|| {
+            let (note, live) = (self.note, self.whole);
+            let conceded = fields::concede(
+                &self.desired.statement,
+                live,
+                note.fields.as_ref(),
+                &note.put_back,
+            );
+            Self { live, conceded, ..*self }
+        })
     }
 
     /// The statement as it is enforced.

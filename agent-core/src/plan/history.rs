@@ -2,31 +2,30 @@
 
 use jiff::Timestamp;
 
-use super::{Action, Application};
+use super::{Action, Stated};
 use crate::model::history::{Failure, History, Receipt};
 use crate::model::object::Object;
 
 impl History {
+    /// Keeps the answer to a write that stated a manifest.
     pub fn take_receipt(
         &mut self,
-        application: &Application,
+        action: &Action,
         object: Object,
         warnings: Vec<String>,
         now: Timestamp,
     ) {
-        let Application { stamp, fields, schema, undoes, existing, .. } = application;
+        let (stated, is_creation, undoes) = match action {
+            Action::Apply(it) => (&it.stated, it.existing.is_none(), &it.undoes[..]),
+            Action::Share(it) if let Some(stated) = &it.joining => (stated, false, &[][..]),
+            _ => return,
+        };
         let is_own = |earlier: &Receipt| earlier.created && earlier.object.uid() == object.uid();
-        let created = existing.is_none() || self.receipt.as_ref().is_some_and(is_own);
-        self.receipt = Some(Receipt {
-            stamp: *stamp,
-            fields: fields.clone(),
-            schema: *schema,
-            object,
-            warnings,
-            created,
-        });
+        let created = is_creation || self.receipt.as_ref().is_some_and(is_own);
+        let Stated { stamp, fields, schema } = stated.clone();
+        self.receipt = Some(Receipt { stamp, fields, schema, object, warnings, created });
         if !undoes.is_empty() {
-            self.undone = Some((undoes.clone(), now));
+            self.undone = Some((undoes.to_vec(), now));
         }
     }
 

@@ -60,22 +60,20 @@ pub fn update(
 /// Before a record is taken down: notes an edit that came with the deletion, since a restart would lose it.
 pub fn note_last_edit(work: &Work, record: &AppliedManifestWork) -> Option<Next> {
     let memo = work.needs_memo.then(|| Memo::of(&work.resource))?;
-    Memo::read(record).is_none_or(|old| old.spec != memo.spec).then(|| {
-        let mut record = record.clone();
-        memo.write_to(&mut record);
-        Next::record(RecordVerb::Update, record)
-    })
+    Memo::read(record).is_none_or(|old| old.spec != memo.spec).then(|| with_memo(record, memo))
 }
 
 /// Notes what a refused edit would keep, since the work may be deleted before it is mended.
 pub fn note_refused_edit(work: &Work, record: &AppliedManifestWork) -> Option<Next> {
     let mut memo = Memo::read(record).filter(|_| work.needs_memo)?;
     let both = keeping_both(memo.spec.clone(), work.resource.spec.clone());
-    (std::mem::replace(&mut memo.spec, both) != memo.spec).then(|| {
-        let mut record = record.clone();
-        memo.write_to(&mut record);
-        Next::record(RecordVerb::Update, record)
-    })
+    (std::mem::replace(&mut memo.spec, both) != memo.spec).then(|| with_memo(record, memo))
+}
+
+fn with_memo(record: &AppliedManifestWork, memo: Memo) -> Next {
+    let mut record = record.clone();
+    memo.write_to(&mut record);
+    Next::record(RecordVerb::Update, record)
 }
 
 /// While a record is taken down: drops the objects that are out, which other works may be waiting for.

@@ -8,7 +8,7 @@ use crate::fields::Obstacles;
 use crate::model::address::Address;
 use crate::model::digest::Digest;
 use crate::model::history::Stamp;
-use crate::model::object::Object;
+use crate::model::object::{Object, Owner};
 use crate::model::shape::Shape;
 
 /// What to do next. Each is followed by a new observation and a new plan.
@@ -80,12 +80,43 @@ pub enum Action {
     Prepare(Request),
     /// Update the object's metadata alone, such as its owners.
     Adjust(Value),
+    /// Add the work to a [crowded](Object::is_crowded) object's owners, or take it from them.
+    Share(Box<OwnerChange>),
     /// Update what a Namespace or CRD says of its [contents](crate::model::left_behind) and its
     /// [deletion](crate::model::deferral).
     Mark(Value),
     /// Ask, in a dry run of this update, what the server would make of it.
     Probe(Value),
     Delete(Version),
+}
+
+/// A write that changes nothing but whether one work owns an object, and so can go with others of its kind.
+#[derive(Clone, Debug, PartialEq)]
+pub struct OwnerChange {
+    pub live: Object,
+    pub owner: Owner,
+    /// Set if the work joins the owners: what it has found the object to be as stated by.
+    pub joining: Option<Stated>,
+}
+
+impl OwnerChange {
+    /// The update that makes changes which were all planned from `live`.
+    pub fn body<'a>(live: &Object, changes: impl IntoIterator<Item = &'a Self>) -> Value {
+        let (joining, leaving): (Vec<_>, Vec<_>) =
+            changes.into_iter().partition(|it| it.joining.is_some());
+        let owners = |changes: Vec<&'a Self>| Vec::from_iter(changes.iter().map(|it| &it.owner));
+        live.with_owners(&owners(joining), &owners(leaving))
+    }
+}
+
+/// What the record notes of a write.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Stated {
+    pub stamp: Stamp,
+    /// The fields that it states.
+    pub fields: Shape,
+    /// The version of the object's CRD, if that was looked at.
+    pub schema: Option<Digest>,
 }
 
 /// An object exactly as it was seen.
@@ -118,11 +149,7 @@ pub struct Application {
     pub replacement: Option<Value>,
     /// A user who must be able to create this body in a dry run first.
     pub vetting: Option<(String, Value)>,
-    pub stamp: Stamp,
-    /// The fields that it states.
-    pub fields: Shape,
-    /// The version of the object's CRD, if that was looked at.
-    pub schema: Option<Digest>,
+    pub stated: Stated,
     /// The places of the others' additions that it removes.
     pub undoes: Vec<Digest>,
 }

@@ -38,7 +38,8 @@ impl KubeSource {
     /// The source of the works in the hub's namespace `cluster`.
     pub fn new(hub: kube::Client, cluster: &str, works: Arc<Mutex<Works>>) -> Self {
         let hub = Client::new(hub);
-        let watcher = hub.watcher(Collection::all::<ManifestWork>(&()).within(cluster));
+        let watcher =
+            hub.watcher(Collection::all::<ManifestWork>(&()).within(cluster)).one_of_many();
         Self { mirror: Mirror::new(watcher, Feed(works)), hub }
     }
 

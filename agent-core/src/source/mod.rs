@@ -4,6 +4,7 @@
 
 mod events;
 mod kube;
+mod listings;
 mod secret;
 mod stored;
 mod works;

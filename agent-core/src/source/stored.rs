@@ -17,10 +17,11 @@ use serde_json::{Map, Value};
 use crate::model::digest::Digest;
 use crate::model::listing::ObjectName;
 use crate::model::observation::{Work, is_held, spec_digest};
+use crate::model::packed::Packed;
 use crate::model::progress::{Gate, Progress};
 use crate::plan::Rank;
 
-/// A work, with its spec and status kept as the text that they came as.
+/// A work, with its spec and status packed as they came.
 pub struct StoredWork {
     pub name: Arc<str>,
     /// Of its Ready condition, unless that is stale.
@@ -40,8 +41,8 @@ pub struct StoredWork {
     /// `status.observedGeneration`, if the hub's CRD has that field.
     observed_generation: Option<i64>,
     metadata: Box<[u8]>,
-    pub(super) spec: Option<Box<RawValue>>,
-    pub(super) status: Option<Box<RawValue>>,
+    spec: Option<Packed>,
+    status: Option<Packed>,
     /// Set if it came from a broker.
     pub(super) delivery: Option<Box<Delivery>>,
     /// Each manifest's object and digest, in the spec's order.
@@ -110,8 +111,8 @@ impl StoredWork {
 
     pub(super) fn new(
         mut metadata: ObjectMeta,
-        spec: Option<Box<RawValue>>,
-        status: Option<Box<RawValue>>,
+        spec: Option<&RawValue>,
+        status: Option<&RawValue>,
         delivery: Option<Delivery>,
     ) -> serde_json::Result<Self> {
         metadata.managed_fields = None;
@@ -120,9 +121,9 @@ impl StoredWork {
             annotations.retain(|key, _| key.starts_with(kubework_api::options::PREFIX));
         }
         let mut work = ManifestWork { metadata, ..ManifestWork::default() };
-        let Outline { conditions, observed_generation, .. } = outline(status.as_deref());
+        let Outline { conditions, observed_generation, .. } = outline(status);
         work.status.get_or_insert_default().conditions = conditions;
-        let manifests = outline(spec.as_deref()).workload.manifests;
+        let manifests = outline(spec).workload.manifests;
         Ok(Self {
             name: work.metadata.name.as_deref().unwrap_or_default().into(),
             stage: work.current_condition(READY).and_then(Stage::of),
@@ -142,10 +143,10 @@ impl StoredWork {
             is_reported: work.current_condition(APPLIED).is_some()
                 || (delivery.is_some() && status.is_none() && is_held(&work)),
             delivery: delivery.map(Box::new),
-            metadata: serde_json::to_vec(&work.metadata)?.into(),
+            metadata: serde_json::to_vec(&work.metadata)?[..].into(),
             objects: manifests.into_iter().map(listed_object).collect(),
-            spec,
-            status,
+            spec: spec.map(Packed::of_raw),
+            status: status.map(Packed::of_raw),
         })
     }
 
@@ -157,7 +158,19 @@ impl StoredWork {
         owed: Option<Owed>,
     ) -> Option<Self> {
         let delivery = Delivery { owed, ..*self.delivery.clone()? };
-        Self::new(metadata, self.spec.clone(), status, Some(delivery)).ok()
+        Self::new(metadata, self.raw_spec().as_deref(), status.as_deref(), Some(delivery)).ok()
+    }
+
+    pub(super) fn raw_spec(&self) -> Option<Box<RawValue>> {
+        self.spec.as_ref()?.decode().ok()
+    }
+
+    pub(super) fn raw_status(&self) -> Option<Box<RawValue>> {
+        self.status.as_ref()?.decode().ok()
+    }
+
+    pub(super) fn has_status(&self) -> bool {
+        self.status.is_some()
     }
 
     pub(super) fn metadata(&self) -> ObjectMeta {
@@ -166,7 +179,7 @@ impl StoredWork {
 
     /// One that cannot be decoded is the agent's own to rebuild.
     pub(super) fn decode_status(&self) -> Option<ManifestWorkStatus> {
-        serde_json::from_str(self.status.as_ref()?.get()).ok()
+        self.status.as_ref()?.decode().ok()
     }
 
     /// The name that other works know it by.
@@ -185,8 +198,8 @@ impl StoredWork {
             status: self.decode_status(),
             ..ManifestWork::default()
         };
-        let spec = self.spec.as_ref().map_or("{}", |raw| raw.get());
-        let error = serde_json::from_str(spec).map(|spec| work.spec = spec).err();
+        let spec = self.spec.as_ref().map_or_else(|| serde_json::from_str("{}"), Packed::decode);
+        let error = spec.map(|spec| work.spec = spec).err();
         let error = error.map(|error| format!("the spec cannot be decoded: {error}"));
         let is_behind =
             self.observed_generation.is_some_and(|it| Some(it) != work.metadata.generation);
@@ -200,10 +213,12 @@ impl StoredWork {
 }
 
 #[derive(Deserialize)]
-struct Wire {
+struct Wire<'a> {
     metadata: ObjectMeta,
-    spec: Option<Box<RawValue>>,
-    status: Option<Box<RawValue>>,
+    #[serde(borrow)]
+    spec: Option<&'a RawValue>,
+    #[serde(borrow)]
+    status: Option<&'a RawValue>,
 }
 
 /// The parts of a spec, of a manifest and of a status that the index needs. They decode whatever

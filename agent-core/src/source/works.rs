@@ -1,11 +1,12 @@
 //! The cluster's works, indexed by the objects that they list.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use jiff::Timestamp;
 use kubework_manager::controller::{Origin, Priority, Queue};
 
+use super::listings::Listings;
 use super::stored::StoredWork;
 use crate::model::digest::Digest;
 use crate::model::key::Key;
@@ -15,9 +16,10 @@ use crate::plan::Edits;
 /// Who lists what and who waits for whom. It wakes the works that a change concerns.
 pub struct Works {
     by_name: HashMap<Arc<str>, Arc<StoredWork>>,
-    listings: BTreeMap<Arc<ObjectName>, Vec<Listing>>,
-    by_namespace: HashMap<Box<str>, BTreeSet<Arc<ObjectName>>>,
+    pub listings: Listings,
     dependents: HashMap<Box<str>, BTreeSet<Arc<str>>>,
+    /// Of each cycle of dependencies, the work that closed it. With none, no reconcile looks for one.
+    cycle_closers: BTreeSet<Box<str>>,
     /// By the whole work's name.
     parts: HashMap<Box<str>, BTreeSet<Arc<str>>>,
     pub edits: Edits,
@@ -30,8 +32,8 @@ impl Works {
     pub fn new(queue: Arc<Queue<Key>>) -> Self {
         Self {
             by_name: HashMap::new(),
-            listings: BTreeMap::new(),
-            by_namespace: HashMap::new(),
+            listings: Listings::default(),
+            cycle_closers: BTreeSet::new(),
             dependents: HashMap::new(),
             parts: HashMap::new(),
             edits: Edits::default(),
@@ -70,30 +72,6 @@ impl Works {
         self.apply(std::iter::once((name, None, origin)));
     }
 
-    /// The manifests that name `object`. With an empty namespace, theirs does not matter.
-    pub fn listings_of<'a>(&'a self, object: &'a ObjectName) -> impl Iterator<Item = &'a Listing> {
-        self.listings
-            .range::<ObjectName, _>(object..)
-            .take_while(|(other, _)| {
-                (&other.group, &other.kind, &other.name)
-                    == (&object.group, &object.kind, &object.name)
-                    && (object.namespace.is_empty() || other.namespace == object.namespace)
-            })
-            .flat_map(|(_, listings)| listings)
-    }
-
-    pub fn listings_in(&self, namespace: &str) -> Vec<Listing> {
-        let objects = self.by_namespace.get(namespace).into_iter().flatten();
-        objects.filter_map(|object| self.listings.get(object)).flatten().cloned().collect()
-    }
-
-    pub fn listings_of_kind(&self, group: &str, kind: &str) -> Vec<Listing> {
-        let from = self.listings.range::<ObjectName, _>(&ObjectName::new(group, kind, "", "")..);
-        let of_kind =
-            from.take_while(|(object, _)| (&*object.group, &*object.kind) == (group, kind));
-        of_kind.flat_map(|(_, listings)| listings).cloned().collect()
-    }
-
     pub fn parts_of(&self, whole: &str) -> impl Iterator<Item = &StoredWork> {
         self.parts
             .get(whole)
@@ -112,33 +90,64 @@ impl Works {
         &'a self,
         work: &'a StoredWork,
     ) -> impl Iterator<Item = &'a ObjectName> {
-        let contested = work
-            .objects
-            .iter()
-            .filter(|(object, digest)| self.rivals(work, object, *digest).next().is_some());
+        let contested =
+            work.objects.iter().filter(|listed| self.rivals(work, listed).next().is_some());
         contested.map(|(object, _)| &**object)
     }
 
     fn rivals<'a>(
         &'a self,
         work: &'a StoredWork,
-        object: &'a ObjectName,
-        digest: Digest,
+        (object, digest): &'a (Arc<ObjectName>, Digest),
     ) -> impl Iterator<Item = &'a Listing> {
-        self.listings_of(object)
-            .filter(move |other| other.digest != digest && other.work != work.name)
+        let unlike = self.listings.unlike(object, std::slice::from_ref(digest));
+        unlike.filter(|other| other.work != work.name)
+    }
+
+    pub fn has_cycle(&self) -> bool {
+        !self.cycle_closers.is_empty()
+    }
+
+    /// It searches both ways in step, so it costs only as much as the shorter side of a chain.
+    fn is_on_cycle(&self, whole: &str) -> bool {
+        let dependencies = reachable(whole, |name| {
+            let all = self.by_name.get(name).map(|it| &**it).into_iter().chain(self.parts_of(name));
+            all.flat_map(|work| &work.depends_on).map(String::as_str).collect()
+        });
+        let dependents = reachable(whole, |name| {
+            let all = self.dependents_of(name).filter_map(|it| self.by_name.get(it));
+            all.flat_map(|work| [&*work.name, work.whole()]).collect()
+        });
+        dependencies.zip(dependents).any(|(down, up)| down == whole || up == whole)
+    }
+
+    /// Takes in that a work's dependencies have changed, and tells whether there was or is any cycle.
+    fn look_for_cycles<'a>(&mut self, changed: impl Iterator<Item = &'a str>) -> bool {
+        let (had_one, mut suspects) = (self.has_cycle(), std::mem::take(&mut self.cycle_closers));
+        suspects.extend(changed.map(Box::from));
+        suspects.retain(|name| self.is_on_cycle(name));
+        self.cycle_closers = suspects;
+        had_one || self.has_cycle()
     }
 
     fn changed(&mut self, old: Option<&StoredWork>, new: Option<&StoredWork>, origin: Origin) {
         let Some(work) = new.or(old) else { return };
-        old.inspect(|old| self.unlist(old));
-        new.inspect(|new| self.list(new));
-        old.into_iter().chain(new).for_each(|version| self.wake_rivals_of(version));
+        if old.map(|w| &w.objects) != new.map(|w| &w.objects) {
+            old.inspect(|old| self.listings.remove(old));
+            new.inspect(|new| self.listings.add(new));
+        }
+        old.inspect(|old| self.unlink(old));
+        new.inspect(|new| self.link(new));
         let versions = || old.into_iter().chain(new);
+        versions().for_each(|version| self.wake_rivals_of(version));
         let wholes = BTreeSet::from_iter(versions().map(StoredWork::whole));
-        if old.map(|w| (w.whole(), &w.depends_on)) != new.map(|w| (w.whole(), &w.depends_on)) {
+        let is_relinked =
+            old.map(|w| (w.whole(), &w.depends_on)) != new.map(|w| (w.whole(), &w.depends_on));
+        if is_relinked && self.look_for_cycles(versions().flat_map(|it| [&*it.name, it.whole()])) {
             wholes.into_iter().for_each(|whole| self.wake_dependents_of(whole));
-        } else if old.map(|w| (w.is_ready(), &w.part)) != new.map(|w| (w.is_ready(), &w.part)) {
+        } else if is_relinked
+            || old.map(|w| (w.is_ready(), &w.part)) != new.map(|w| (w.is_ready(), &w.part))
+        {
             // A work waits only for those that it names.
             wholes.into_iter().flat_map(|it| self.dependents_of(it)).for_each(|it| self.wake(it));
         }
@@ -179,48 +188,26 @@ impl Works {
     /// A work that states something else for a shared object cares about any change of this one,
     /// since who prevails depends on both specs and both statuses.
     fn wake_rivals_of(&self, work: &StoredWork) {
-        let rivals =
-            work.objects.iter().flat_map(|(object, digest)| self.rivals(work, object, *digest));
+        let rivals = work.objects.iter().flat_map(|listed| self.rivals(work, listed));
         rivals.for_each(|other| self.wake(&other.work));
     }
 
     /// Wakes those that depend on `work`, directly or not: a change may make or break a cycle.
     fn wake_dependents_of(&self, work: &str) {
-        let (mut seen, mut next) = (BTreeSet::new(), vec![work]);
-        while let Some(work) = next.pop() {
-            let dependents = self.dependents_of(work);
-            next.extend(dependents.filter(|dependent| seen.insert(*dependent)).map(|it| &**it));
-        }
-        seen.into_iter().for_each(|dependent| self.wake(dependent));
+        let dependents = reachable(work, |name| self.dependents_of(name).map(|it| &**it).collect());
+        dependents.for_each(|dependent| self.wake(&dependent.into()));
     }
 
-    fn unlist(&mut self, work: &StoredWork) {
-        for (object, _) in &work.objects {
-            let Some(listings) = self.listings.get_mut(object) else { continue };
-            listings.retain(|listing| listing.work != work.name);
-            if listings.is_empty() {
-                self.listings.remove(object);
-                remove_from(&mut self.by_namespace, &object.namespace, object);
-            }
-        }
+    fn unlink(&mut self, work: &StoredWork) {
         for dependency in &work.depends_on {
             remove_from(&mut self.dependents, dependency, &work.name);
         }
         remove_from(&mut self.parts, work.whole(), &work.name);
     }
 
-    fn list(&mut self, work: &StoredWork) {
+    fn link(&mut self, work: &StoredWork) {
         if work.part.is_some() {
             self.parts.entry(work.whole().into()).or_default().insert(Arc::clone(&work.name));
-        }
-        for (ordinal, (object, digest)) in work.objects.iter().enumerate() {
-            let listings = self.listings.entry(Arc::clone(object)).or_default();
-            self.by_namespace
-                .entry(object.namespace.clone())
-                .or_default()
-                .insert(Arc::clone(object));
-            listings.reserve_exact(1);
-            listings.push(Listing { work: Arc::clone(&work.name), ordinal, digest: *digest });
         }
         for dependency in &work.depends_on {
             self.dependents
@@ -231,8 +218,53 @@ impl Works {
     }
 }
 
-fn remove_from<T: Ord>(sets: &mut HashMap<Box<str>, BTreeSet<T>>, key: &str, member: &T) {
+/// Each name that one or more steps lead to from `start`, once.
+fn reachable<'a>(
+    start: &'a str,
+    step: impl Fn(&'a str) -> Vec<&'a str>,
+) -> impl Iterator<Item = &'a str> {
+    let (mut seen, mut next) = (HashSet::new(), step(start));
+    std::iter::from_fn(move || {
+        let name = std::iter::from_fn(|| next.pop()).find(|name| seen.insert(*name))?;
+        next.extend(step(name));
+        Some(name)
+    })
+}
+
+pub(super) fn remove_from<T: Ord>(
+    sets: &mut HashMap<Box<str>, BTreeSet<T>>,
+    key: &str,
+    member: &T,
+) {
     if sets.get_mut(key).is_some_and(|set| set.remove(member) && set.is_empty()) {
         sets.remove(key);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use serde_json::json;
+
+    use super::*;
+
+    proptest! {
+        #[test]
+        fn the_index_knows_whether_there_is_a_cycle(edits in prop::collection::vec(("[a-e]", prop::option::of("[a-e](,[a-e])?")), 0..30)) {
+            let mut works = Works::new(Arc::default());
+            for (name, depends_on) in edits {
+                let work = json!({"metadata": {"name": name, "annotations": {"kubework.dev/depends-on": depends_on}}});
+                match depends_on {
+                    Some(_) => works.put(StoredWork::read(work.to_string().as_bytes()).unwrap(), Origin::Watch),
+                    None => works.remove(name.into(), Origin::Watch),
+                }
+                // A walk that outlasts the works goes round.
+                let mut front = Vec::from_iter(works.all().map(|it| it.name.to_string()));
+                for _ in 0..6 {
+                    front = front.iter().filter_map(|it| works.get(it)).flat_map(|it| it.depends_on.clone()).collect();
+                }
+                prop_assert_eq!(works.has_cycle(), !front.is_empty());
+            }
+        }
     }
 }

@@ -12,20 +12,21 @@ use crate::Settings;
 use crate::client::{ApiError, Call, Client};
 use crate::model::inventory::Inventory;
 use crate::model::key::Key;
+use crate::model::packed::Packed;
 
-/// A record, kept as compact text: decoded, it takes several times the memory.
+/// A record as the agent holds it between reconciles.
 pub struct StoredRecord {
     name: Arc<str>,
     pub uid: Box<str>,
     pub agent_id: Box<str>,
     /// The names of the Namespaces and CRDs around its objects. Only a CRD's has a dot.
     holders: Box<[Arc<str>]>,
-    json: Box<[u8]>,
+    json: Packed,
 }
 
 impl StoredRecord {
     pub fn decode(&self) -> serde_json::Result<AppliedManifestWork> {
-        serde_json::from_slice(&self.json)
+        self.json.decode()
     }
 
     fn tenancies(&self) -> impl Iterator<Item = (Arc<str>, Arc<str>)> {
@@ -123,7 +124,7 @@ impl Index for Tenancies {
             holders: holders.into_iter().map(Arc::from).collect(),
             uid: record.metadata.uid.as_deref().unwrap_or_default().into(),
             agent_id: record.spec.agent_id.as_str().into(),
-            json: serde_json::to_vec(&record)?.into(),
+            json: Packed::new(&serde_json::to_vec(&record)?),
         })
     }
 

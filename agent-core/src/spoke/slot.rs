@@ -2,15 +2,18 @@
 
 use std::sync::Arc;
 
+use bytes::Bytes;
 use kubework_manager::controller::{Priority, RawObject};
 use parking_lot::Mutex;
+use serde_json::Value;
 
 use super::objects::Watch;
-use crate::client::{ApiError, Client};
+use crate::client::{Answer, ApiError, Client};
 use crate::model::address::Address;
 use crate::model::key::Key;
 use crate::model::live::Live;
-use crate::model::object::Object;
+use crate::model::object::{Object, WeakObject};
+use crate::model::packed::Packed;
 
 /// How much of each object a watch carries.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,13 +29,19 @@ pub enum Change {
     Deleted,
 }
 
-/// Objects are held as text, which takes a fraction of the memory of their decoded form.
 #[derive(Default)]
 enum Known {
     #[default]
     Nothing,
-    Present(Box<[u8]>),
-    Absent(Option<Box<[u8]>>),
+    /// With its decoded form, while any reconcile holds that.
+    Present(Packed, WeakObject),
+    Absent(Option<Packed>),
+}
+
+impl Known {
+    fn present(json: Packed) -> Self {
+        Self::Present(json, WeakObject::default())
+    }
 }
 
 #[derive(Default)]
@@ -43,6 +52,8 @@ pub struct State {
     /// Counts events and answers, to tell whether one came while a request was under way.
     epoch: Epoch,
     subscribers: Vec<Key>,
+    /// Writes under way whose own events are to wake nobody.
+    quiet_writes: u16,
 }
 
 /// A moment in a slot's history, taken before a request and handed back with its answer.
@@ -61,9 +72,9 @@ impl State {
             return false;
         }
         let was_absent = matches!(self.known, Known::Absent(_));
-        let whole = (detail == Detail::Whole).then(|| object.json.into());
+        let whole = (detail == Detail::Whole).then(|| Packed::new(object.json));
         let known = match change {
-            Change::Written => whole.map_or(Known::Nothing, Known::Present),
+            Change::Written => whole.map_or(Known::Nothing, Known::present),
             Change::Deleted => Known::Absent(whole),
         };
         self.reset(known, revision);
@@ -83,7 +94,7 @@ impl State {
         // An event of the same revision may be the deletion that this answer is the last sight of.
         let is_newest = match self.known {
             Known::Absent(_) => revision > self.revision,
-            Known::Nothing | Known::Present(_) => revision >= self.revision,
+            Known::Nothing | Known::Present(..) => revision >= self.revision,
         };
         if asked != self.epoch && !(self.revision.is_some() && is_newest) {
             // Another work's answer that the object is absent has no revision, so either may be the later.
@@ -94,9 +105,19 @@ impl State {
         }
         let was_absent = matches!(self.known, Known::Absent(_));
         let is_news = revision > self.revision || was_absent != json.is_none();
-        let known = json.map_or(Known::Absent(None), |json| Known::Present(json.into()));
+        let known = json.map(Packed::new).map_or(Known::Absent(None), Known::present);
         self.reset(known, self.revision.max(revision));
         is_news
+    }
+
+    /// Takes in the answer, if one came, and tells whether anything else happened meanwhile.
+    fn end_quiet_write(&mut self, asked: Epoch, json: Option<&[u8]>) -> bool {
+        self.quiet_writes -= 1;
+        let has_heard = asked != self.epoch;
+        let Some(json) = json else { return has_heard };
+        self.learn(asked, Some(json));
+        let revision = RawObject::of(json).ok().and_then(|it| it.revision);
+        !(matches!(self.known, Known::Present(..)) && revision == self.revision)
     }
 }
 
@@ -110,7 +131,7 @@ pub struct Slot {
 impl Slot {
     pub(super) fn notice(&self, change: Change, object: &RawObject<'_>, detail: Detail) {
         let mut state = self.state.lock();
-        if state.notice(change, object, detail) {
+        if state.notice(change, object, detail) && state.quiet_writes == 0 {
             self.wake(state.subscribers.iter(), Priority::Urgent);
         }
     }
@@ -158,12 +179,15 @@ impl Subscription {
 
     /// What the cache knows, if anything.
     pub fn cached(&self) -> Option<Live> {
-        match &self.slot.state.lock().known {
+        let decode = |json: &Packed| json.decode().ok().map(|it| Object::from(Value::Object(it)));
+        match &mut self.slot.state.lock().known {
             Known::Nothing => None,
-            Known::Present(json) => decode(json).ok().map(Live::Present),
-            Known::Absent(last) => {
-                Some(Live::Absent(last.as_ref().and_then(|json| decode(json).ok())))
+            Known::Present(json, held) => {
+                let object = held.upgrade().or_else(|| decode(json))?;
+                *held = object.downgrade();
+                Some(Live::Present(object))
             }
+            Known::Absent(last) => Some(Live::Absent(last.as_ref().and_then(decode))),
         }
     }
 
@@ -172,7 +196,40 @@ impl Subscription {
         let asked = self.epoch();
         let json = client.find(self.address().path()).await?;
         self.learn(asked, json.as_deref());
-        json.map_or(Ok(Live::Absent(None)), |json| decode(&json).map(Live::Present))
+        json.map_or(Ok(Live::Absent(None)), |json| self.decode(&json).map(Live::Present))
+    }
+
+    /// Decodes an answer. If that is what the cache holds, its readers share the result.
+    pub fn decode(&self, json: &[u8]) -> Result<Object, ApiError> {
+        let fields = serde_json::from_slice(json).map_err(ApiError::unanswered)?;
+        let object = Object::from(Value::Object(fields));
+        let state = &mut *self.slot.state.lock();
+        if let Known::Present(_, held) = &mut state.known
+            && state.revision.is_some_and(|it| object.resource_version().parse() == Ok(it))
+        {
+            *held = object.downgrade();
+        }
+        Ok(object)
+    }
+
+    /// Awaits an update that concerns no other work, and takes in its answer. It has to name the
+    /// version that it was made from, so that it hides no other change.
+    pub async fn write_quietly(
+        &self,
+        write: impl Future<Output = Result<Answer, ApiError>>,
+    ) -> Result<Answer, ApiError> {
+        let asked = self.epoch();
+        self.slot.state.lock().quiet_writes += 1;
+        let mut quiet = QuietWrite { slot: &self.slot, asked, answer: None };
+        let answer = write.await?;
+        quiet.answer = Some(answer.body.clone());
+        Ok(answer)
+    }
+
+    /// Whether the cache has heard of a later version than this.
+    pub fn is_past(&self, object: &Object) -> bool {
+        let revision = object.resource_version().parse().ok();
+        revision.is_some() && self.slot.state.lock().revision > revision
     }
 
     pub fn epoch(&self) -> Epoch {
@@ -204,99 +261,21 @@ impl Drop for Subscription {
     }
 }
 
-fn decode(json: &[u8]) -> Result<Object, ApiError> {
-    let fields: serde_json::Map<_, _> =
-        serde_json::from_slice(json).map_err(ApiError::unanswered)?;
-    Ok(serde_json::Value::Object(fields).into())
+/// It ends when it is dropped, so also if it fails or is given up.
+struct QuietWrite<'a> {
+    slot: &'a Slot,
+    asked: Epoch,
+    answer: Option<Bytes>,
+}
+
+impl Drop for QuietWrite<'_> {
+    fn drop(&mut self) {
+        let mut state = self.slot.state.lock();
+        if state.end_quiet_write(self.asked, self.answer.as_deref()) {
+            self.slot.wake(state.subscribers.iter(), Priority::Urgent);
+        }
+    }
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn at(revision: u64) -> Vec<u8> {
-        format!(r#"{{"metadata":{{"resourceVersion":"{revision}"}}}}"#).into_bytes()
-    }
-
-    fn notice(state: &mut State, change: Change, revision: u64) -> bool {
-        let json = at(revision);
-        state.notice(change, &RawObject::of(&json).unwrap(), Detail::Metadata)
-    }
-
-    #[test]
-    fn the_echo_of_a_write_costs_no_request_in_either_order() {
-        let mut state = State::default();
-        state.learn(state.epoch, Some(&at(5)));
-        assert!(!notice(&mut state, Change::Written, 5));
-        assert!(matches!(state.known, Known::Present(_)));
-
-        let asked = state.epoch;
-        notice(&mut state, Change::Written, 6);
-        state.learn(asked, Some(&at(6)));
-        assert!(matches!(state.known, Known::Present(_)));
-    }
-
-    #[test]
-    fn a_change_is_news_once_whether_its_answer_or_its_event_comes_first() {
-        for (change, answer) in [(Change::Written, Some(at(6))), (Change::Deleted, None)] {
-            for answer_is_first in [true, false] {
-                let mut state = State::default();
-                state.learn(state.epoch, Some(&at(5)));
-                let asked = state.epoch;
-                let news = if answer_is_first {
-                    [state.learn(asked, answer.as_deref()), notice(&mut state, change, 6)]
-                } else {
-                    [notice(&mut state, change, 6), state.learn(asked, answer.as_deref())]
-                };
-                assert_eq!(news, [true, false], "{change:?}, answer first: {answer_is_first}");
-            }
-        }
-    }
-
-    #[test]
-    fn of_two_works_answers_that_cross_the_older_is_never_kept() {
-        let after = |first: Option<Vec<u8>>, second: Option<Vec<u8>>| {
-            let mut state = State::default();
-            let asked = state.epoch;
-            state.learn(asked, first.as_deref());
-            state.learn(asked, second.as_deref());
-            state.known
-        };
-        let is_at =
-            |known, revision| matches!(known, Known::Present(json) if *json == *at(revision));
-        assert!(is_at(after(Some(at(5)), Some(at(6))), 6));
-        assert!(is_at(after(Some(at(6)), Some(at(5))), 6));
-        // If the object did go after that, the watch is yet to say so.
-        assert!(is_at(after(Some(at(6)), None), 6));
-        assert!(matches!(after(None, Some(at(6))), Known::Nothing));
-    }
-
-    #[test]
-    fn an_answer_that_an_event_overtook_is_dropped() {
-        for answer in [Some(at(5)), None] {
-            let mut state = State::default();
-            let asked = state.epoch;
-            assert!(notice(&mut state, Change::Written, 6));
-            state.learn(asked, answer.as_deref());
-            assert!(matches!(state.known, Known::Nothing));
-        }
-    }
-
-    #[test]
-    fn the_answer_to_a_deletion_does_not_bring_the_object_back() {
-        let mut state = State::default();
-        let asked = state.epoch;
-        notice(&mut state, Change::Deleted, 6);
-        state.learn(asked, Some(&at(6)));
-        assert!(matches!(state.known, Known::Absent(_)));
-    }
-
-    #[test]
-    fn an_answer_from_before_a_gap_in_the_watch_is_dropped() {
-        let mut state = State::default();
-        let asked = state.epoch;
-        state.reset(Known::Nothing, None);
-        state.learn(asked, Some(&at(5)));
-        assert!(matches!(state.known, Known::Nothing));
-    }
-}
+mod tests;

@@ -12,6 +12,7 @@ mod deletion;
 mod eviction;
 mod executor;
 mod feedback;
+mod growth;
 mod guards;
 mod lifecycle;
 mod others;

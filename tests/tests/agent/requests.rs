@@ -116,22 +116,3 @@ async fn watches_are_shared_widened_and_never_list_a_whole_collection() -> Resul
     assert!(lists.iter().all(|list| list.uri.ends_with("limit=1")), "{lists:?}");
     Ok(())
 }
-
-#[tokio::test]
-async fn a_chain_of_dependencies_takes_a_few_reconciles_for_each_link() -> Result<()> {
-    const LINKS: u64 = 40;
-    let scene = Scene::start().await?;
-    let link = |number: u64| scene.work(&[&scene.config_map(&format!("link-{number}"), json!({}))]);
-    let first = link(0);
-    let mut last = scene.put(&with_option(&first, "suspend", "true")).await?;
-    for number in 1..LINKS {
-        last = scene.put(&with_option(&link(number), "depends-on", name(&last))).await?;
-    }
-    scene.wait_saying(&last, "Ready", &["not ready"]).await?;
-    let before = scene.settle(LINKS).await?;
-    scene.put(&first).await?;
-    scene.hub.wait_condition(&last, "Ready", "True").await?;
-    let reconciles = scene.settle(before + LINKS).await? - before;
-    assert!(reconciles <= 4 * LINKS, "{reconciles}");
-    Ok(())
-}

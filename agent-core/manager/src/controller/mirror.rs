@@ -160,7 +160,8 @@ impl<I: Index> Mirror<I> {
                 }
             }
         };
-        self.watcher.run(|| self.list(), each).await;
+        let size = || self.contents.lock().entries.values().map(|entry| entry.size).sum();
+        self.watcher.run(|| self.list(), size, each).await;
     }
 
     async fn list(&self) -> Result<String, WatchError> {
@@ -202,7 +203,7 @@ impl<I: Index> Mirror<I> {
                 .then(|| Arc::clone(&entry.item))
         });
         let item = held.map_or_else(|| I::read(object.json).map(Arc::new), Ok)?;
-        Ok(Entry { identity, revision, item })
+        Ok(Entry { identity, revision, size: object.json.len(), item })
     }
 
     fn change(&self, change: impl FnOnce(&mut Contents<I::Item>)) {

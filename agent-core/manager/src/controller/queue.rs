@@ -6,7 +6,7 @@ use std::hash::Hash;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, Semaphore, SemaphorePermit};
 use tokio::time::{Instant, timeout_at};
 
 /// One pick in this many goes to the backlog, so that a busy cluster cannot starve it.
@@ -32,6 +32,8 @@ pub enum Priority {
 pub struct Queue<K> {
     state: Mutex<State<K>>,
     changed: Notify,
+    /// One permit for each worker that is free.
+    pub(super) workers: Semaphore,
 }
 
 struct State<K> {
@@ -59,7 +61,7 @@ struct Run {
 
 impl<K> Default for Queue<K> {
     fn default() -> Self {
-        Self { state: Mutex::default(), changed: Notify::new() }
+        Self { state: Mutex::default(), changed: Notify::new(), workers: Semaphore::new(0) }
     }
 }
 
@@ -100,6 +102,19 @@ impl<K: Key> Queue<K> {
         if let Some(run) = self.state.lock().running.get_mut(key) {
             run.again = None;
         }
+    }
+
+    /// Lets another key have a running reconcile's worker while that waits for something of its own.
+    /// The reconcile must await it to its end, and then goes on before any key that has yet to start.
+    pub async fn without_worker<T>(&self, wait: impl Future<Output = T>) -> T {
+        self.workers.add_permits(1);
+        let value = wait.await;
+        self.take_worker().await;
+        value
+    }
+
+    pub(super) async fn take_worker(&self) {
+        self.workers.acquire().await.into_iter().for_each(SemaphorePermit::forget);
     }
 
     /// Waits for a key, which is the caller's until it calls [`finish`](Self::finish).

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::FutureExt;
+use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
@@ -55,17 +56,26 @@ pub trait Reconciler: Send + Sync + 'static {
 /// What follows a reconcile that went well.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use]
-pub struct Action(Option<Duration>);
+pub struct Action {
+    again: Option<Duration>,
+    rest: Duration,
+}
 
 impl Action {
     /// Nothing, until the key is added to the queue again.
     pub fn await_change() -> Self {
-        Self(None)
+        Self { again: None, rest: Duration::ZERO }
     }
 
     /// Another reconcile, after `delay` at the latest.
     pub fn requeue(delay: Duration) -> Self {
-        Self(Some(delay))
+        Self { again: Some(delay), rest: Duration::ZERO }
+    }
+
+    /// With a [requeue](Self::requeue): whatever happens, the next reconcile waits this long, and so
+    /// takes a burst of changes together.
+    pub fn after_rest(self, rest: Duration) -> Self {
+        Self { rest, ..self }
     }
 }
 
@@ -124,6 +134,13 @@ impl<K: Key> Controller<K> {
         let this = Arc::new(self);
         let mut kept = HashMap::<K, Box<Kept<R::State>>>::new();
         let mut running = JoinSet::new();
+        this.queue.workers.forget_permits(usize::MAX);
+        this.queue.workers.add_permits(this.workers.min(Semaphore::MAX_PERMITS / 2));
+        let next = || async {
+            // Not held while there is no key, since a reconcile may be coming back for it.
+            drop(this.queue.workers.acquire().await);
+            this.queue.next().await
+        };
         while !(stop.is_cancelled() && running.is_empty()) {
             tokio::select! {
                 () = stop.cancelled(), if !stop.is_cancelled() => {}
@@ -131,13 +148,18 @@ impl<K: Key> Controller<K> {
                 Some(Ok((key, keep))) = running.join_next() => {
                     kept.extend(Option::map(keep, |it| (K::clone(&key), it)));
                     this.queue.finish(key);
+                    this.queue.workers.add_permits(1);
                 }
-                key = this.queue.next(), if !stop.is_cancelled() && running.len() < this.workers => {
+                key = next(), if !stop.is_cancelled() => {
                     let not_before = kept.get(&key).and_then(|it| it.not_before);
                     if this.may_start(&*reconciler, &key, not_before) {
                         let (this, reconciler) = (Arc::clone(&this), Arc::clone(&reconciler));
                         let mut it = kept.remove(&key).unwrap_or_default();
+                        let has_worker = this.queue.workers.forget_permits(1) == 1;
                         running.spawn(async move {
+                            if !has_worker {
+                                this.queue.take_worker().await;
+                            }
                             let again = this.attempt(&*reconciler, &key, &mut it).await;
                             again.inspect(|delay| this.queue.add_after(key.clone(), *delay));
                             (key, again.map(|_| it))
@@ -184,8 +206,8 @@ impl<K: Key> Controller<K> {
         self.counts.seconds.observe(started.elapsed().as_secs_f64());
         self.counts.reconciles.inc();
         let error = match outcome {
-            Ok(Ok(Action(again))) => {
-                (kept.failures, kept.not_before) = (0, None);
+            Ok(Ok(Action { again, rest })) => {
+                (kept.failures, kept.not_before) = (0, Instant::now().checked_add(rest));
                 return again;
             }
             Ok(Err(error)) => error,

@@ -1,12 +1,15 @@
 //! The one watch loop.
 
 use std::fmt::Write;
+use std::io::Read;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use bytes::Bytes;
-use http::Request;
-use http::header::ACCEPT;
+use flate2::bufread::MultiGzDecoder;
+use http::header::{ACCEPT, ACCEPT_ENCODING, CONTENT_ENCODING};
+use http::request::Builder;
+use http::{Request, Response};
 use http_body_util::BodyExt;
 use kube::client::Body;
 use kubework_api::paths::escaped;
@@ -25,6 +28,10 @@ const RECOVERED_AFTER: Duration = Duration::from_secs(60);
 const LOOK_AGAIN: Duration = Duration::from_secs(30);
 /// How long the server keeps one watch open, in seconds.
 const WATCH_SECONDS: std::ops::Range<u32> = 240..290;
+
+/// The [spread](Watcher::one_of_many) of lists: for each byte, and at most.
+const SPREAD_PER_BYTE: Duration = Duration::from_micros(100);
+const WIDEST_SPREAD: Duration = Duration::from_secs(20);
 
 const JSON: &str = "application/json";
 // A server that cannot serve metadata alone falls back to whole objects.
@@ -66,6 +73,7 @@ pub struct Watcher {
     pub(super) is_absent: AtomicBool,
     page_size: u32,
     poll_interval: Option<Duration>,
+    is_one_of_many: bool,
     pub(super) sync_again: Notify,
 }
 
@@ -81,6 +89,7 @@ impl Watcher {
             is_absent: AtomicBool::new(false),
             page_size: 100,
             poll_interval: None,
+            is_one_of_many: false,
             sync_again: Notify::new(),
         }
     }
@@ -128,6 +137,13 @@ impl Watcher {
         Self { poll_interval: Some(interval), ..self }
     }
 
+    /// For a server that a whole fleet lists from, so that its restart is not met by all lists at once.
+    /// Lists are compressed, and after a failure each waits a random time that grows with its size.
+    #[must_use]
+    pub fn one_of_many(self) -> Self {
+        Self { is_one_of_many: true, ..self }
+    }
+
     /// What it watches.
     pub fn collection(&self) -> &Collection {
         &self.collection
@@ -136,12 +152,17 @@ impl Watcher {
     /// Starts at the present and lists nothing, so its cost does not depend on how many objects there
     /// are. Never returns.
     pub async fn follow(&self, each: impl FnMut(Event<'_>)) {
-        self.run(|| self.present_version(), each).await;
+        self.run(|| self.present_version(), || 0, each).await;
     }
 
     /// Watches from the resource version that `sync` gives, and asks for a new one after any failure.
-    pub(super) async fn run<F>(&self, sync: impl Fn() -> F, mut each: impl FnMut(Event<'_>))
-    where
+    /// `size` is how many bytes that is likely to take.
+    pub(super) async fn run<F>(
+        &self,
+        sync: impl Fn() -> F,
+        size: impl Fn() -> usize,
+        mut each: impl FnMut(Event<'_>),
+    ) where
         F: Future<Output = Result<String, WatchError>>,
     {
         let mut failures = 0_u32;
@@ -163,7 +184,9 @@ impl Watcher {
                 failures = 0;
             }
             each(Event::Interrupted { error: error.as_ref(), is_first: failures == 0 });
-            let delay = jittered(Backoff::TRANSIENT.after(failures));
+            let spread = if self.is_one_of_many { spread(size()) } else { Duration::ZERO };
+            let delay =
+                jittered(Backoff::TRANSIENT.after(failures)).max(spread.mul_f64(fastrand::f64()));
             sleep(match self.poll_interval {
                 Some(interval) if error.is_some_and(|it| it.is_forbidden()) => interval,
                 Some(interval) => delay.min(interval),
@@ -182,9 +205,7 @@ impl Watcher {
         let accept = if self.is_metadata_only { METADATA_LIST } else { JSON };
         let (limit, mut next_page) = (self.page_size.to_string(), String::new());
         loop {
-            let body =
-                read(self.get(&[("limit", &limit), ("continue", &next_page)], accept).await?)
-                    .await?;
+            let body = self.page(&[("limit", &limit), ("continue", &next_page)], accept).await?;
             let page: Page = serde_json::from_slice(&body)?;
             for item in page.items.iter().flatten() {
                 each(RawObject::of(item.get().as_bytes())?);
@@ -197,7 +218,7 @@ impl Watcher {
     }
 
     async fn present_version(&self) -> Result<String, WatchError> {
-        let body = read(self.get(&[("limit", "1")], METADATA_LIST).await?).await?;
+        let body = self.page(&[("limit", "1")], METADATA_LIST).await?;
         Ok(Head::of(&body)?.resource_version.into_owned())
     }
 
@@ -216,7 +237,8 @@ impl Watcher {
                 ("timeoutSeconds", &seconds),
                 ("resourceVersion", &version),
             ];
-            let (mut body, mut unfinished) = (self.get(&query, accept).await?, Vec::new());
+            let response = self.send(self.request(&query, accept)).await?;
+            let (mut body, mut unfinished) = (response.into_body(), Vec::new());
             while let Some(frame) = body.frame().await {
                 let Ok(data) = frame.map_err(WatchError::unanswered)?.into_data() else { continue };
                 for part in data.split_inclusive(|byte| *byte == b'\n') {
@@ -232,24 +254,47 @@ impl Watcher {
         }
     }
 
-    async fn get(&self, query: &[(&str, &str)], accept: &str) -> Result<Body, WatchError> {
+    async fn page(&self, query: &[(&str, &str)], accept: &str) -> Result<Bytes, WatchError> {
+        let mut request = self.request(query, accept);
+        if self.is_one_of_many {
+            request = request.header(ACCEPT_ENCODING, "gzip");
+        }
+        read(self.send(request).await?).await
+    }
+
+    fn request(&self, query: &[(&str, &str)], accept: &str) -> Builder {
         let mut uri = self.collection.path();
         let selectors = self.selectors.iter().map(|(key, value)| (*key, value.as_str()));
         for (at, (key, value)) in query.iter().copied().chain(selectors).enumerate() {
             let _ = write!(uri, "{}{key}={}", if at == 0 { '?' } else { '&' }, escaped(value));
         }
-        let request = Request::get(uri).header(ACCEPT, accept).body(Body::empty());
-        let response = self.client.send(request.map_err(WatchError::unanswered)?).await;
-        let (head, body) = response.map_err(WatchError::unanswered)?.into_parts();
-        match head.status.is_success() {
-            true => Ok(body),
-            false => Err(WatchError::refusal(Some(head.status), &read(body).await?)),
+        Request::get(uri).header(ACCEPT, accept)
+    }
+
+    async fn send(&self, request: Builder) -> Result<Response<Body>, WatchError> {
+        let request = request.body(Body::empty()).map_err(WatchError::unanswered)?;
+        let response = self.client.send(request).await.map_err(WatchError::unanswered)?;
+        match response.status() {
+            status if status.is_success() => Ok(response),
+            status => Err(WatchError::refusal(Some(status), &read(response).await?)),
         }
     }
 }
 
-async fn read(body: Body) -> Result<Bytes, WatchError> {
-    Ok(body.collect().await.map_err(WatchError::unanswered)?.to_bytes())
+/// The time over which the lists of a fleet are spread, if each has so many bytes.
+fn spread(bytes: usize) -> Duration {
+    SPREAD_PER_BYTE.saturating_mul(bytes.try_into().unwrap_or(u32::MAX)).min(WIDEST_SPREAD)
+}
+
+async fn read(response: Response<Body>) -> Result<Bytes, WatchError> {
+    let is_compressed = response.headers().get(CONTENT_ENCODING).is_some_and(|it| it == "gzip");
+    let body = response.into_body().collect().await.map_err(WatchError::unanswered)?.to_bytes();
+    if !is_compressed {
+        return Ok(body);
+    }
+    let mut plain = Vec::new();
+    MultiGzDecoder::new(&*body).read_to_end(&mut plain).map_err(WatchError::unanswered)?;
+    Ok(plain.into())
 }
 
 /// Tells of one event, and keeps `version` current so that the next watch can go on from it.

@@ -14,7 +14,8 @@ use kubework_rules::health::Health;
 use kubework_rules::retention::status::Remarks;
 
 use super::{
-    Action, Again, Application, Fallbacks, ObjectStep, Outcome, Repair, Request, Verdict, readiness,
+    Action, Again, Application, Fallbacks, ObjectStep, Outcome, Repair, Request, Stated, Verdict,
+    readiness,
 };
 use crate::fields::{self};
 use crate::model::digest::Digest;
@@ -193,19 +194,18 @@ impl<'a> Case<'a> {
             existing: None,
             replacement: None,
             vetting: None,
-            stamp,
-            fields,
-            schema: self.schema(),
+            stated: Stated { stamp, fields, schema: self.schema() },
             undoes: Vec::new(),
         };
-        // An access review cannot tell whether a role or binding grants more than its author has.
-        // What counts is the whole object, with what the manifest leaves open.
-        let executor =
-            self.context.work.resource.spec.executor.as_ref().and_then(|e| e.service_account());
-        application.vetting = executor
-            .filter(|_| self.target.address.id.group == "rbac.authorization.k8s.io")
-            .map(|account| (account.username(), application.whole_body()));
+        application.vetting = self.vetter().map(|user| (user, application.whole_body()));
         Box::new(application)
+    }
+
+    /// An access review cannot tell whether a role or binding grants more than its author has. So the
+    /// author has to be able to create the whole object, with what the manifest leaves open.
+    fn vetter(&self) -> Option<String> {
+        let executor = self.context.work.resource.spec.executor.as_ref()?.service_account()?;
+        (self.target.address.id.group == "rbac.authorization.k8s.io").then(|| executor.username())
     }
 
     fn desired(&self) -> Result<&'a Desired, Fault> {

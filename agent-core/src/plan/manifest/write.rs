@@ -15,7 +15,7 @@ use crate::model::inventory::Note;
 use crate::model::object::Object;
 use crate::model::observation::{Access, Desired, Fault, Strategy};
 use crate::plan::content::{self, Change, Comparison};
-use crate::plan::{Action, Again, Repair, Verdict, Version};
+use crate::plan::{Action, Again, OwnerChange, Repair, Stated, Verdict, Version};
 
 /// An addition that is back this soon after a repair was put back by a controller.
 const PUT_BACK_WITHIN: Duration = Duration::from_secs(60);
@@ -53,8 +53,7 @@ impl Case<'_> {
         }
         if is_restated {
             // Only the server can tell what it makes of a changed manifest.
-            self.write(&comparison, stamp, change, owns, None);
-            return Ok(());
+            return self.write(&comparison, stamp, change, owns, None);
         }
         if comparison.conceded.is_some() {
             note.fields = Some(comparison.shape());
@@ -70,13 +69,12 @@ impl Case<'_> {
         }
         if !change.differences.is_empty() && !only_reports {
             let drift = content::describe(&change.differences, live);
-            self.write(&comparison, stamp, change, owns, Some(drift));
+            self.write(&comparison, stamp, change, owns, Some(drift))
         } else if change.differences.is_empty() && self.should_ask_again(&tolerated, note) {
-            self.write(&comparison, stamp, change, owns, None);
+            self.write(&comparison, stamp, change, owns, None)
         } else {
-            return self.heed(&tolerated, note);
+            self.heed(&tolerated, note)
         }
-        Ok(())
     }
 
     /// Notes the additions that the last repair removed and that are back, and tells whether there were any.
@@ -109,13 +107,49 @@ impl Case<'_> {
         &mut self,
         comparison: &Comparison<'_>,
         stamp: Stamp,
+        change: Change,
+        owns: bool,
+        drift: Option<String>,
+    ) -> Result<(), Fault> {
+        match (self.hold, comparison.for_writing()) {
+            (Some(hold), _) => self.conclude(hold.verdict()),
+            (None, None) => self.apply(comparison, stamp, change, owns, drift),
+            (None, Some(whole))
+                if owns
+                    && change.request.body == comparison.live.draft()
+                    && self.may_join(whole.live) =>
+            {
+                let joining = Some(Stated { stamp, fields: whole.shape(), schema: self.schema() });
+                let (live, owner) = (whole.live.clone(), self.context.owner.clone());
+                let attempt = Digest::of(&(stamp, live.uid()));
+                self.take(
+                    Action::Share(OwnerChange { live, owner, joining }.into()),
+                    attempt,
+                    None,
+                );
+            }
+            (None, Some(whole)) => {
+                if let Some(change) = whole.change()? {
+                    self.apply(&whole, stamp, change, owns, drift);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether the work's owner reference may go in one write with other works'.
+    fn may_join(&self, live: &Object) -> bool {
+        !live.is_owned_by(&self.context.owner) && self.vetter().is_none()
+    }
+
+    fn apply(
+        &mut self,
+        comparison: &Comparison<'_>,
+        stamp: Stamp,
         mut change: Change,
         owns: bool,
         drift: Option<String>,
     ) {
-        if let Some(hold) = self.hold {
-            return self.conclude(hold.verdict());
-        }
         let Comparison { desired, live, .. } = *comparison;
         let replaces = self.may_replace(desired, live);
         let spared_until = self.context.spared_until.filter(|_| replaces);

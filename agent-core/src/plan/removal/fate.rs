@@ -2,7 +2,7 @@
 //! has to be done.
 
 use kubework_api::ResourceIdentifier;
-use kubework_rules::retention::{self, Content, Facts, Policy, Reason, Truth, Verdict};
+use kubework_rules::retention::{self, Content, Facts, Reason, Truth, Verdict};
 
 use crate::model::deferral;
 use crate::model::inventory::{Due, Entry};
@@ -79,10 +79,7 @@ impl<'a> Judge<'a> {
 
     fn facts(&self, case: &Case<'a>, live: &Object) -> Facts {
         let (id, neighbours) = (case.id(), &case.leaving.neighbours);
-        let policy = match &self.seen.work {
-            Some(work) => work.policy(id, case.leaving.options),
-            None => Policy::without_spec(id),
-        };
+        let policy = self.seen.policy(id, case.leaving.options);
         let mut facts = Facts::new(id, policy);
         if case.entry.is_some_and(Entry::is_deferred) {
             facts.policy = policy.for_deferred();

@@ -10,19 +10,19 @@ use std::collections::HashMap;
 
 use kubework_api::ResourceIdentifier;
 use kubework_rules::retention::{Reason, Verdict, holds, is_holder};
-use serde_json::Value;
 
 use self::fate::{Case, Fate, Judge};
 use super::manifest::restraint;
 use super::order::{Rank, waves};
 use super::rewind::Grace;
-use super::{Action, Again, Departure, ObjectStep, RecordStep, Remainder, Version};
+use super::{Action, Again, Departure, ObjectStep, OwnerChange, RecordStep, Remainder, Version};
 use crate::model::address::Address;
 use crate::model::deferral;
 use crate::model::digest::Digest;
 use crate::model::history::History;
 use crate::model::inventory::{Due, Inventory};
 use crate::model::neighbours::Presence;
+use crate::model::object::{Object, Owner};
 use crate::model::observation::{Leaving, Observation};
 use crate::model::progress::{Turn, earlier};
 
@@ -215,20 +215,14 @@ impl<'a> Planner<'a> {
             Fate::Release { owners, next_owner }
                 if may_release && !(is_evidence && case.is_copy(live)) =>
             {
-                let marked = is_holder(id).then(|| holders::marked(self.judge, case, self.cases));
-                let (is_marked, mut body) =
-                    marked.flatten().map_or_else(|| (false, live.draft()), |it| (true, it));
-                owners.iter().for_each(|owner| owner.set_on(&mut body, false));
-                next_owner.inspect(|next_owner| next_owner.set_on(&mut body, true));
-                deferral::unmark(&mut body);
-                self.release(case, body, is_marked);
+                self.release(case, self.disowning(case, live, owners, *next_owner));
             }
             Fate::Defer(_) if may_release && live.is_owned_by(self.judge.owner) => {
                 let mut body = live.draft();
                 self.judge.owner.set_on(&mut body, false);
                 let record = self.judge.seen.record.iter();
                 record.for_each(|it| deferral::mark(&mut body, &it.spec.manifest_work_name));
-                self.release(case, body, true);
+                self.release(case, Action::Mark(body));
             }
             Fate::Defer(tenant) if holders::has_deferred(tenant, leaving) => return true,
             Fate::Defer(tenant) if may_release => {
@@ -279,7 +273,34 @@ impl<'a> Planner<'a> {
         self.removal.again.include(if is_due { Again::SOON } else { Again::at(until) });
     }
 
-    fn release(&mut self, case: &Case<'_>, body: Value, is_marked: bool) {
+    /// The write that takes these owners from an object, and any deferred deletion.
+    fn disowning(
+        &self,
+        case: &Case<'a>,
+        live: &Object,
+        owners: &[&Owner],
+        next_owner: Option<&Owner>,
+    ) -> Action {
+        let marked =
+            is_holder(case.id()).then(|| holders::marked(self.judge, case, self.cases)).flatten();
+        let only_leaves_it_to_others = matches!(case.verdict, Verdict::Keep(Reason::Shared(_)))
+            && owners == [self.judge.owner]
+            && !case.leaving.neighbours.co_owners.is_empty()
+            && marked.is_none()
+            && !deferral::is_marked(live);
+        if only_leaves_it_to_others && live.is_crowded() {
+            let (live, owner) = (live.clone(), self.judge.owner.clone());
+            return Action::Share(OwnerChange { live, owner, joining: None }.into());
+        }
+        let action = if marked.is_some() { Action::Mark } else { Action::Adjust };
+        let mut body = marked.unwrap_or_else(|| live.draft());
+        owners.iter().for_each(|owner| owner.set_on(&mut body, false));
+        next_owner.inspect(|next_owner| next_owner.set_on(&mut body, true));
+        deferral::unmark(&mut body);
+        action(body)
+    }
+
+    fn release(&mut self, case: &Case<'_>, action: Action) {
         let departure = match &case.verdict {
             Verdict::Keep(Reason::InUse(work)) if !matches!(case.fate, Fate::Defer(_)) => {
                 Departure::Retained(format!("it holds an object of the work {work}"))
@@ -289,7 +310,6 @@ impl<'a> Planner<'a> {
             }
             _ => Departure::Released,
         };
-        let action = if is_marked { Action::Mark(body) } else { Action::Adjust(body) };
         let step = step(&case.leaving.address, action, departure);
         self.attempt(None, step, &case.leaving.history, "being removed");
     }

@@ -200,7 +200,7 @@ impl View<'_> {
             Some(Holder { history: self.history(&address.id), address, live })
         };
         let mut all = Neighbours {
-            co_owners: live.owners().into_iter().filter_map(co_owner).collect(),
+            co_owners: live.owners().iter().cloned().filter_map(co_owner).collect(),
             ..Default::default()
         };
         if all.co_owners.is_empty() {

@@ -17,7 +17,7 @@ use crate::model::listing::ObjectName;
 use crate::model::object::Object;
 use crate::model::observation::{Observation, spec_digest};
 use crate::plan::Edits;
-use crate::plan::{Action, Departure, Next, ObjectStep, Plan, plan};
+use crate::plan::{Action, Departure, Next, ObjectStep, OwnerChange, Plan, plan};
 use crate::{Settings, report};
 
 /// The work of tests that have only one.
@@ -283,6 +283,10 @@ impl World {
                 })
             }
             Action::Adjust(body) | Action::Mark(body) => self.spoke.update(&id, body).map(drop),
+            Action::Share(change) => {
+                let written = self.spoke.update(&id, OwnerChange::body(&change.live, [&*change]));
+                written.map(|it| history.take_receipt(&step.action, it, Vec::new(), self.now))
+            }
             Action::Prepare(request) => self.spoke.update(&id, request.body).map(drop),
             Action::Probe(_) => {
                 history.probe = Some((step.attempt, None));
@@ -295,7 +299,7 @@ impl World {
                     Some(_) => self.spoke.update(&id, body),
                 };
                 written
-                    .map(|object| history.take_receipt(&application, object, Vec::new(), self.now))
+                    .map(|object| history.take_receipt(&step.action, object, Vec::new(), self.now))
             }
         };
         let failure = (result == Err(Refusal::NoHolder)).then(|| Failure {

@@ -82,10 +82,10 @@ impl EventSource {
 
 /// Has the next reconcile send a status though it has not changed. Sent from here, it might overtake a newer.
 fn owe(works: &mut Works, owed: Owed, is_concerned: impl Fn(&StoredWork) -> bool) {
-    let reported = works.all().filter(|it| it.status.is_some() && is_concerned(it));
+    let reported = works.all().filter(|it| it.has_status() && is_concerned(it));
     for name in Vec::from_iter(reported.map(|it| Arc::clone(&it.name))) {
         let Some(old) = works.get(&name) else { continue };
-        if let Some(work) = old.redelivered(old.metadata(), old.status.clone(), Some(owed)) {
+        if let Some(work) = old.redelivered(old.metadata(), old.raw_status(), Some(owed)) {
             works.put(work, Origin::List);
         }
     }

@@ -90,8 +90,8 @@ impl EventSource {
         if metadata.generation == report.metadata.generation {
             hold(&mut metadata);
         }
-        let owed = (status.is_none() && old.status.is_some()).then_some(Owed::Again);
-        let status = status.map_or_else(|| old.status.clone(), |it| to_raw_value(it).ok());
+        let owed = (status.is_none() && old.has_status()).then_some(Owed::Again);
+        let status = status.map_or_else(|| old.raw_status(), |it| to_raw_value(it).ok());
         if let Some(work) = old.redelivered(metadata, status, owed) {
             works.put(work, Origin::Own);
         }

@@ -33,7 +33,9 @@ pub fn needs_record(old: Option<&StoredWork>, update: &Update) -> bool {
     match update.deleted_at {
         Some(_) => {
             update.spec.is_some()
-                || old.is_none_or(|old| refusal_of(old).is_some() || decoded(&old.spec).is_none())
+                || old.is_none_or(|old| {
+                    refusal_of(old).is_some() || decoded(&old.raw_spec()).is_none()
+                })
         }
         None => old.is_none() && update.work.version == 0,
     }
@@ -46,7 +48,7 @@ pub fn apply(
     record: Option<&AppliedManifestWork>,
     (cluster, limits): (&str, &Limits),
 ) -> Option<StoredWork> {
-    let (earlier, old_spec) = (old.map(StoredWork::metadata), old.and_then(|it| it.spec.clone()));
+    let (earlier, old_spec) = (old.map(StoredWork::metadata), old.and_then(StoredWork::raw_spec));
     let deleted_at =
         earlier.as_ref().and_then(|it| it.deletion_timestamp.clone()).or(deleted_at.map(Time));
     if old.is_none() && metadata.is_none() && deleted_at.is_none() {
@@ -95,5 +97,6 @@ pub fn apply(
         hold(&mut metadata);
     }
     let delivery = Delivery { work, refusal, owed: delivery.and_then(|it| it.owed) };
-    StoredWork::new(metadata, spec, old.and_then(|it| it.status.clone()), Some(delivery)).ok()
+    let status = old.and_then(StoredWork::raw_status);
+    StoredWork::new(metadata, spec.as_deref(), status.as_deref(), Some(delivery)).ok()
 }

@@ -22,6 +22,8 @@ impl Identity {
 pub(super) struct Entry<T> {
     pub(super) identity: Identity,
     pub(super) revision: u64,
+    /// Of its JSON.
+    pub(super) size: usize,
     pub(super) item: Arc<T>,
 }
 
@@ -152,7 +154,7 @@ mod tests {
 
     /// Items are their own revisions.
     fn put(contents: &mut Contents<u64>, revision: u64, origin: Origin) -> Option<u64> {
-        let entry = Entry { identity: Identity(1), revision, item: Arc::new(revision) };
+        let entry = Entry { identity: Identity(1), revision, size: 0, item: Arc::new(revision) };
         contents.put("a".into(), entry, origin);
         contents.entries.get("a").map(|entry| *entry.item)
     }

@@ -11,6 +11,7 @@ const SECOND: Duration = Duration::from_secs(1);
 /// Does what a key's name says, and notes each start with its time and its state.
 struct Scripted {
     began: Instant,
+    queue: Arc<Queue<&'static str>>,
     starts: Mutex<Vec<(&'static str, u128, u32)>>,
     reported: Mutex<Vec<String>>,
 }
@@ -29,6 +30,11 @@ impl Reconciler for Scripted {
                 Err(kube::Error::Api(kube::core::Status::default().with_code(409).boxed()))?
             }
             "repeats" => return Ok(Action::requeue(SECOND)),
+            "rests" => return Ok(Action::requeue(9 * SECOND).after_rest(2 * SECOND)),
+            "waits" => {
+                self.queue.without_worker(sleep(SECOND / 2)).await;
+                sleep(SECOND).await;
+            }
             _ => sleep(SECOND).await,
         }
         Ok(Action::await_change())
@@ -60,6 +66,7 @@ impl Rig {
         keys.iter().for_each(|key| queue.add(*key, Urgent));
         let scripted = Arc::new(Scripted {
             began: Instant::now(),
+            queue: Arc::clone(&queue),
             starts: Mutex::default(),
             reported: Mutex::default(),
         });
@@ -132,4 +139,26 @@ async fn stopping_lets_a_reconcile_finish_and_starts_no_other() {
     (&mut rig.running).await.unwrap();
     rig.assert_metric("reconciles_total 1");
     assert!(rig.starts("second").is_empty());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_reconcile_that_lends_its_worker_has_it_back_before_the_next_key() {
+    let rig = Rig::start(1, &["waits", "a", "b"]);
+    sleep(5 * SECOND).await;
+    assert_eq!(["waits", "a", "b"].map(|key| rig.starts(key)), [[(0, 0)], [(0, 0)], [(2000, 0)]]);
+
+    rig.queue.add("waits", Urgent);
+    sleep(2 * SECOND).await;
+    rig.assert_metric("reconciles_total 4");
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_changes_during_a_rest_take_one_reconcile() {
+    let rig = Rig::start(1, &["rests"]);
+    for _ in 0..10 {
+        sleep(SECOND / 10).await;
+        rig.queue.add("rests", Urgent);
+    }
+    sleep(5 * SECOND).await;
+    assert_eq!(rig.starts("rests"), [(0, 0), (2000, 1)]);
 }
