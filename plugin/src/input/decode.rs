@@ -14,7 +14,7 @@ pub(super) fn decode(name: &str, bytes: &[u8]) -> Result<Arc<Source>, Problem> {
     // Files that were joined with `cat` have a byte-order mark at each seam.
     let text = text.replace("\r\n", "\n").replace('\r', "\n").replace("\n\u{feff}", "\n");
     let text = text.trim_start_matches('\u{feff}').to_owned();
-    let source = Arc::new(Source { name: name.to_owned(), text });
+    let source = Source::new(name, text);
     // Neither YAML nor JSON can hold a NUL, and the YAML reader would take one for the end.
     let is_fault = |it| it == '\0' || (is_malformed && it == char::REPLACEMENT_CHARACTER);
     let message = "this is neither UTF-8 nor UTF-16 with a byte-order mark; save the file as UTF-8";

@@ -2,13 +2,51 @@
 
 use std::fmt;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 /// A decoded file.
 #[derive(Debug)]
 pub(super) struct Source {
     pub name: String,
     pub text: String,
+    /// Where each line but the last ends. A file may have a finding on every line.
+    line_ends: OnceLock<Vec<usize>>,
+    /// Where each YAML document starts, and whether it has a Secret.
+    documents: OnceLock<Vec<(usize, bool)>>,
+}
+
+impl Source {
+    pub fn new(name: &str, text: String) -> Arc<Self> {
+        let (line_ends, documents) = Default::default();
+        Arc::new(Self { name: name.to_owned(), text, line_ends, documents })
+    }
+
+    /// The number, from 0, and the bounds of the line that has this offset.
+    fn line_at(&self, offset: usize) -> (usize, Range<usize>) {
+        let ends =
+            self.line_ends.get_or_init(|| self.text.match_indices('\n').map(|it| it.0).collect());
+        let number = ends.partition_point(|end| *end < offset);
+        let start = number.checked_sub(1).map_or(0, |before| ends[before] + 1);
+        (number, start..ends.get(number).copied().unwrap_or(self.text.len()))
+    }
+
+    /// This goes by the text, which may not parse.
+    fn has_secret_at(&self, offset: usize) -> bool {
+        let documents = self.documents.get_or_init(|| {
+            let starts = self.text.match_indices("\n---").map(|it| it.0 + 1);
+            std::iter::once(0).chain(starts).zip(self.text.split("\n---").map(has_secret)).collect()
+        });
+        // The line that divides two counts for both.
+        let has_it = |at| documents[documents.partition_point(|(start, _)| *start <= at) - 1].1;
+        has_it(offset) || has_it(offset.saturating_sub("\n---".len() - 1))
+    }
+}
+
+fn has_secret(document: &str) -> bool {
+    let words = || document.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+    words().zip(words().skip(1)).any(|pair| {
+        matches!(pair, ("kind", "Secret" | "secret" | "SecretList") | ("stringData", _))
+    })
 }
 
 /// One step from a value to a part of it.
@@ -70,7 +108,7 @@ impl Location {
     pub(super) fn new(source: &Arc<Source>, span: Range<usize>) -> Self {
         let text = &source.text;
         let start = text.floor_char_boundary(span.start);
-        let line_end = text[start..].find('\n').map_or(text.len(), |length| start + length);
+        let line_end = source.line_at(start).1.end;
         let end = text.floor_char_boundary(span.end).clamp(start, line_end);
         Self { source: Arc::clone(source), span: start..end }
     }
@@ -82,7 +120,7 @@ impl Location {
 
     /// The line, from 1.
     pub fn line(&self) -> usize {
-        self.source.text[..self.span.start].matches('\n').count() + 1
+        self.source.line_at(self.span.start).0 + 1
     }
 
     /// The column in characters, from 1.
@@ -92,23 +130,14 @@ impl Location {
 
     /// The line's text before, within and after this location.
     pub fn line_parts(&self) -> [&str; 3] {
-        let text = &self.source.text;
-        let before = text[..self.span.start].rsplit('\n').next().unwrap_or_default();
-        let after = text[self.span.end..].split('\n').next().unwrap_or_default();
-        [before, &text[self.span.clone()], after]
+        let (text, (_, line)) = (&self.source.text, self.source.line_at(self.span.start));
+        [line.start..self.span.start, self.span.clone(), self.span.end..line.end]
+            .map(|it| &text[it])
     }
 
-    /// Whether the YAML document around it has a Secret. This goes by the text, which may not parse.
+    /// Whether the YAML document around it has a Secret.
     pub fn is_near_secret(&self) -> bool {
-        let text = &self.source.text;
-        let start = text[..self.span.start].rfind("\n---").unwrap_or(0);
-        let end = text[self.span.end..].find("\n---").map_or(text.len(), |at| self.span.end + at);
-        let words = || {
-            text[start..end].split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty())
-        };
-        words().zip(words().skip(1)).any(|pair| {
-            matches!(pair, ("kind", "Secret" | "secret" | "SecretList") | ("stringData", _))
-        })
+        self.source.has_secret_at(self.span.start)
     }
 
     /// Narrows to the character at `position` in `value`, if that is written here as it reads.
@@ -151,6 +180,6 @@ impl Problem {
 
     /// A problem with a file or a folder as a whole.
     pub(super) fn of_whole(name: &str, message: String) -> Self {
-        Self::new(&Arc::new(Source { name: name.to_owned(), text: String::new() }), 0..0, message)
+        Self::new(&Source::new(name, String::new()), 0..0, message)
     }
 }
