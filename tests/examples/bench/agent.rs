@@ -27,7 +27,7 @@ pub const FIGURES: [Figure; 8] = [
 ];
 const SAMPLES: usize = 5;
 /// The last writes of converging are not counted as idle.
-const SETTLING: Duration = Duration::from_secs(2);
+pub const SETTLING: Duration = Duration::from_secs(2);
 
 pub async fn measure(program: &Program, works: usize, settings: &Settings) -> Result<Column> {
     let fleet = &Fleet::start(works, settings).await?;
@@ -167,13 +167,7 @@ async fn backlog(fleet: &Fleet, agent: &Process) -> Result<Measurement> {
     agent.kill()?;
     let marks = fleet.marks()?;
     agent.respawn()?;
-    let is_watching = || async {
-        let requests = fleet.requests_since(marks)?;
-        let mut watches = requests.iter().filter(|request| request.verb == "watch");
-        ensure!(watches.any(|watch| watch.resource == "manifestworks"), "it has no such watch");
-        Ok(())
-    };
-    agent.wait_until("the agent to watch its works", is_watching).await?;
+    fleet.wait_watching(agent, marks).await?;
     new_work(fleet, "after-restart").await
 }
 

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use futures::StreamExt;
 use kube::runtime::{WatchStreamExt, watcher};
 use kube::{Api, ResourceExt};
@@ -52,9 +52,19 @@ pub struct Fleet {
 impl Fleet {
     /// Starts a control plane that holds `size` works, and no agent yet.
     pub async fn start(size: usize, settings: &Settings) -> Result<Self> {
+        Self::start_with(size, Options::default(), settings).await
+    }
+
+    /// Starts one with no works, whose spoke has a controller manager to finish deleting Namespaces.
+    pub async fn with_controllers(settings: &Settings) -> Result<Self> {
+        Self::start_with(0, Options { spoke_controllers: true, ..Options::default() }, settings)
+            .await
+    }
+
+    async fn start_with(size: usize, options: Options, settings: &Settings) -> Result<Self> {
         // A rotated audit log would lose requests.
         let api_server_args = vec!["--audit-log-maxsize=1000000".to_owned()];
-        let plane = ControlPlane::start(Options { api_server_args, ..Options::default() }).await?;
+        let plane = ControlPlane::start(Options { api_server_args, ..options }).await?;
         plane.hub.create(&object("v1", "Namespace", "", CLUSTER)).await?;
         plane.spoke.create(&object("v1", "Namespace", "", NAMESPACE)).await?;
         let (sender, view) = watch::channel(View::default());
@@ -89,6 +99,34 @@ impl Fleet {
         command.arg("--listen").arg(self.agent_port.address().to_string());
         command.args(["--namespace", "default"]);
         Process::spawn(sandbox, &agent.label, command)
+    }
+
+    /// Starts the agent, and waits until it watches its works.
+    pub async fn running_agent(&self, program: &Program) -> Result<Process> {
+        let marks = self.marks()?;
+        let agent = self.start_agent(program)?;
+        self.wait_watching(&agent, marks).await?;
+        Ok(agent)
+    }
+
+    pub async fn wait_watching(&self, agent: &Process, since: Marks) -> Result<()> {
+        let is_watching = || async {
+            let requests = self.requests_since(since)?;
+            let mut watches = requests.iter().filter(|request| request.verb == "watch");
+            ensure!(watches.any(|watch| watch.resource == "manifestworks"), "it has no such watch");
+            Ok(())
+        };
+        agent.wait_until("the agent to watch its works", is_watching).await
+    }
+
+    /// When the next change to any work is seen.
+    pub fn next_change(&self) -> impl Future<Output = Instant> + use<> {
+        let mut view = self.view.clone();
+        view.mark_unchanged();
+        async move {
+            view.changed().await.ok();
+            Instant::now()
+        }
     }
 
     /// The time from `start` until the view satisfies `holds`.

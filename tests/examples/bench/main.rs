@@ -4,6 +4,7 @@
 //! Markdown, and progress to standard error. It reads `/proc`, so it needs Linux.
 
 mod agent;
+mod apps;
 mod churn;
 mod cli;
 mod copier;
@@ -11,14 +12,16 @@ mod fleet;
 mod floor;
 mod program;
 mod sets;
+mod shapes;
 mod table;
 mod usage;
 mod webhook;
 mod workload;
 
+use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::{Parser, ValueEnum};
 
 use crate::program::Program;
@@ -58,23 +61,32 @@ struct Settings {
         default_value = "kubework=work-webhook controllers --replica-sets --placement"
     )]
     controllers: Vec<Program>,
-    /// The numbers of sets to measure at, each on 100 clusters.
+    /// The numbers of sets to measure at.
     #[arg(long, value_delimiter = ',', default_value = "20,200")]
     sets: Vec<usize>,
     /// How many clusters the `sets` figure has.
     #[arg(long, default_value_t = 1000, value_parser = clap::builder::RangedU64ValueParser::<usize>::new().range(100..))]
     clusters: usize,
+    /// How many of them each set is on.
+    #[arg(long, default_value_t = 100, value_parser = clap::builder::RangedU64ValueParser::<usize>::new().range(2..))]
+    clusters_per_set: usize,
     /// The size of the ConfigMap in each set.
     #[arg(long, default_value_t = 1024)]
     set_bytes: usize,
     /// The numbers of works to measure at.
     #[arg(long, value_delimiter = ',', default_value = "100,1000,10000", value_parser = clap::value_parser!(u32).range(5..))]
     works: Vec<u32>,
+    /// The sizes of the `shapes`, as multiples of the smallest.
+    #[arg(long, value_delimiter = ',', default_value = "1,10")]
+    scales: Vec<usize>,
+    /// A folder of applications, each release as NAME-VERSION.yaml.gz. Without it, `apps` is left out.
+    #[arg(long, env = "KUBEWORK_APPS", value_name = "FOLDER")]
+    apps: Option<PathBuf>,
     /// What to measure.
     #[arg(
         long,
         value_delimiter = ',',
-        default_value = "converge,idle,new-work,feedback,repair,restart,backlog,delete,unmanaged,floor,webhook,cli,copier,sets,sets-floor"
+        default_value = "converge,idle,new-work,feedback,repair,restart,backlog,delete,unmanaged,floor,shapes,apps,webhook,cli,copier,sets,sets-floor"
     )]
     figures: Vec<Figure>,
     /// How many objects that no work manages the `unmanaged` figure adds.
@@ -118,6 +130,10 @@ enum Figure {
     Churn,
     /// A bare client making the seven writes that each work needs.
     Floor,
+    /// One large work, a chain of dependencies, costly rules, and works that share a Namespace.
+    Shapes,
+    /// Real applications, beside `kubectl apply --server-side` on the spoke.
+    Apps,
     /// A webhook's CPU for each review, and its memory.
     Webhook,
     /// A command line's time and memory.
@@ -143,6 +159,10 @@ fn seconds(text: &str) -> Result<Duration> {
 #[tokio::main]
 async fn main() -> Result<()> {
     let settings = &Settings::parse();
+    ensure!(
+        settings.clusters_per_set <= settings.clusters,
+        "--clusters-per-set is more than --clusters"
+    );
     let sizes: Vec<_> = settings.works.iter().map(|works| *works as usize).collect();
     for &works in &sizes {
         if agent::FIGURES.iter().any(|figure| settings.wants(*figure)) {
@@ -166,6 +186,21 @@ async fn main() -> Result<()> {
         let title = format!("{works} works, {} s of churn", settings.churn_window.as_secs());
         let measure = async |agent: &Program| churn::measure(agent, works, settings).await;
         compare(&title, &settings.agents, measure).await?;
+    }
+    for &scale in settings.scales.iter().filter(|_| settings.wants(Figure::Shapes)) {
+        let measure =
+            async |agent: &Program| Box::pin(shapes::measure(agent, scale, settings)).await;
+        let mut table =
+            table_of(&format!("Shapes at scale {scale}"), &settings.agents, measure).await?;
+        table.columns.push(("a bare client".to_owned(), shapes::floor(scale, settings).await?));
+        println!("{table}");
+    }
+    let folder = settings.apps.as_deref().filter(|_| settings.wants(Figure::Apps));
+    for application in folder.map(apps::all_in).transpose()?.unwrap_or_default() {
+        let measure = async |agent: &Program| Box::pin(application.through(agent, settings)).await;
+        let mut table = table_of(&application.name, &settings.agents, measure).await?;
+        table.columns.push(("kubectl".to_owned(), application.by_kubectl(settings).await?));
+        println!("{table}");
     }
     if settings.wants(Figure::Webhook) {
         compare("Webhook", &settings.webhooks, webhook::measure).await?;
@@ -209,11 +244,19 @@ async fn compare(
     programs: &[Program],
     measure: impl AsyncFn(&Program) -> Result<Column>,
 ) -> Result<()> {
+    println!("{}", table_of(title, programs, measure).await?);
+    Ok(())
+}
+
+async fn table_of(
+    title: &str,
+    programs: &[Program],
+    measure: impl AsyncFn(&Program) -> Result<Column>,
+) -> Result<Table> {
     let mut columns = Vec::new();
     for program in programs {
         eprintln!("{title}: {}", program.label);
         columns.push((program.label.clone(), measure(program).await?));
     }
-    println!("{}", Table { title: title.to_owned(), columns });
-    Ok(())
+    Ok(Table { title: title.to_owned(), columns })
 }

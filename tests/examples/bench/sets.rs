@@ -19,7 +19,6 @@ use crate::table::Measurement::{self, Bytes, Count, Time};
 use crate::{Settings, usage, workload};
 
 const USER: &str = "measured-controllers";
-const CLUSTERS_PER_SET: usize = 100;
 const NAMESPACE: &str = "default";
 
 fn cluster(number: usize) -> String {
@@ -33,12 +32,12 @@ fn manifests(settings: &Settings, set: usize, version: u32) -> [Value; 3] {
     [config_map, account, deployment]
 }
 
-/// A hub with the clusters, in slices of a hundred. The first of each slice is its canary.
+/// A hub with the clusters, in slices for one set. The first of each slice is its canary.
 async fn hub(settings: &Settings) -> Result<ControlPlane> {
     let api_server_args = vec!["--audit-log-maxsize=1000000".to_owned()];
     let plane = ControlPlane::start(Options { api_server_args, ..Options::default() }).await?;
     plane.hub.install_fleet_crds().await?;
-    let labels = |number: usize| json!({"slice": (number / CLUSTERS_PER_SET).to_string(), "ring": (number % CLUSTERS_PER_SET).min(1).to_string()});
+    let labels = |number: usize| json!({"slice": (number / settings.clusters_per_set).to_string(), "ring": (number % settings.clusters_per_set).min(1).to_string()});
     workload::for_each(settings.clusters, async |number| {
         plane.hub.register(&cluster(number), labels(number)).await
     })
@@ -54,11 +53,12 @@ async fn hub(settings: &Settings) -> Result<ControlPlane> {
 
 /// The API server's own share of making the works.
 pub async fn floor(settings: &Settings, sets: usize) -> Result<Column> {
-    let (plane, slices) = (hub(settings).await?, settings.clusters / CLUSTERS_PER_SET);
+    let (plane, slices) = (hub(settings).await?, settings.clusters / settings.clusters_per_set);
     let (counted, counts) = watch::channel(Counts::default());
     let create = async |number: usize| {
-        let (set, member) = (number / CLUSTERS_PER_SET, number % CLUSTERS_PER_SET);
-        let cluster = cluster(set % slices * CLUSTERS_PER_SET + member);
+        let (set, member) =
+            (number / settings.clusters_per_set, number % settings.clusters_per_set);
+        let cluster = cluster(set % slices * settings.clusters_per_set + member);
         plane
             .hub
             .create(&kubework_tests::work(
@@ -68,7 +68,8 @@ pub async fn floor(settings: &Settings, sets: usize) -> Result<Column> {
             ))
             .await
     };
-    let (start, mut column, total) = (Instant::now(), Column::default(), sets * CLUSTERS_PER_SET);
+    let (start, mut column, total) =
+        (Instant::now(), Column::default(), sets * settings.clusters_per_set);
     let made = async {
         workload::for_each(total, create)
             .await
@@ -117,8 +118,11 @@ async fn figures(
     sets: usize,
     settings: &Settings,
 ) -> Result<Column> {
-    let (mut column, total, slices) =
-        (Column::default(), sets * CLUSTERS_PER_SET, settings.clusters / CLUSTERS_PER_SET);
+    let (mut column, total, slices) = (
+        Column::default(),
+        sets * settings.clusters_per_set,
+        settings.clusters / settings.clusters_per_set,
+    );
     let placement = |set: usize| {
         fleet::placement(
             NAMESPACE,
@@ -146,7 +150,7 @@ async fn figures(
     workload::for_each(sets, async |set| hub.create(&placement(set)).await).await?;
     workload::for_each(sets, async |set| {
         hub.wait_for(&placement(set), "its clusters", |it| {
-            it["status"]["numberOfSelectedClusters"] == CLUSTERS_PER_SET
+            it["status"]["numberOfSelectedClusters"] == settings.clusters_per_set
         })
         .await
     })
@@ -207,12 +211,15 @@ async fn wait_complete(
 ) -> Result<()> {
     let (mut counts, key) = (counts.clone(), (workload::name(set), version));
     let answered = async {
-        counts.wait_for(|it| it.answered.get(&key) == Some(&CLUSTERS_PER_SET)).await.map(drop)
+        counts
+            .wait_for(|it| it.answered.get(&key) == Some(&settings.clusters_per_set))
+            .await
+            .map(drop)
     };
     tokio::time::timeout(settings.patience, answered).await??;
     let is_complete = |set: &Value| {
         kubework_tests::condition(set, "PlacementRolledOut")["status"] == "True"
-            && set["status"]["summary"]["available"] == CLUSTERS_PER_SET
+            && set["status"]["summary"]["available"] == settings.clusters_per_set
     };
     hub.wait_for(&fleet::replica_set(NAMESPACE, &key.0, [], json!({})), "its end", is_complete)
         .await

@@ -13,7 +13,13 @@ pub fn cpu_time(process: u32) -> Result<Duration> {
     let stat = fs::read_to_string(format!("/proc/{process}/stat"))?;
     let (_, after_name) = stat.rsplit_once(')').context("no process name")?;
     let ticks = after_name.split_whitespace().skip(11).take(2).map(str::parse::<u32>);
-    Ok(TICK * ticks.sum::<Result<u32, _>>()?)
+    // The scheduler counts finer, but forgets the threads that have ended.
+    let of_thread = |thread: fs::DirEntry| {
+        let stat = fs::read_to_string(thread.path().join("schedstat")).ok()?;
+        stat.split(' ').next()?.parse().ok().map(Duration::from_nanos)
+    };
+    let threads = fs::read_dir(format!("/proc/{process}/task"))?.flatten().filter_map(of_thread);
+    Ok((TICK * ticks.sum::<Result<u32, _>>()?).max(threads.sum()))
 }
 
 /// Resident memory now, in bytes.
