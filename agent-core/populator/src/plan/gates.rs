@@ -6,6 +6,11 @@ use kubework_api::volume_clone::{BIND_IMMEDIATELY, Phase, VolumeCloneSourceSpec}
 use super::{Plan, Reason, Stage};
 use crate::model::{ClaimExt, MetaExt, Observation};
 
+/// The in-tree provisioners whose volumes a CSI driver makes, in every supported version. Those keep their
+/// in-tree form, which the CSI sidecars neither snapshot nor clone, so they are always copied.
+const MIGRATED: [&str; 6] =
+    ["aws-ebs", "azure-disk", "azure-file", "cinder", "gce-pd", "vsphere-volume"];
+
 /// Gives the target's class, and its VolumeCloneSource with that one's namespace.
 pub(super) fn pass(seen: &Observation) -> Stage<(&StorageClass, &str, &VolumeCloneSourceSpec)> {
     let (target, class) = (&seen.target, class(seen)?);
@@ -62,30 +67,13 @@ fn class(seen: &Observation) -> Stage<&StorageClass> {
     };
     let class =
         seen.class(name).ok_or_else(|| Plan::error(format!("there is no StorageClass {name}")))?;
-    match driver(class) {
-        in_tree if in_tree.starts_with("kubernetes.io/") => Err(Plan::error(format!(
-            "the StorageClass {name} has the in-tree provisioner {in_tree}, which cannot be populated"
+    match class.provisioner.strip_prefix("kubernetes.io/") {
+        Some(plugin) if !MIGRATED.contains(&plugin) => Err(Plan::error(format!(
+            "the StorageClass {name} has the in-tree provisioner {}, which cannot be populated",
+            class.provisioner
         ))),
         _ => Ok(class),
     }
-}
-
-/// What provisions a class's volumes.
-pub(super) fn driver(class: &StorageClass) -> &str {
-    migrated(class).unwrap_or(&class.provisioner)
-}
-
-/// The CSI driver that has taken the place of an in-tree provisioner, in every supported version.
-fn migrated(class: &StorageClass) -> Option<&'static str> {
-    Some(match class.provisioner.strip_prefix("kubernetes.io/")? {
-        "aws-ebs" => "ebs.csi.aws.com",
-        "azure-disk" => "disk.csi.azure.com",
-        "azure-file" => "file.csi.azure.com",
-        "cinder" => "cinder.csi.openstack.org",
-        "gce-pd" => "pd.csi.storage.gke.io",
-        "vsphere-volume" => "csi.vsphere.vmware.com",
-        _ => return None,
-    })
 }
 
 pub(super) fn waits_for_pod(class: &StorageClass) -> bool {

@@ -36,7 +36,7 @@ impl<'a> Job<'a> {
     fn csi_clone(&self) -> Stage<&'a TemporaryClaim> {
         self.provision(Phase::CsiClone, Role::Clone, || {
             let source = self.source_claim(Phase::CsiClone)?;
-            if !strategy::is_csi(self.seen, source, gates::driver(self.class)) {
+            if !strategy::is_csi(self.seen, source, self.class.provisioner.as_str()) {
                 return Err(Plan::error(
                     "the strategy csi-clone needs a source that a CSI driver has made",
                 ));
@@ -50,7 +50,7 @@ impl<'a> Job<'a> {
     fn snapshot(&self) -> Stage<&'a Snapshot> {
         let Some(snapshot) = self.seen.temporary.snapshots.first() else {
             self.source_claim(Phase::Snapshot)?;
-            let driver = gates::driver(self.class);
+            let driver = self.class.provisioner.as_str();
             let class = strategy::snapshot_class(self.seen, driver).ok_or_else(|| {
                 Plan::error(format!(
                     "there is no VolumeSnapshotClass for the driver {driver} any more"
@@ -78,8 +78,8 @@ impl<'a> Job<'a> {
         let restored = self.provision(Phase::SnapshotClone, Role::Restored, || {
             let (snapshot, content) = self.source_snapshot()?;
             let driver = &content.spec.driver;
-            let others = self.seen.classes.iter().filter(|class| gates::driver(class) == driver);
-            let own = Some(self.class).filter(|class| gates::driver(class) == driver);
+            let others = self.seen.classes.iter().filter(|class| class.provisioner == *driver);
+            let own = Some(self.class).filter(|class| class.provisioner == *driver);
             let class =
                 own.or(others.min_by_key(|class| class.metadata.name())).ok_or_else(|| {
                     Plan::error(format!(

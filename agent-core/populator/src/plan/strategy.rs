@@ -5,7 +5,7 @@ use std::time::Duration;
 use k8s_openapi::api::storage::v1::StorageClass;
 use kubework_api::volume_clone::{PERMISSIVE, Phase, SourceReference, VolumeCloneSourceSpec};
 
-use super::{Finalizer, Plan, Reason, Stage, gates};
+use super::{Finalizer, Plan, Reason, Stage};
 use crate::model::{
     ClaimExt, MetaExt, Observation, Settings, Size, SnapshotClass, SnapshotContent, Source,
     SourceClaim, SourceSnapshot, Strategy, VolumeMode,
@@ -103,7 +103,7 @@ fn claim_obstacle(
     source: &SourceClaim,
     wanted: Strategy,
 ) -> Result<(), Obstacle> {
-    let (ours, theirs) = (gates::driver(class), source_driver(seen, source));
+    let (ours, theirs) = (class.provisioner.as_str(), source_driver(seen, source));
     match wanted {
         Strategy::Copy => return Ok(()),
         Strategy::Snapshot if theirs != Some(ours) || snapshot_class(seen, ours).is_none() => {
@@ -132,7 +132,7 @@ fn snapshot_obstacle(
     content: &SnapshotContent,
     size: Option<Size<'_>>,
 ) -> Result<(), Obstacle> {
-    let (ours, theirs) = (gates::driver(class), &content.spec.driver);
+    let (ours, theirs) = (class.provisioner.as_str(), &content.spec.driver);
     if ours != theirs {
         let why = format!("the snapshot's driver is {theirs}, and the claim's provisioner {ours}");
         return Err((Reason::NoProvisionerMatch, why));
@@ -168,7 +168,8 @@ fn can_grow(
 }
 
 fn source_driver<'a>(seen: &'a Observation, source: &'a SourceClaim) -> Option<&'a str> {
-    csi_driver(source).or_else(|| Some(gates::driver(seen.class(source.claim.class_name()?)?)))
+    csi_driver(source)
+        .or_else(|| Some(seen.class(source.claim.class_name()?)?.provisioner.as_str()))
 }
 
 fn csi_driver(source: &SourceClaim) -> Option<&str> {

@@ -102,3 +102,14 @@ fn only_a_csi_driver_is_asked_to_clone() {
     Observation { snapshot_classes: Vec::new(), ..begun("csi-clone") }
         .expect("Error: the strategy csi-clone needs");
 }
+
+#[test]
+fn a_volume_of_a_migrated_in_tree_class_is_copied() {
+    for wanted in ["snapshot", "csi-clone"] {
+        let mut seen = wanting(wanted);
+        seen.classes[0].provisioner = "kubernetes.io/aws-ebs".into();
+        seen.snapshot_classes[0].driver = "ebs.csi.aws.com".into();
+        seen.golden().volume = typed(json!({"spec": {"awsElasticBlockStore": {"volumeID": "1"}}}));
+        assert!(chosen(&seen).starts_with("copy "), "{}", chosen(&seen));
+    }
+}
