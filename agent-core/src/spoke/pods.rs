@@ -125,7 +125,10 @@ async fn first_failure(
                 let is_about_setup = |it: &&Value| {
                     matches!(
                         text(&it["reason"]),
-                        "FailedMount" | "FailedAttachVolume" | "FailedCreatePodSandBox"
+                        "FailedMount"
+                            | "FailedMapVolume"
+                            | "FailedAttachVolume"
+                            | "FailedCreatePodSandBox"
                     )
                 };
                 items(&events["items"])

@@ -5,6 +5,16 @@ use serde_json::Value;
 use super::{MAX_DETAIL_LENGTH, condition};
 use crate::json::{elements, group_kind, text};
 
+const IMAGE_FAULTS: [&str; 7] = [
+    "ErrImageNeverPull",
+    "ErrImagePull",
+    "ImageInspectError",
+    "ImagePullBackOff",
+    "InvalidImageName",
+    "RegistryUnavailable",
+    "SignatureValidationFailed",
+];
+
 /// What is wrong with a pod. The more telling comes first.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
@@ -65,19 +75,26 @@ pub fn trouble(pod: &Value) -> Option<Trouble> {
             detail(why.split(". ").next().unwrap_or(why))
         )));
     }
-    let containers =
-        [("initContainers", "initContainerStatuses"), ("containers", "containerStatuses")]
-            .into_iter()
-            .flat_map(|(specs, statuses)| {
-                elements(&status[statuses]).iter().filter_map(move |it| {
-                    container(
-                        elements(&pod["spec"][specs])
-                            .iter()
-                            .find(|spec| spec["name"] == it["name"])?,
-                        it,
-                    )
-                })
-            });
+    let each = |specs: &str, statuses: &str| {
+        let specs = elements(&pod["spec"][specs]);
+        let spec_of = move |it: &Value| specs.iter().find(|spec| spec["name"] == it["name"]);
+        elements(&status[statuses]).iter().filter_map(move |it| Some((spec_of(it)?, it)))
+    };
+    let initial =
+        each("initContainers", "initContainerStatuses").filter_map(|(spec, it)| {
+            match spec["restartPolicy"] == "Always" {
+                // A sidecar is stopped because the pod has failed, and is not why.
+                true => container(spec, it).filter(|_| status["phase"] != "Failed"),
+                false => container(spec, it).or_else(|| {
+                    let unfinished =
+                        format!("init container {} has not finished", text(&it["name"]));
+                    it["state"]["running"].is_object().then_some(Trouble::Unready(unfinished))
+                }),
+            }
+        });
+    let containers = initial.chain(
+        each("containers", "containerStatuses").filter_map(|(spec, it)| container(spec, it)),
+    );
     // The node's own verdict, such as an eviction.
     let verdict = status["reason"]
         .as_str()
@@ -103,7 +120,7 @@ fn container(spec: &Value, status: &Value) -> Option<Trouble> {
         {
             None
         }
-        ("ErrImagePull" | "ImagePullBackOff" | "InvalidImageName" | "ErrImageNeverPull", _) => {
+        (reason, _) if IMAGE_FAULTS.contains(&reason) => {
             // The runtime's errors nest, and the innermost is the cause.
             let cause = message
                 .rsplit("\": ")
@@ -123,6 +140,8 @@ fn container(spec: &Value, status: &Value) -> Option<Trouble> {
         (_, Some(end)) => {
             match (text(&end["reason"]), end["exitCode"].as_i64().unwrap_or_default()) {
                 ("OOMKilled", _) => fault("was OOMKilled".to_owned()),
+                // The kubelet makes its exit code up.
+                ("ContainerStatusUnknown", _) => fault("could not be found on its node".to_owned()),
                 ("StartError", _) => fault("cannot start its command".to_owned()),
                 (_, code @ (0 | 137 | 143))
                     if !(spec["livenessProbe"].is_null() && spec["startupProbe"].is_null()) =>
@@ -135,6 +154,8 @@ fn container(spec: &Value, status: &Value) -> Option<Trouble> {
             }
         }
         ("ContainerCreating" | "PodInitializing", None) => Some(Trouble::Creating),
+        // The kubelet passes on any error of a start as the reason.
+        (reason, None) if !reason.is_empty() => fault(format!("cannot start: {}", detail(reason))),
         _ => {
             let probe = if status["started"] == false { "startup" } else { "readiness" };
             let has_probe =
@@ -185,6 +206,46 @@ mod tests {
                 trouble(&pod),
                 Some(Trouble::Fault("container web crashed with exit code 3".into()))
             );
+        }
+    }
+
+    #[test]
+    fn each_state_that_the_kubelet_reports_names_its_own_cause() {
+        let waiting = |reason: &str| json!({"waiting": {"reason": reason}});
+        let ended =
+            |reason: &str, code: i32| json!({"terminated": {"reason": reason, "exitCode": code}});
+        let (done, running) = (ended("Completed", 0), json!({"running": {}}));
+        for (phase, policy, first, main, words) in [
+            ("Pending", None, done.clone(), waiting("RegistryUnavailable"), "main cannot pull"),
+            (
+                "Pending",
+                None,
+                done.clone(),
+                waiting("PreStartHookError"),
+                "main cannot start: PreStartHookError",
+            ),
+            ("Failed", None, done, ended("ContainerStatusUnknown", 137), "main could not be found"),
+            (
+                "Pending",
+                None,
+                running,
+                waiting("PodInitializing"),
+                "init container first has not finished",
+            ),
+            (
+                "Failed",
+                Some("Always"),
+                ended("Error", 143),
+                ended("Error", 1),
+                "main crashed with exit code 1",
+            ),
+        ] {
+            let status = |name, state| json!([{"name": name, "state": state, "restartCount": 0}]);
+            let found = trouble(&json!({
+                "spec": {"initContainers": [{"name": "first", "restartPolicy": policy}], "containers": [{"name": "main"}]},
+                "status": {"phase": phase, "initContainerStatuses": status("first", first), "containerStatuses": status("main", main)},
+            }));
+            assert!(format!("{found:?}").contains(words), "{found:?}");
         }
     }
 
