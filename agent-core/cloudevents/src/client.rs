@@ -21,7 +21,7 @@ use crate::report::Encoder;
 use crate::{Change, Event, Report, WorkRef};
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
-/// Three of a broker's heartbeats, and a little.
+/// Three of a broker's heartbeats at their usual pace, and a little.
 const HEARTBEAT_TIMEOUT: Duration = Duration::from_secs(35);
 /// A broker writes from a cache, which needs a moment to see the broker's own last write.
 const CONFLICT: Backoff = Backoff::new(Duration::from_millis(10), Duration::from_secs(1));
@@ -164,7 +164,8 @@ impl Client {
 
         // A broker answers a resync only once it has sent the works, so both go on side by side.
         let mut resyncs = FuturesUnordered::new();
-        let (mut silence, mut last_heard) = (config.healthiness_timeout, Instant::now());
+        let subscribed = Instant::now();
+        let (mut silence, mut last_heard) = (config.healthiness_timeout, subscribed);
         loop {
             if self.deliver(sink).await? {
                 listed();
@@ -180,7 +181,8 @@ impl Client {
                 message = events.next() => {
                     let event = Event::decode(message?, &self.encoder.cluster);
                     if matches!(event.0, Kind::Heartbeat) {
-                        silence.get_or_insert(HEARTBEAT_TIMEOUT);
+                        // The first comes after one interval, which the broker's flags may have made any length.
+                        silence.get_or_insert(HEARTBEAT_TIMEOUT.max(3 * subscribed.elapsed()));
                     }
                     last_heard = Instant::now();
                     self.ledger.lock().receive(event, last_heard);

@@ -12,6 +12,9 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
+/// As in gRPC for Go. A broker closes a connection that pings much more often.
+const SHORTEST_PING_INTERVAL: Duration = Duration::from_secs(10);
+
 /// The file, with the files that it names read.
 pub struct Config {
     /// As it is spelt, since the hub hash is of that.
@@ -111,7 +114,7 @@ impl Config {
         let section = file.keep_alive_config;
         let keep_alive = KeepAlive {
             interval: duration("keepAliveConfig.time", &section.time)?
-                .unwrap_or(Duration::from_secs(30)),
+                .map_or(Duration::from_secs(30), |it| it.max(SHORTEST_PING_INTERVAL)),
             timeout: duration("keepAliveConfig.timeout", &section.timeout)?
                 .unwrap_or(Duration::from_secs(10)),
             while_idle: section.permit_without_stream,
