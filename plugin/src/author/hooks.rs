@@ -9,6 +9,7 @@ use kubework_rules::split::Key;
 use serde_json::Value;
 
 use super::json::{at, remove};
+use crate::input::Document;
 use crate::render::terminal;
 use crate::state::objects;
 
@@ -74,6 +75,22 @@ pub fn is_due(manifest: &Value, event: Event) -> bool {
     !is_hook(manifest) || phase(manifest, event).is_some()
 }
 
+/// The Jobs of upgrade hooks that are not as a chart renders them for an install. Those that two such renders
+/// disagree on hold random values, which only the install's keep.
+pub fn changed_at_upgrade(installed: [&[Document]; 2], upgraded: &[Document]) -> Vec<Value> {
+    fn jobs(documents: &[Document]) -> impl Iterator<Item = &Value> {
+        documents.iter().map(|it| &it.value).filter(|it| it["kind"] == "Job" && is_hook(it))
+    }
+    let [one, other] = installed
+        .map(|it| HashMap::<_, _>::from_iter(jobs(it).map(|job| (Key::of_json(job), job))));
+    let has_fixed_names = one.keys().all(|key| other.contains_key(key));
+    let is_changed = |job: &&Value| match one.get(&Key::of_json(job)) {
+        Some(first) => first != job && other.get(&Key::of_json(job)) == Some(first),
+        None => has_fixed_names,
+    };
+    jobs(upgraded).filter(|job| is_due(job, Event::Upgrade)).filter(is_changed).cloned().collect()
+}
+
 /// Names the hooks that no work ever has.
 pub fn tell_of_unused<'m>(manifests: impl Iterator<Item = &'m Value>) {
     let unused = manifests.filter(|it| !is_due(it, Event::Install) && !is_due(it, Event::Upgrade));
@@ -103,7 +120,7 @@ pub fn lasting<'m>(
         let is_cleaned_up =
             words(it, "helm.sh/hook-delete-policy").any(|it| it == "hook-succeeded");
         is_hook(it)
-            && !is_cleaned_up
+            && (!is_cleaned_up || it["kind"] == CRD_KIND)
             && it["kind"] != "Job"
             && it["kind"] != "Pod"
             && (is_due(it, Event::Install) || is_due(it, Event::Upgrade))
@@ -153,4 +170,52 @@ pub fn run_of(job: &Value) -> Option<&str> {
 pub fn set_run(job: &mut Value, run: &str) {
     *at(job, &RUN) = run.into();
     *at(job, &["metadata", "annotations", RECREATE]) = "true".into();
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn render(jobs: &[(&str, &str, &str)]) -> Vec<Document> {
+        let job = |(name, hook, spec): &(_, _, _)| {
+            format!(
+                "---\n{{kind: Job, metadata: {{name: {name}, annotations: {{{HOOK}: '{hook}'}}}}, spec: {spec}}}\n"
+            )
+        };
+        crate::input::parse("chart", String::from_iter(jobs.iter().map(job)).as_bytes())
+            .unwrap()
+            .documents
+    }
+
+    #[test]
+    fn an_upgrade_runs_jobs_as_they_are_rendered_for_it_unless_they_hold_random_values() {
+        let both = "pre-install,pre-upgrade";
+        let install = |random| {
+            render(&[
+                ("same", both, "a"),
+                ("branches", both, "a"),
+                ("moves", "post-install", "a"),
+                ("random", both, random),
+            ])
+        };
+        let upgraded = render(&[
+            ("same", both, "a"),
+            ("branches", both, "b"),
+            ("moves", "pre-upgrade", "a"),
+            ("random", both, "z"),
+            ("new", both, "a"),
+        ]);
+        let changed = changed_at_upgrade([&install("x"), &install("y")], &upgraded);
+        assert_eq!(
+            Vec::from_iter(changed.iter().map(name)),
+            ["job/branches", "job/moves", "job/new"]
+        );
+    }
+
+    #[test]
+    fn a_crd_outlasts_its_hook_s_delete_policy() {
+        let annotations = serde_json::json!({HOOK: "pre-install", "helm.sh/hook-delete-policy": "hook-succeeded"});
+        let before = [CRD_KIND, "Secret"].map(|kind| serde_json::json!({"kind": kind, "metadata": {"name": "a", "annotations": annotations}}));
+        assert_eq!(Vec::from_iter(lasting(&before, &[])), before[..1]);
+    }
 }

@@ -44,6 +44,8 @@ use crate::render::diagnostic::Diagnostic;
 use crate::render::terminal;
 use crate::state::selector::Selector;
 
+const NO_UPGRADE: &str = "Note: the chart cannot be rendered as an upgrade without a cluster, so its hooks are those of an install.";
+
 /// The flags that say what a work should be.
 #[derive(clap::Args, Debug)]
 pub struct AuthorArgs {
@@ -155,7 +157,9 @@ impl AuthorArgs {
             // Many charts refuse an upgrade when they cannot look their passwords up.
             let release = Release::of_chart(
                 [render(false)?, render(false)?],
-                render(true).unwrap_or_default(),
+                render(true)
+                    .inspect_err(|_| terminal::note_once(NO_UPGRADE.to_owned()))
+                    .unwrap_or_default(),
                 documents,
             );
             add_crds(&mut schemas, release.documents());

@@ -26,6 +26,8 @@ use crate::state::revision;
 /// Plain objects to wrap. With none, the work keeps its own.
 pub struct Release {
     documents: Vec<Document>,
+    /// The hooks' Jobs that the chart renders otherwise for an upgrade.
+    upgrade_jobs: Vec<Value>,
     /// Known only of a chart that was rendered here.
     random: Option<RandomValues>,
     /// Marks the hooks that this command runs for a reason that no digest may show.
@@ -35,11 +37,11 @@ pub struct Release {
 impl Release {
     pub fn of(documents: Vec<Document>) -> Self {
         hooks::tell_of_unused(documents.iter().map(|it| &it.value));
-        Self { documents, random: None, mark: fastrand::u32(..) }
+        Self { documents, upgrade_jobs: Vec::new(), random: None, mark: fastrand::u32(..) }
     }
 
     /// A chart that was rendered twice, and `more` objects. With no cluster to look values up in, its render for an
-    /// upgrade may have blanks, so only the hooks that it adds are taken from that.
+    /// upgrade may have blanks, so only hooks are taken from that.
     pub fn of_chart(
         [mut rendered, again]: [Vec<Document>; 2],
         upgraded: Vec<Document>,
@@ -52,8 +54,10 @@ impl Release {
                 && !hooks::is_due(&it.value, Event::Install)
                 && !listed.contains(&Key::of_json(&it.value))
         };
-        rendered.extend(upgraded.into_iter().filter(is_added).chain(more));
-        Self { random: Some(random), ..Self::of(rendered) }
+        let (added, others): (Vec<_>, Vec<_>) = upgraded.into_iter().partition(is_added);
+        let upgrade_jobs = hooks::changed_at_upgrade([&rendered, &again], &others);
+        rendered.extend(added.into_iter().chain(more));
+        Self { random: Some(random), upgrade_jobs, ..Self::of(rendered) }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -82,7 +86,13 @@ impl Release {
         let stored = Vec::from_iter(before.iter().cloned().map(Manifest));
         // Nothing has run of a work that was never stored whole, and its random values belong to another render.
         let old = old.filter(|old| !is_unfinished(old));
-        let mut manifests = Vec::from_iter(self.documents.iter().map(stated));
+        // Subcharts may ship the same CRD, of which Helm installs the first.
+        let mut crds = HashSet::new();
+        let documents = self
+            .documents
+            .iter()
+            .filter(|it| !is_in_crds_folder(it) || crds.insert(Key::of_json(&it.value)));
+        let mut manifests = Vec::from_iter(documents.map(stated));
         fill_namespaces(&mut manifests, options, &stored);
         match &self.random {
             Some(random) if old.is_some() && !options.rotate => {
@@ -113,6 +123,14 @@ impl Release {
             *at(work, &["metadata", "annotations", INSTALLED_ANNOTATION]) = digest.as_str().into();
         }
         let event = if is_install { Event::Install } else { Event::Upgrade };
+        if event == Event::Upgrade && !self.upgrade_jobs.is_empty() {
+            let count = manifests.len();
+            manifests.extend(self.upgrade_jobs.iter().cloned());
+            fill_namespaces(&mut manifests, options, &stored);
+            let jobs = manifests.split_off(count);
+            manifests.retain(|it| jobs.iter().all(|job| Key::of_json(job) != Key::of_json(it)));
+            manifests.extend(jobs);
+        }
         manifests
             .retain(|it| hooks::is_due(it, event) && !(options.no_hooks && hooks::is_hook(it)));
 
@@ -142,15 +160,18 @@ impl Release {
     }
 }
 
-fn stated(document: &Document) -> Value {
-    let mut manifest = document.value.clone();
-    strip_server_fields(&mut manifest);
-    // Helm never deletes what is in a chart's own folder for CRDs.
-    if manifest["kind"] == CRD_KIND
+fn is_in_crds_folder(document: &Document) -> bool {
+    document.value["kind"] == CRD_KIND
         && document
             .helm_source()
             .is_some_and(|it| it.contains("crds/") && !it.contains("templates/"))
-    {
+}
+
+fn stated(document: &Document) -> Value {
+    let mut manifest = document.value.clone();
+    strip_server_fields(&mut manifest);
+    // Helm never deletes these.
+    if is_in_crds_folder(document) || (manifest["kind"] == CRD_KIND && hooks::is_hook(&manifest)) {
         *at(&mut manifest, &["metadata", "annotations", RESOURCE_POLICY]) = "keep".into();
     }
     manifest

@@ -89,6 +89,10 @@ fn parse_text(source: &Arc<Source>) -> Result<(Input, Copies), Problem> {
 }
 
 fn load(loader: &mut Loader, text: &str) -> Result<Vec<Node>, Fault> {
+    // Some versions of Helm 4 tell of a download from a registry before the manifests.
+    if let Some(end) = text.strip_prefix("Pulled: ").and_then(|_| text.find("\n---")) {
+        return loader.load(&text[end..], end);
+    }
     if !text.trim_start().starts_with(['{', '[']) {
         return loader.load(text, 0);
     }

@@ -187,3 +187,11 @@ fn an_exported_object_loses_what_its_server_added() {
     strip_server_fields(&mut object);
     assert_eq!(object, json!({"metadata": {"name": "a"}}));
 }
+
+#[test]
+fn what_helm_says_of_a_download_is_no_manifest() {
+    let text = "Pulled: example.com/shop:1_2\nDigest: sha256:00\nexample.com/shop:1_2 contains an underscore.\n\n---\nkind: Pod\n";
+    let documents = parse("f", text.as_bytes()).unwrap().documents;
+    assert_eq!(documents.len(), 1);
+    assert_eq!(documents[0].locate(&[Step::Key("kind")]).to_string(), "f:6:7");
+}
