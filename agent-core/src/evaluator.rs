@@ -55,15 +55,15 @@ impl Evaluator {
         Self { queue, threads: Semaphore::new(THREADS), for_costly: Semaphore::new(THREADS - 1) }
     }
 
-    /// Runs a step on one budget for all its expressions, and tells whether they were costly.
+    /// Runs a step on one budget for all its expressions, and gives that too.
     pub async fn run<T: Send + 'static>(
         &self,
         cost: Cost,
         step: impl FnOnce() -> T + Send + 'static,
-    ) -> (T, bool) {
+    ) -> (T, WorkBudget) {
         let step = || {
             let budget = WorkBudget::default();
-            (budget.spend(step), budget.is_costly())
+            (budget.spend(step), budget)
         };
         match cost {
             Cost::Small => step(),

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use kubework_api::Condition;
 use kubework_api::conditions::{self, APPLIED, COMPLETE, RETAINED};
 use kubework_manager::controller::{Action, Reconciler, jittered};
+use kubework_rules::EvaluationError;
 use tracing::Instrument;
 
 use crate::client::ApiError;
@@ -34,6 +35,7 @@ enum Interruption {
     Hub(SourceError),
     Spoke(ApiError),
     OutOfRounds,
+    OverBudget(EvaluationError),
 }
 
 impl Reconciler for AgentContext {
@@ -124,6 +126,7 @@ async fn settle(
                         agent.permissions.round(),
                         now,
                     );
+                    state.must_keep_up = work.has_fleeting_completion();
                     seen.spec_since = state.spec_since;
                     seen.retained.clone_from(&state.retained);
                 }
@@ -133,6 +136,10 @@ async fn settle(
         };
         has_asked_for_record |= seen.record.is_some();
         let (seen, mut plan) = derive(agent, seen, state, plan).await;
+        // An ignored field would look like drift, and a finished Job like one that has yet to run.
+        if let Some(cause) = seen.over_budget {
+            return Err(Interruption::OverBudget(cause));
+        }
         match (std::mem::take(&mut plan.next), &seen.work) {
             // The cache is no proof that a record is absent, and the finalizer is the last hold on it.
             (Next::HoldWork(false), _) if !has_asked_for_record => {
@@ -196,9 +203,10 @@ async fn derive<T: Send + 'static>(
         let derived = step(&settings, &seen);
         (seen, derived)
     };
-    let (derived, was_costly) = agent.evaluator.run(cost, step).await;
-    state.is_costly |= was_costly;
-    derived
+    let ((mut seen, derived), budget) = agent.evaluator.run(cost, step).await;
+    seen.over_budget = seen.over_budget.or(budget.shortfall());
+    state.is_costly |= budget.is_costly();
+    (seen, derived)
 }
 
 /// Writes the work's status if it has changed, and says when to come back for it.
@@ -260,6 +268,10 @@ async fn recover(
             agent.telemetry.failure(&observe::outline(agent, key, now), cause.to_owned());
         }
         Interruption::OutOfRounds => {}
+        Interruption::OverBudget(cause) => {
+            let plan = Plan { pause: Some(Pause::Stuck(cause.to_string())), ..Plan::default() };
+            return publish(agent, observe::outline(agent, key, now), plan, state).await;
+        }
         Interruption::Hub(error) => log_hub_error(agent, state, &error),
         Interruption::Spoke(error) => {
             let seen = observe::outline(agent, key, now);

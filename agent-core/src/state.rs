@@ -38,6 +38,8 @@ pub struct WorkState {
     pub throttle: Throttle,
     /// Its expressions have taken long under this spec.
     pub is_costly: bool,
+    /// An object could complete and go during a [rest](Self::rest), and would then be made again.
+    pub must_keep_up: bool,
     pub resync_at: Option<Timestamp>,
 }
 
@@ -46,7 +48,8 @@ impl WorkState {
     /// large work's objects would cost the square of their number.
     pub fn rest(&self) -> Duration {
         let objects = self.subscriptions.len().try_into().unwrap_or(u32::MAX);
-        REST_PER_OBJECT * if objects < FEWEST_OBJECTS_TO_REST { 0 } else { objects }
+        REST_PER_OBJECT
+            * if objects < FEWEST_OBJECTS_TO_REST || self.must_keep_up { 0 } else { objects }
     }
 
     /// A corrected spec or a new permission is acted on at once, whatever the back-off.

@@ -13,7 +13,7 @@ use crate::pattern::Pattern;
 /// The steps that a run may take. Nothing is allocated without a step, so this bounds memory too.
 const MAX_STEPS: usize = 1_000_000;
 /// The steps that the runs of one work may take together, beyond [`ASSURED_STEPS`] for each.
-const MAX_WORK_STEPS: usize = 5_000_000;
+const MAX_WORK_STEPS: usize = 10_000_000;
 /// So much is left for each run whatever the others took, so that a costly rule does not fail the cheap ones.
 const ASSURED_STEPS: usize = 5_000;
 /// Reading or writing this much text is one step.
@@ -42,6 +42,7 @@ pub struct WorkBudget(Mutex<Pool>);
 #[derive(Default)]
 struct Pool {
     steps: usize,
+    has_fallen_short: bool,
     /// A pattern is compiled, and paid for, once for the work.
     patterns: HashMap<String, Pattern>,
 }
@@ -64,6 +65,12 @@ impl WorkBudget {
         run()
     }
 
+    /// Set once a run has failed that its object's own budget might have allowed. What was concluded
+    /// from any run is then in doubt.
+    pub fn shortfall(&self) -> Option<EvaluationError> {
+        self.0.lock().has_fallen_short.then(shortfall)
+    }
+
     /// Whether the work has taken more than a single object may.
     pub fn is_costly(&self) -> bool {
         self.0.lock().steps >= MAX_STEPS
@@ -74,14 +81,15 @@ impl WorkBudget {
 pub(crate) fn for_object<T>(run: impl FnOnce(&mut Budget) -> T) -> T {
     let mut budget = Budget::default();
     POOL.with_borrow_mut(|pool| {
-        let Some(Pool { steps, patterns }) = pool else { return };
+        let Some(Pool { steps, patterns, .. }) = pool else { return };
         budget.most = MAX_WORK_STEPS.saturating_sub(*steps).clamp(ASSURED_STEPS, MAX_STEPS);
         (budget.is_shortened, budget.patterns) =
             (budget.most < MAX_STEPS, std::mem::take(patterns));
     });
     let value = run(&mut budget);
     POOL.with_borrow_mut(|pool| {
-        let Some(Pool { steps, patterns }) = pool else { return };
+        let Some(Pool { steps, has_fallen_short, patterns }) = pool else { return };
+        *has_fallen_short |= budget.is_cut_short();
         *steps += budget.steps.min(budget.most);
         // They are kept only while one run could have paid for them, which bounds their memory.
         if budget.patterns.values().map(price_of).sum::<usize>() <= MAX_STEPS {
@@ -89,6 +97,12 @@ pub(crate) fn for_object<T>(run: impl FnOnce(&mut Budget) -> T) -> T {
         }
     });
     value
+}
+
+fn shortfall() -> EvaluationError {
+    EvaluationError(format!(
+        "the work's expressions take more than {MAX_WORK_STEPS} steps together"
+    ))
 }
 
 fn price_of(pattern: &Pattern) -> usize {
@@ -116,6 +130,11 @@ impl Budget {
         self.steps > self.most
     }
 
+    /// Whether it is spent because the work had too little left.
+    pub(crate) fn is_cut_short(&self) -> bool {
+        self.is_shortened && self.is_spent()
+    }
+
     /// Pays for parsing an expression, once.
     pub(crate) fn pay_for_parsing(&mut self, source: &str) -> Result<(), EvaluationError> {
         let is_new = self.parsed.insert(source.to_owned());
@@ -126,12 +145,8 @@ impl Budget {
     pub(crate) fn charge(&mut self, steps: usize) -> Result<(), EvaluationError> {
         self.steps = self.steps.saturating_add(steps);
         if self.is_spent() {
-            return Err(EvaluationError(match self.is_shortened {
-                true => {
-                    format!("the work's expressions take more than {MAX_WORK_STEPS} steps together")
-                }
-                false => format!("it takes more than {} steps", self.most),
-            }));
+            let own = || EvaluationError(format!("it takes more than {} steps", self.most));
+            return Err(if self.is_shortened { shortfall() } else { own() });
         }
         Ok(())
     }
@@ -169,13 +184,13 @@ mod tests {
         let work = WorkBudget::default();
         let run =
             |steps| work.spend(|| for_object(|budget| budget.charge(steps))).map_err(|it| it.0);
-        assert!(run(MAX_STEPS / 2).is_ok() && !work.is_costly());
-        assert_eq!((0..300).filter(|_| run(MAX_STEPS).is_ok()).count(), 4);
+        assert!(run(MAX_STEPS / 2).is_ok() && !work.is_costly() && work.shortfall().is_none());
+        assert_eq!((0..300).filter(|_| run(MAX_STEPS).is_ok()).count(), 9);
         assert_eq!(
             run(MAX_STEPS),
-            Err("the work's expressions take more than 5000000 steps together".into())
+            Err("the work's expressions take more than 10000000 steps together".into())
         );
-        assert!(run(ASSURED_STEPS).is_ok() && work.is_costly());
+        assert!(run(ASSURED_STEPS).is_ok() && work.is_costly() && work.shortfall().is_some());
         assert!(for_object(|budget| budget.charge(MAX_STEPS)).is_ok());
     }
 

@@ -69,6 +69,15 @@ fn evaluate_within(object: &Value, rule: &ConditionRule, budget: &mut Budget) ->
             .map(|holds| (holds, format!("Manifest is {}{name}", if holds { "" } else { "not " }))),
     };
     let (holds, reason, mut message) = match verdict {
+        // That is no word on this object.
+        Err(cause) if budget.is_cut_short() => {
+            return Some(Condition::new(
+                name,
+                ConditionStatus::Unknown,
+                reason::RULE_EXPRESSION_ERROR,
+                cause,
+            ));
+        }
         Err(cause) => (false, reason::RULE_EXPRESSION_ERROR, cause),
         Ok((holds, fallback)) => (
             holds,

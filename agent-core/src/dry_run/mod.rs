@@ -80,8 +80,11 @@ async fn run(agent: &AgentContext, carrier: &ManifestWork, request: &Request) ->
             uid: carrier.metadata.uid.clone().unwrap_or_default(),
         };
         let cost = Cost::of(&work.resource, false);
-        let ((forecast, seen), _) =
+        let ((forecast, seen), budget) =
             agent.evaluator.run(cost, move || (forecast(&seen, &work, unborn), seen)).await;
+        if let Some(cause) = seen.over_budget.clone().or(budget.shortfall()) {
+            return report::failure(&cause.to_string());
+        }
         let listed =
             send(agent, forecast.listed.iter().map(|(_, step)| step.as_ref()).collect()).await;
         let leaving =

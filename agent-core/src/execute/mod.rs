@@ -13,11 +13,13 @@ use crate::client::{ApiError, Call};
 use crate::context::AgentContext;
 use crate::model::key::Key;
 use crate::model::observation::Observation;
-use crate::plan::{Departure, ObjectStep, RecordStep, RecordVerb};
+use crate::plan::{Action, Departure, ObjectStep, RecordStep, RecordVerb};
 use crate::state::WorkState;
 
 /// How many objects of one work are written at once.
 const CONCURRENT_WRITES: usize = 8;
+/// The same for the writes that it shares with other works, which mostly wait.
+const CONCURRENT_BATCHES: usize = 32;
 
 pub async fn record(agent: &AgentContext, step: &RecordStep) -> Result<(), ApiError> {
     let (collection, metadata) = (agent.records.collection(), &step.record.metadata);
@@ -57,15 +59,25 @@ pub async fn objects(
     waves: Vec<Vec<ObjectStep>>,
 ) {
     for wave in waves {
-        let subscriptions = &state.subscriptions;
+        let (subscriptions, histories) = (&state.subscriptions, &state.objects);
+        let write_all = |steps: Vec<ObjectStep>, at_once| {
+            let fresh = steps.into_iter().take_while(|step| !is_stale(agent, key, seen, step));
+            let writes = stream::iter(fresh).map(|step| async move {
+                let conflicts = histories.get(&step.address.id).map_or(0, |it| it.outdated);
+                let subscription = subscriptions.get(&step.address)?;
+                let result = object::write(agent, key, subscription, &step, conflicts).await;
+                Some((step, result))
+            });
+            writes.buffer_unordered(at_once).collect::<Vec<_>>()
+        };
         let count = wave.len();
-        let fresh = wave.into_iter().take_while(|step| !is_stale(agent, key, seen, step));
-        let writes = stream::iter(fresh).map(|step| async move {
-            let subscription = subscriptions.get(&step.address)?;
-            let result = object::write(agent, key, subscription, &step).await;
-            Some((step, result))
-        });
-        let results: Vec<_> = writes.buffer_unordered(CONCURRENT_WRITES).collect().await;
+        let (shared, own): (Vec<_>, Vec<_>) =
+            wave.into_iter().partition(|it| matches!(it.action, Action::Share(_)));
+        let mut results = write_all(own, CONCURRENT_WRITES).await;
+        if !shared.is_empty() {
+            // A batch would otherwise hold no more works than there are workers.
+            results.extend(agent.queue.without_worker(write_all(shared, CONCURRENT_BATCHES)).await);
+        }
         let is_overtaken = |(_, result): &(_, _)| matches!(result, Ok(object::Effect::Overtaken));
         let was_stopped = results.len() < count || results.iter().flatten().any(is_overtaken);
         for (step, result) in results.into_iter().flatten() {

@@ -42,6 +42,7 @@ pub async fn write(
     key: &Key,
     subscription: &Subscription,
     step: &ObjectStep,
+    conflicts: u32,
 ) -> Result<Effect, ApiError> {
     let (spoke, address) = (&agent.spoke, &step.address);
     let asked = subscription.epoch();
@@ -58,7 +59,7 @@ pub async fn write(
             sender.send(&update(body).by(left_behind::MANAGER)).await.map(Outcome::Written)
         }
         Action::Share(change) => {
-            return Box::pin(owners::change(agent, key, subscription, change))
+            return Box::pin(owners::change(agent, key, subscription, change, conflicts))
                 .await
                 .map_err(|error| explained(error, step));
         }

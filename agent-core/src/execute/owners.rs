@@ -6,9 +6,9 @@
 //! That comes to the same as one after another, provided that they leave an owner.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::Duration;
 
-use kubework_api::ResourceIdentifier;
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
@@ -16,6 +16,7 @@ use super::object::{Effect, fit_for_status};
 use super::requests::Sender;
 use crate::client::ApiError;
 use crate::context::AgentContext;
+use crate::model::address::Address;
 use crate::model::key::Key;
 use crate::model::object::{CROWD, Object};
 use crate::plan::{OwnerChange, Request, Verb};
@@ -26,7 +27,7 @@ const LONGEST_GATHERING: Duration = Duration::from_secs(2);
 
 type Outcome = Result<Effect, ApiError>;
 /// An object, and the resource version that its changes were planned from.
-type Subject = (ResourceIdentifier, String);
+type Subject = (Arc<Address>, String);
 
 #[derive(Default)]
 pub struct OwnerBatches(Mutex<HashMap<Subject, Vec<Member>>>);
@@ -49,28 +50,28 @@ impl Drop for Lead<'_> {
     }
 }
 
+/// Each of the work's `conflicts` over the object shortens the wait, or one that changes often could never be written.
 pub async fn change(
     agent: &AgentContext,
     key: &Key,
     subscription: &Subscription,
     change: &OwnerChange,
+    conflicts: u32,
 ) -> Outcome {
     let (live, batches) = (&change.live, &agent.owner_batches);
-    let subject = (subscription.address().id.clone(), live.resource_version().to_owned());
+    if subscription.is_past(live) {
+        return Ok(Effect::Overtaken);
+    }
+    let subject = (Arc::clone(subscription.address()), live.resource_version().to_owned());
     let (outcome, answer) = oneshot::channel();
-    let lead = batches.join(subject, Member { change: change.clone(), outcome });
-    let batch = async {
-        if let Some(lead) = lead {
-            tokio::time::sleep(gathering(agent, key, live)).await;
-            let members = lead.close();
-            let changes = Vec::from_iter(members.iter().map(|it| &it.change));
-            let outcome = send(agent, subscription, live, &changes).await;
-            members.into_iter().for_each(|it| _ = it.outcome.send(outcome.clone()));
-        }
-        answer.await.unwrap_or(Ok(Effect::Overtaken))
-    };
-    // A batch would otherwise hold no more works than there are workers.
-    agent.queue.without_worker(batch).await
+    if let Some(lead) = batches.join(subject, Member { change: change.clone(), outcome }) {
+        tokio::time::sleep(gathering(agent, key, live) / 4_u32.saturating_pow(conflicts)).await;
+        let members = lead.close();
+        let changes = Vec::from_iter(members.iter().map(|it| &it.change));
+        let outcome = send(agent, subscription, live, &changes).await;
+        members.into_iter().for_each(|it| _ = it.outcome.send(outcome.clone()));
+    }
+    answer.await.unwrap_or(Ok(Effect::Overtaken))
 }
 
 impl OwnerBatches {
@@ -116,9 +117,6 @@ async fn send(
     changes: &[&OwnerChange],
 ) -> Outcome {
     let (address, asked) = (subscription.address(), subscription.epoch());
-    if subscription.is_past(live) {
-        return Ok(Effect::Overtaken);
-    }
     let request = Request::new(Verb::Update, OwnerChange::body(live, changes.iter().copied()));
     let sender = Sender::new(&agent.spoke, address);
     let leaving = changes.iter().filter(|it| it.joining.is_none()).count();
@@ -151,7 +149,16 @@ mod tests {
                 let change =
                     OwnerChange { live: json!({}).into(), owner: Owner::default(), joining: None };
                 let (outcome, answer) = oneshot::channel();
-                (batches.join(Subject::default(), Member { change, outcome }), answer)
+                (
+                    batches.join(
+                        (
+                            Address { id: Default::default(), version: String::new() }.into(),
+                            String::new(),
+                        ),
+                        Member { change, outcome },
+                    ),
+                    answer,
+                )
             };
             let mut leads = Vec::from_iter((0..leaving).filter_map(|_| join().0));
             assert_eq!((leads.len(), leads[0].close().len()), (1, sent));

@@ -9,6 +9,7 @@ use kubework_api::{
     AppliedManifestWork, Condition, Manifest, ManifestStatus, ManifestWork, ResourceIdentifier,
     ResourceMeta, UpdateStrategyType,
 };
+use kubework_rules::EvaluationError;
 use kubework_rules::configs::{self, EffectiveConfig};
 use kubework_rules::retention::{self, Policy};
 
@@ -53,6 +54,8 @@ pub struct Observation {
     /// Some objects that were never recorded are taken to be absent, unasked. Trying to create
     /// such an object tells as much as a read would, and usually saves one.
     pub has_guesses: bool,
+    /// Set if an expression was cut short for want of the work's budget, so that nothing may rest on it.
+    pub over_budget: Option<EvaluationError>,
     /// The work is not as the hub has it, but as someone asks about it.
     pub is_dry_run: bool,
 }
@@ -146,6 +149,15 @@ impl Work {
         configs::effective(&self.resource.spec.manifest_configs, object)
     }
 
+    /// Whether a Complete rule is about objects whose last state no watch carries, as it does a Job's.
+    pub fn has_fleeting_completion(&self) -> bool {
+        let mut configs = self.resource.spec.manifest_configs.iter();
+        configs.any(|config| {
+            config.resource_identifier.group != "batch"
+                && config.condition_rules.iter().any(|rule| rule.condition == conditions::COMPLETE)
+        })
+    }
+
     /// What status last said of a manifest's object.
     pub fn reported(&self, meta: &ResourceMeta) -> Option<&ManifestStatus> {
         let all = &self.resource.status.as_ref()?.resource_status.manifests;
@@ -215,6 +227,8 @@ pub struct Target {
     pub desired: Result<Desired, Fault>,
     pub access: Access,
     pub rivals: Vec<Rival>,
+    /// It is crowded, and one of the latest works to own it has this very manifest.
+    pub has_identical_owner: bool,
     pub history: History,
     /// Another record that owns it says that it was there before any work.
     pub was_found: bool,

@@ -70,9 +70,9 @@ async fn one(
 
     let desired = match bad_option {
         Some(error) => Err(error.to_string().into()),
-        None => completed(reader, manifest)
-            .await
-            .and_then(|it| reader.budget.spend(|| Desired::of(work, &it, &address.id))),
+        None => completed(reader, manifest).await.and_then(|it| {
+            reader.budget_of(reader.work_name()).spend(|| Desired::of(work, &it, &address.id))
+        }),
     };
     if matches!(
         &desired,
@@ -118,6 +118,8 @@ async fn one(
     };
     let target = Target {
         was_found,
+        has_identical_owner: present
+            .is_some_and(|live| others::has_identical_owner(reader, &meta, live)),
         binding: binding(reader, present).await,
         definition: definition(reader, &address.id, note, &history).await,
         has_autoscaler,

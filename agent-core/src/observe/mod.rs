@@ -129,8 +129,7 @@ pub async fn objects(
         works: Decoded::default(),
         records: Decoded::default(),
         histories: &state.objects,
-        budget: WorkBudget::default(),
-        budget_of_rivals: WorkBudget::default(),
+        budgets: Mutex::default(),
         is_indexed: !seen.is_dry_run,
     };
     seen.siblings =
@@ -152,6 +151,7 @@ pub async fn objects(
         }
         _ => {}
     }
+    seen.over_budget = reader.budget_of(reader.work_name()).shortfall();
     state.inquiries = reader.inquiries.into_inner();
     (state.subscriptions, state.secrets) =
         (reader.current.into_inner(), reader.secrets.into_inner());
@@ -172,9 +172,8 @@ struct Reader<'a> {
     works: Decoded<StoredWork, Arc<Work>>,
     records: Decoded<StoredRecord, Option<Arc<Record>>>,
     histories: &'a HashMap<ResourceIdentifier, History>,
-    budget: WorkBudget,
-    /// Apart, so that other works' `ignoreFields` cannot use up this one's.
-    budget_of_rivals: WorkBudget,
+    /// For `ignoreFields`, by work: this one's, and those of its rivals.
+    budgets: Mutex<HashMap<String, Arc<WorkBudget>>>,
     /// Whether the index of works has this work's manifests as they are observed.
     is_indexed: bool,
 }
@@ -243,6 +242,10 @@ impl Reader<'_> {
             return Err(ApiError::unanswered(std::io::Error::other(cause)));
         }
         Ok(served)
+    }
+
+    fn budget_of(&self, work: &str) -> Arc<WorkBudget> {
+        Arc::clone(self.budgets.lock().entry(work.to_owned()).or_default())
     }
 
     fn history(&self, id: &ResourceIdentifier) -> History {

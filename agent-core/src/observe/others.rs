@@ -11,7 +11,7 @@ use crate::client::ApiError;
 use crate::model::address::Address;
 use crate::model::listing::{Listing, ObjectName};
 use crate::model::neighbours::{CoOwner, Lister};
-use crate::model::object::{Object, Owner};
+use crate::model::object::{CROWD, Object, Owner};
 use crate::model::observation::{Access, Desired, Rival, Work};
 use crate::spoke::StoredRecord;
 
@@ -47,7 +47,8 @@ pub async fn sharing(
             continue;
         };
         if has_standing(reader, &other, address).await? {
-            let rival = reader.budget_of_rivals.spend(|| rival(work, &other, &listing, meta));
+            let rival =
+                reader.budget_of(&listing.work).spend(|| rival(work, &other, &listing, meta));
             sharing.rivals.extend(rival);
         }
     }
@@ -165,4 +166,21 @@ pub fn was_found(reader: &Reader<'_>, id: &ResourceIdentifier, live: &Object) ->
         Some(entry.note.as_ref()?.found)
     });
     found == Some(true)
+}
+
+/// Asks only the latest owners, since there may be thousands.
+pub fn has_identical_owner(reader: &Reader<'_>, meta: &ResourceMeta, live: &Object) -> bool {
+    if !(live.is_crowded() && reader.is_indexed) {
+        return false;
+    }
+    let (works, name) = (reader.agent.works.lock(), name_of(&meta.identifier(), &meta.kind));
+    let digests = |work| Vec::from_iter(works.listings.by(&name, work).map(|it| it.digest));
+    let own = digests(reader.work_name());
+    let mut others =
+        live.owners().iter().rev().take(CROWD).filter_map(|it| reader.work_name_of(&it.name));
+    others.any(|other| {
+        !reader.is_own(other)
+            && works.get(other).is_some_and(|it| !it.is_deleting)
+            && digests(other) == own
+    })
 }

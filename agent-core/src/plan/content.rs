@@ -101,6 +101,12 @@ impl<'a> Comparison<'a> {
         Self { target, desired, live, whole, note, conceded, is_restated, additions }
     }
 
+    /// Whether an update would change nothing, if it left alone what an earlier manifest may have stated.
+    pub fn is_met(&self) -> bool {
+        self.merging(|merge| fields::update(&Merge { is_restated: false, ..merge })).body
+            == self.live.draft()
+    }
+
     /// The same comparison with the whole object. `None` if this one is with that already.
     pub fn for_writing(&self) -> Option<Self> {
         (!std::ptr::eq(self.live, self.whole)).then(|| {
@@ -324,6 +330,7 @@ mod tests {
             rivals: rival.into_iter().collect(),
             history: Default::default(),
             was_found: false,
+            has_identical_owner: false,
             binding: Default::default(),
             definition: None,
             has_autoscaler: false,

@@ -149,6 +149,18 @@ impl Writer<'_> {
                 .into_iter()
                 .filter(|verdict| may_set(&verdict.type_))
                 .map(|verdict| {
+                    // The plan had the budget for it, and a complete work must stay so.
+                    if verdict.type_ == COMPLETE
+                        && verdict.status == ConditionStatus::Unknown
+                        && outcome.complete
+                    {
+                        return Condition::new(
+                            COMPLETE,
+                            true,
+                            reason::RULE_EVALUATED,
+                            "Manifest is Complete",
+                        );
+                    }
                     match verdict.type_ == READY
                         && !verdict.is_true()
                         && outcome.health == Health::Ready

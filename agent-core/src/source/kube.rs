@@ -6,9 +6,10 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 use jiff::Timestamp;
 use kubework_api::names::WORK_FINALIZER;
-use kubework_api::{ManifestWork, ManifestWorkStatus};
+use kubework_api::{Condition, ManifestStatus, ManifestWork, ManifestWorkStatus};
 use kubework_manager::controller::{Change, Collection, Index, Mirror};
 use parking_lot::Mutex;
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::stored::StoredWork;
@@ -47,11 +48,10 @@ impl KubeSource {
         &self,
         work: &ManifestWork,
         subresource: &str,
-        mut patch: Value,
+        patch: &(impl Serialize + Sync),
     ) -> Result<(), SourceError> {
-        patch["metadata"]["resourceVersion"] = json!(work.metadata.resource_version);
         let name = work.metadata.name.as_deref().unwrap_or_default();
-        let call = Call::merge(self.mirror.collection().path_of(name) + subresource, &patch);
+        let call = Call::merge(self.mirror.collection().path_of(name) + subresource, patch);
         self.hub.write_through(&self.mirror, name, call).await.map_err(|error| {
             match error.is_outdated() {
                 true => SourceError::Outdated,
@@ -87,7 +87,8 @@ impl WorkSource for KubeSource {
         let all = work.metadata.finalizers.iter().flatten().map(String::as_str);
         let others = all.filter(|name| *name != WORK_FINALIZER);
         let finalizers = Vec::from_iter(others.chain(is_held.then_some(WORK_FINALIZER)));
-        self.patch(work, "", json!({"metadata": {"finalizers": finalizers}})).boxed()
+        let patch = json!({"metadata": {"resourceVersion": work.metadata.resource_version, "finalizers": finalizers}});
+        async move { self.patch(work, "", &patch).await }.boxed()
     }
 
     fn write_status<'a>(
@@ -95,13 +96,35 @@ impl WorkSource for KubeSource {
         work: &'a ManifestWork,
         status: &'a ManifestWorkStatus,
     ) -> Write<'a> {
-        // Both lists are spelt out, since a merge patch leaves alone what it does not mention.
-        let status = json!({
-            // The stock CRD lacks this field, and drops it.
-            "observedGeneration": work.metadata.generation,
-            "conditions": status.conditions,
-            "resourceStatus": {"manifests": status.resource_status.manifests},
-        });
-        self.patch(work, "/status", Value::from_iter([("status", status)])).boxed()
+        let patch = StatusPatch {
+            metadata: json!({"resourceVersion": work.metadata.resource_version}),
+            status: WholeStatus {
+                observed_generation: work.metadata.generation,
+                conditions: &status.conditions,
+                resource_status: ResourceStatus { manifests: &status.resource_status.manifests },
+            },
+        };
+        async move { self.patch(work, "/status", &patch).await }.boxed()
     }
+}
+
+#[derive(Serialize)]
+struct StatusPatch<'a> {
+    metadata: Value,
+    status: WholeStatus<'a>,
+}
+
+/// Both lists are spelt out, since a merge patch leaves alone what it does not mention.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct WholeStatus<'a> {
+    /// The stock CRD lacks this field, and drops it.
+    observed_generation: Option<i64>,
+    conditions: &'a [Condition],
+    resource_status: ResourceStatus<'a>,
+}
+
+#[derive(Serialize)]
+struct ResourceStatus<'a> {
+    manifests: &'a [ManifestStatus],
 }

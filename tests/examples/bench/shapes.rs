@@ -101,6 +101,8 @@ impl Run<'_> {
         let holder = work("holder", [namespace("large")]);
         create(fleet, std::slice::from_ref(&holder), 1).await?;
         self.step("Create one large work", create(fleet, std::slice::from_ref(&old), 2)).await?;
+        self.column
+            .add("Create one large work: peak memory", Bytes(usage::peak_memory(self.agent.id())?));
         let rename = async {
             create(fleet, std::slice::from_ref(&new), 3).await?;
             delete(fleet, &[old], 2).await

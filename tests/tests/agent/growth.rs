@@ -70,7 +70,8 @@ fn sharers(scene: &Scene, shared: &Value, count: u64) -> Vec<Value> {
 async fn many_works_join_and_leave_one_object_together_and_the_last_deletes_it() -> Result<()> {
     const WORKS: u64 = 120;
     let scene = Scene::start().await?;
-    let shared = object("v1", "ServiceAccount", &scene.namespace, &unique("shared"));
+    // The server adds a label to a Namespace, which no manifest states.
+    let shared = object("v1", "Namespace", "", &unique("shared"));
     let works = sharers(&scene, &shared, WORKS);
     let (first, rest) = works.split_at(10);
     for work in first {
@@ -90,16 +91,17 @@ async fn many_works_join_and_leave_one_object_together_and_the_last_deletes_it()
 
     scene.agent().kill()?;
     try_join_all(works[1..].iter().map(|work| scene.hub.delete(work))).await?;
-    let joins = writes(&scene, "update", "/serviceaccounts")?;
+    let joins = writes(&scene, "update", "/namespaces/shared")?;
     scene.agent().restart().await?;
     for work in &works[1..] {
         scene.hub.wait_gone(work).await?;
     }
     assert_eq!(scene.wait_owners(&shared, &[&works[0]]).await?["metadata"]["uid"], uid);
-    let leaves = writes(&scene, "update", "/serviceaccounts")? - joins;
+    let leaves = writes(&scene, "update", "/namespaces/shared")? - joins;
     assert!(joins < WORKS && leaves < WORKS, "{joins} and {leaves} writes");
-    scene.remove(&works[0]).await?;
-    scene.stays_absent(&shared).await
+    scene.hub.delete(&works[0]).await?;
+    let is_going = |live: &Value| live["metadata"]["deletionTimestamp"].is_string();
+    scene.spoke.wait_for(&shared, "its deletion", is_going).await.map(drop)
 }
 
 #[tokio::test]
@@ -149,10 +151,18 @@ async fn a_work_s_expressions_share_one_budget() -> Result<()> {
         .flat_map(|it| items(&it["conditions"]));
     let (held, failed): (Vec<_>, Vec<_>) =
         verdicts.filter(|it| it["type"] == "Fine").partition(|it| it["status"] == "True");
-    assert_eq!((held.len(), &condition(&live, "Fine")["status"]), (6, &json!("False")));
+    assert_eq!((held.len(), &condition(&live, "Fine")["status"]), (12, &json!("Unknown")));
     assert!(
         failed.iter().all(|it| text(&it["message"]).contains("the work's expressions take more")),
         "{failed:?}"
     );
-    Ok(())
+
+    // Nothing is written on the strength of a rule that was cut short.
+    work["spec"]["manifestConfigs"][0]["conditionRules"][0]["condition"] = "Complete".into();
+    work["spec"]["workload"]["manifests"][39]["data"]["a"] = "2".into();
+    scene.put(&work).await?;
+    scene.wait_saying(&work, "Ready", &["Error", "the work's expressions take more"]).await?;
+    scene.wait_saying(&work, "Applied", &["Failed"]).await?;
+    assert_eq!(scene.field(&objects[39], "/data/a").await?, "1");
+    scene.remove(&work).await
 }

@@ -78,6 +78,7 @@ mod runner;
 mod store;
 mod watcher;
 mod wire;
+mod workers;
 
 pub use backoff::{Backoff, jittered};
 pub use kubework_api::paths::Collection;

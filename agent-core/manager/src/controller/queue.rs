@@ -6,8 +6,10 @@ use std::hash::Hash;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use tokio::sync::{Notify, Semaphore, SemaphorePermit};
+use tokio::sync::Notify;
 use tokio::time::{Instant, timeout_at};
+
+use super::workers::Workers;
 
 /// One pick in this many goes to the backlog, so that a busy cluster cannot starve it.
 const BACKLOG_TURN: u32 = 8;
@@ -32,8 +34,7 @@ pub enum Priority {
 pub struct Queue<K> {
     state: Mutex<State<K>>,
     changed: Notify,
-    /// One permit for each worker that is free.
-    pub(super) workers: Semaphore,
+    pub(super) workers: Workers,
 }
 
 struct State<K> {
@@ -61,7 +62,7 @@ struct Run {
 
 impl<K> Default for Queue<K> {
     fn default() -> Self {
-        Self { state: Mutex::default(), changed: Notify::new(), workers: Semaphore::new(0) }
+        Self { state: Mutex::default(), changed: Notify::new(), workers: Workers::default() }
     }
 }
 
@@ -104,17 +105,10 @@ impl<K: Key> Queue<K> {
         }
     }
 
-    /// Lets another key have a running reconcile's worker while that waits for something of its own.
-    /// The reconcile must await it to its end, and then goes on before any key that has yet to start.
+    /// Lets another key have a running reconcile's worker while that waits for something of its own, one
+    /// thing at a time. The reconcile then goes on before any key that has yet to start.
     pub async fn without_worker<T>(&self, wait: impl Future<Output = T>) -> T {
-        self.workers.add_permits(1);
-        let value = wait.await;
-        self.take_worker().await;
-        value
-    }
-
-    pub(super) async fn take_worker(&self) {
-        self.workers.acquire().await.into_iter().for_each(SemaphorePermit::forget);
+        self.workers.lend_during(wait).await
     }
 
     /// Waits for a key, which is the caller's until it calls [`finish`](Self::finish).

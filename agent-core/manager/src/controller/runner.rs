@@ -6,7 +6,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::FutureExt;
-use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
@@ -134,11 +133,10 @@ impl<K: Key> Controller<K> {
         let this = Arc::new(self);
         let mut kept = HashMap::<K, Box<Kept<R::State>>>::new();
         let mut running = JoinSet::new();
-        this.queue.workers.forget_permits(usize::MAX);
-        this.queue.workers.add_permits(this.workers.min(Semaphore::MAX_PERMITS / 2));
+        this.queue.workers.reset(this.workers);
         let next = || async {
             // Not held while there is no key, since a reconcile may be coming back for it.
-            drop(this.queue.workers.acquire().await);
+            this.queue.workers.wait_until_one_is_free().await;
             this.queue.next().await
         };
         while !(stop.is_cancelled() && running.is_empty()) {
@@ -148,17 +146,17 @@ impl<K: Key> Controller<K> {
                 Some(Ok((key, keep))) = running.join_next() => {
                     kept.extend(Option::map(keep, |it| (K::clone(&key), it)));
                     this.queue.finish(key);
-                    this.queue.workers.add_permits(1);
+                    this.queue.workers.give_back();
                 }
                 key = next(), if !stop.is_cancelled() => {
                     let not_before = kept.get(&key).and_then(|it| it.not_before);
                     if this.may_start(&*reconciler, &key, not_before) {
                         let (this, reconciler) = (Arc::clone(&this), Arc::clone(&reconciler));
                         let mut it = kept.remove(&key).unwrap_or_default();
-                        let has_worker = this.queue.workers.forget_permits(1) == 1;
+                        let has_worker = this.queue.workers.try_take();
                         running.spawn(async move {
                             if !has_worker {
-                                this.queue.take_worker().await;
+                                this.queue.workers.take().await;
                             }
                             let again = this.attempt(&*reconciler, &key, &mut it).await;
                             again.inspect(|delay| this.queue.add_after(key.clone(), *delay));

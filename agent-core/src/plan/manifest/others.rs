@@ -77,7 +77,8 @@ impl Case<'_> {
                 self.decision.is_backfill = false;
             }
             _ if is_wanted && self.hold.is_none() => {
-                let body = fields::without_additions(&stated, comparison.live);
+                let live = comparison.for_writing().map_or(comparison.live, |whole| whole.live);
+                let body = fields::without_additions(&stated, live);
                 self.take(Action::Probe(body), of, None);
             }
             _ => {}

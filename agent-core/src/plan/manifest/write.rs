@@ -114,11 +114,7 @@ impl Case<'_> {
         match (self.hold, comparison.for_writing()) {
             (Some(hold), _) => self.conclude(hold.verdict()),
             (None, None) => self.apply(comparison, stamp, change, owns, drift),
-            (None, Some(whole))
-                if owns
-                    && change.request.body == comparison.live.draft()
-                    && self.may_join(whole.live) =>
-            {
+            (None, Some(whole)) if owns && self.may_join(whole.live) && comparison.is_met() => {
                 let joining = Some(Stated { stamp, fields: whole.shape(), schema: self.schema() });
                 let (live, owner) = (whole.live.clone(), self.context.owner.clone());
                 let attempt = Digest::of(&(stamp, live.uid()));
@@ -137,9 +133,12 @@ impl Case<'_> {
         Ok(())
     }
 
-    /// Whether the work's owner reference may go in one write with other works'.
+    /// Whether the work's owner reference may go in one write with other works'. The owner that has
+    /// the same manifest sees to the fields of earlier ones.
     fn may_join(&self, live: &Object) -> bool {
-        !live.is_owned_by(&self.context.owner) && self.vetter().is_none()
+        self.target.has_identical_owner
+            && !live.is_owned_by(&self.context.owner)
+            && self.vetter().is_none()
     }
 
     fn apply(

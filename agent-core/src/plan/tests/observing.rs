@@ -161,6 +161,7 @@ impl View<'_> {
             rivals: self.listings(&id).filter_map(rival).collect(),
             history: self.history(&id),
             was_found: was_found.unwrap_or_default(),
+            has_identical_owner: false,
             binding: Default::default(),
             definition: None,
             has_autoscaler: false,
