@@ -11,6 +11,7 @@ use crate::client::Client;
 use crate::context::AgentContext;
 use crate::evaluator::Evaluator;
 use crate::execute::OwnerBatches;
+use crate::large_works::LargeWorks;
 use crate::report::RawLimit;
 use crate::source::{KubeSource, WorkSource, Works};
 use crate::spoke::{Discovery, Objects, Permissions, Records};
@@ -62,6 +63,7 @@ pub(crate) fn register<S: WorkSource + 'static>(
         permissions: Permissions::new(spoke.clone(), Arc::clone(&queue)),
         telemetry: Telemetry::new(manager.metrics(), events),
         owner_batches: OwnerBatches::default(),
+        large_works: LargeWorks::default(),
         evaluator: Evaluator::new(Arc::clone(&queue)),
         settings: Arc::new(settings),
         works,

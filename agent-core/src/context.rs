@@ -9,6 +9,7 @@ use crate::Settings;
 use crate::client::Client;
 use crate::evaluator::Evaluator;
 use crate::execute::OwnerBatches;
+use crate::large_works::LargeWorks;
 use crate::model::key::Key;
 use crate::report::RawLimit;
 use crate::source::{StoredWork, WorkSource, Works};
@@ -27,6 +28,7 @@ pub struct AgentContext {
     pub discovery: Discovery,
     pub permissions: Permissions,
     pub owner_batches: OwnerBatches,
+    pub large_works: LargeWorks,
     pub evaluator: Evaluator,
     pub raw_limit: RawLimit,
     pub telemetry: Telemetry,

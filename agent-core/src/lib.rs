@@ -23,6 +23,7 @@ mod execute;
 mod fields;
 mod heartbeat;
 mod identity;
+mod large_works;
 mod model;
 mod observe;
 mod plan;

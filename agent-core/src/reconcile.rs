@@ -44,7 +44,12 @@ impl Reconciler for AgentContext {
 
     async fn reconcile(&self, key: &Key, state: &mut WorkState) -> anyhow::Result<Action> {
         let span = tracing::info_span!("reconcile", work = %key);
-        Ok(match reconcile(self, key, state).instrument(span).await {
+        let spec_bytes = match key {
+            Key::Work(name) => self.work(name).map_or(0, |work| work.spec_bytes),
+            Key::Foreign(_) => 0,
+        };
+        let reconciled = Box::pin(reconcile(self, key, state).instrument(span));
+        Ok(match self.large_works.in_turn(&self.queue, spec_bytes, reconciled).await {
             Some(at) => {
                 let delay = at.duration_since(Timestamp::now()).try_into().unwrap_or_default();
                 Action::requeue(delay).after_rest(state.rest())

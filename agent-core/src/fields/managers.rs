@@ -121,7 +121,7 @@ pub fn for_update(live: &Object) -> Option<Vec<Value>> {
     let is_settled =
         |entry: &Value| entry["manager"] == FIELD_MANAGER && entry["apiVersion"] == *version;
     let is_move = built_in(group, text(&live["kind"])).is_none() && !old.iter().any(is_settled);
-    migrated(live).filter(|_| is_move)
+    is_move.then(|| migrated(live))?
 }
 
 fn migrated(live: &Object) -> Option<Vec<Value>> {

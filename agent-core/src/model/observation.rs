@@ -1,5 +1,7 @@
 //! Everything that a plan is made from, as plain data.
 
+use std::sync::OnceLock;
+
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kubework_api::conditions;
@@ -271,18 +273,26 @@ pub struct Desired {
     /// For digests of a Secret. More people can read records than Secrets, and the work's UID,
     /// which the spoke does not have, keeps them from testing guesses.
     pub salt: Option<String>,
+    digest: OnceLock<Digest>,
 }
 
 impl Desired {
     pub fn of(work: &Work, manifest: &Manifest, id: &ResourceIdentifier) -> Result<Self, Fault> {
         let statement = Statement::new(manifest, !id.namespace.is_empty())?;
         let salt = work.resource.metadata.uid.clone().filter(|_| is_secret(id));
-        Ok(Self { statement, salt, strategy: Strategy::of(work, manifest, id)? })
+        Ok(Self {
+            statement,
+            salt,
+            digest: OnceLock::new(),
+            strategy: Strategy::of(work, manifest, id)?,
+        })
     }
 
     /// Of the statement, as records store it.
     pub fn digest(&self) -> Digest {
-        Digest::of(&(&self.statement.body, &self.statement.removals, &self.salt))
+        *self.digest.get_or_init(|| {
+            Digest::of(&(&self.statement.body, &self.statement.removals, &self.salt))
+        })
     }
 }
 

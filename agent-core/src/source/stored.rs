@@ -21,7 +21,7 @@ use crate::model::packed::Packed;
 use crate::model::progress::{Gate, Progress};
 use crate::plan::Rank;
 
-/// A work, with its spec and status packed as they came.
+/// A work, as the agent holds it: packed.
 pub struct StoredWork {
     pub name: Arc<str>,
     /// Of its Ready condition, unless that is stale.
@@ -36,11 +36,12 @@ pub struct StoredWork {
     pub is_held: bool,
     /// See [`spec_digest`].
     pub spec_digest: Digest,
+    pub spec_bytes: usize,
     /// Whether status speaks of the current generation.
     pub(super) is_reported: bool,
     /// `status.observedGeneration`, if the hub's CRD has that field.
     observed_generation: Option<i64>,
-    metadata: Box<[u8]>,
+    metadata: Packed,
     spec: Option<Packed>,
     status: Option<Packed>,
     /// Set if it came from a broker.
@@ -139,12 +140,13 @@ impl StoredWork {
                 .is_some_and(|it| it.contains_key(dry_run::LABEL)),
             is_held: is_held(&work),
             spec_digest: spec_digest(&work),
+            spec_bytes: spec.map_or(0, |it| it.get().len()),
             // After a restart, a broker's finalizer is the only sign of an earlier status.
             is_reported: work.current_condition(APPLIED).is_some()
                 || (delivery.is_some() && status.is_none() && is_held(&work)),
             delivery: delivery.map(Box::new),
-            metadata: serde_json::to_vec(&work.metadata)?[..].into(),
-            objects: manifests.into_iter().map(listed_object).collect(),
+            metadata: Packed::new(&serde_json::to_vec(&work.metadata)?),
+            objects: manifests.iter().copied().map(listed_object).collect(),
             spec: spec.map(Packed::of_raw),
             status: status.map(Packed::of_raw),
         })
@@ -174,7 +176,7 @@ impl StoredWork {
     }
 
     pub(super) fn metadata(&self) -> ObjectMeta {
-        serde_json::from_slice(&self.metadata).unwrap_or_default()
+        self.metadata.decode().unwrap_or_default()
     }
 
     /// One that cannot be decoded is the agent's own to rebuild.

@@ -74,8 +74,13 @@ impl Application {
         for (step, manifests) in STEPS.iter().zip(&releases) {
             let (before, sent, start) =
                 (usage::cpu_time(agent.id())?, tokio::spawn(fleet.next_change()), Instant::now());
-            if !passes(plugin("apply").args(["-f", "-", "--wait"]).args(&target).stdin(manifests))
-                .await
+            if !passes(
+                plugin("apply")
+                    .args(["-f", "-", "--wait", "--no-hooks"])
+                    .args(&target)
+                    .stdin(manifests),
+            )
+            .await
             {
                 break;
             }
@@ -121,6 +126,13 @@ impl Application {
                     break;
                 }
             }
+            // A hook's Job cannot be changed, and no pod runs here to finish it.
+            fleet
+                .plane
+                .spoke
+                .kubectl(["delete", "jobs", "--all", "--all-namespaces"])
+                .succeeds()
+                .await?;
             sleep(SETTLING).await;
         }
         let (last, start) = (releases.last().context("no release")?, Instant::now());
@@ -132,6 +144,6 @@ impl Application {
 
 /// A program that cannot do a step gets no figure for it.
 async fn passes(command: Tool) -> bool {
-    let shown = |error: &anyhow::Error| eprintln!("  failed: {:.600}", error.to_string());
+    let shown = |error: &anyhow::Error| eprintln!("  failed: {:.200}", error.to_string());
     command.succeeds().await.inspect_err(shown).is_ok()
 }

@@ -138,7 +138,7 @@ impl Run<'_> {
             work
         };
         let letters = "object.data.settings.split('')";
-        let cubic = format!("{letters}.all(a, {letters}.all(b, {letters}.all(c, a == c)))");
+        let cubic = format!("{letters}.all(a, {letters}.all(b, {letters}.all(c, a + b != c)))");
         let works = [
             ruled("one", objects, &cubic),
             ruled("two", objects, &cubic),

@@ -16,7 +16,10 @@ pub fn name(number: usize) -> String {
 
 pub fn config_map(namespace: &str, name: &str, bytes: usize) -> Value {
     let mut config_map = object("v1", "ConfigMap", namespace, name);
-    config_map["data"] = json!({"settings": "x".repeat(bytes)});
+    // The agent compresses what it holds, and must not be flattered by text that repeats.
+    let mut random = fastrand::Rng::with_seed(1);
+    config_map["data"] =
+        json!({"settings": String::from_iter((0..bytes).map(|_| random.alphanumeric()))});
     config_map
 }
 

@@ -80,18 +80,16 @@ pub fn trouble(pod: &Value) -> Option<Trouble> {
         let spec_of = move |it: &Value| specs.iter().find(|spec| spec["name"] == it["name"]);
         elements(&status[statuses]).iter().filter_map(move |it| Some((spec_of(it)?, it)))
     };
-    let initial =
-        each("initContainers", "initContainerStatuses").filter_map(|(spec, it)| {
-            match spec["restartPolicy"] == "Always" {
-                // A sidecar is stopped because the pod has failed, and is not why.
-                true => container(spec, it).filter(|_| status["phase"] != "Failed"),
-                false => container(spec, it).or_else(|| {
-                    let unfinished =
-                        format!("init container {} has not finished", text(&it["name"]));
-                    it["state"]["running"].is_object().then_some(Trouble::Unready(unfinished))
-                }),
-            }
-        });
+    let initial = each("initContainers", "initContainerStatuses").filter_map(|(spec, it)| {
+        match spec["restartPolicy"] == "Always" {
+            // A sidecar is stopped because the pod has failed, and is not why.
+            true => container(spec, it).filter(|_| status["phase"] != "Failed"),
+            false => container(spec, it).or_else(|| {
+                let unfinished = format!("init container {} has not finished", text(&it["name"]));
+                it["state"]["running"].is_object().then_some(Trouble::Unready(unfinished))
+            }),
+        }
+    });
     let containers = initial.chain(
         each("containers", "containerStatuses").filter_map(|(spec, it)| container(spec, it)),
     );
