@@ -11,9 +11,10 @@ use super::fields;
 use crate::client::ApiError;
 use crate::execute::dry_run::Answer;
 use crate::model::address::definition_of;
+use crate::model::desired::Strategy;
 use crate::model::live::Live;
 use crate::model::object::{Object, text};
-use crate::model::observation::{Leaving, Listed, Observation, Strategy, Target};
+use crate::model::observation::{Leaving, Listed, Observation, Target};
 use crate::plan::{Forecast, Outcome, Verdict};
 
 /// The hub stores a report beside its request, and both together in one and a half MiB.

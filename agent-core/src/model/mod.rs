@@ -24,7 +24,9 @@
 pub mod address;
 pub mod backoff;
 pub mod deferral;
+pub mod desired;
 pub mod digest;
+pub mod fault;
 pub mod history;
 pub mod ignored;
 pub mod inventory;
@@ -42,3 +44,4 @@ pub mod shape;
 mod spec_hash;
 pub mod statement;
 pub mod words;
+pub mod work;

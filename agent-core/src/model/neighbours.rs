@@ -8,7 +8,8 @@ use super::address::Address;
 use super::history::History;
 use super::inventory::{Entry, Inventory};
 use super::object::{Object, Owner};
-use super::observation::{Work, owner_of};
+use super::observation::owner_of;
+use super::work::Work;
 
 #[derive(Clone, Debug, Default)]
 pub struct Neighbours {

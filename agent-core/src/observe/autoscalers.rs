@@ -6,9 +6,10 @@ use serde_json::Value;
 use super::Reader;
 use crate::client::Call;
 use crate::fields;
+use crate::model::desired::Desired;
 use crate::model::inventory::Note;
 use crate::model::object::{Object, items, text};
-use crate::model::observation::{Desired, Work};
+use crate::model::work::Work;
 
 const GROUP: &str = "autoscaling";
 

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use kubework_api::parts::Part;
 
 use crate::model::neighbours::Dependents;
-use crate::model::observation::{Blocker, Work};
+use crate::model::observation::Blocker;
 use crate::model::progress::{Sibling, Siblings};
+use crate::model::work::Work;
 use crate::source::{StoredWork, Works};
 
 /// Unless the work `is_indexed` as it is given, the index cannot rule out that it closes a cycle.

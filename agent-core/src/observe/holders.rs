@@ -13,7 +13,8 @@ use crate::model::left_behind;
 use crate::model::listing::Listing;
 use crate::model::neighbours::{Holder, Presence, Tenant};
 use crate::model::object::{Object, text};
-use crate::model::observation::{Observation, Work};
+use crate::model::observation::Observation;
+use crate::model::work::Work;
 
 pub async fn around(
     reader: &Reader<'_>,

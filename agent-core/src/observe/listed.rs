@@ -13,13 +13,14 @@ use kubework_rules::{health, kinds};
 
 use super::{CONCURRENT_READS, Reader, autoscalers, others};
 use crate::model::address::{Address, definition_of};
+use crate::model::desired::{Desired, Strategy};
+use crate::model::fault::Fault;
 use crate::model::history::History;
 use crate::model::inventory::{Entry, Note};
 use crate::model::live::Live;
 use crate::model::object::Object;
-use crate::model::observation::{
-    Access, Binding, Desired, Fault, Listed, Observation, Strategy, Target, Work,
-};
+use crate::model::observation::{Access, Binding, Listed, Observation, Target};
+use crate::model::work::Work;
 use crate::spoke::ResourceType;
 
 /// How long into a reconcile a kind is waited for after its CRD was written, and how often it is

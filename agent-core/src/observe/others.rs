@@ -9,10 +9,12 @@ use super::Reader;
 use super::decoded::Record;
 use crate::client::ApiError;
 use crate::model::address::Address;
+use crate::model::desired::Desired;
 use crate::model::listing::{Listing, ObjectName};
 use crate::model::neighbours::{CoOwner, Lister};
 use crate::model::object::{CROWD, Object, Owner};
-use crate::model::observation::{Access, Desired, Rival, Work};
+use crate::model::observation::{Access, Rival};
+use crate::model::work::Work;
 use crate::spoke::StoredRecord;
 
 fn name_of(id: &ResourceIdentifier, kind: &str) -> ObjectName {

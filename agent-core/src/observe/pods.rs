@@ -8,7 +8,7 @@ use kubework_rules::health::pods;
 
 use super::Reader;
 use crate::model::object::Object;
-use crate::model::observation::Work;
+use crate::model::work::Work;
 use crate::spoke::PodInquiry;
 
 pub async fn failure(

@@ -8,7 +8,8 @@ use kubework_api::AppliedManifestWork;
 use crate::context::AgentContext;
 use crate::model::inventory::{Entry, Inventory};
 use crate::model::live::Live;
-use crate::model::observation::{Observation, Work};
+use crate::model::observation::Observation;
+use crate::model::work::Work;
 
 /// The inventories of this agent's records for the work's namesakes on other hubs. A work that was
 /// created after the move is a new one, which has run nothing.

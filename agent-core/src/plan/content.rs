@@ -8,13 +8,16 @@ use serde_json::{Value, json};
 
 use super::{Fallbacks, Request, Verb};
 use crate::fields::{self, Conceded, Difference, Merge, Place, Whose};
+use crate::model::desired::{Desired, Strategy, Writer};
 use crate::model::digest::Digest;
+use crate::model::fault::Fault;
 use crate::model::history::Stamp;
 use crate::model::inventory::Note;
 use crate::model::object::Object;
-use crate::model::observation::{Desired, Fault, Strategy, Target, Work, Writer};
+use crate::model::observation::Target;
 use crate::model::shape::Shape;
 use crate::model::statement::Statement;
+use crate::model::work::Work;
 
 /// The most fields that one message names.
 pub const NAMED_FIELDS: usize = 5;

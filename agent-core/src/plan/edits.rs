@@ -9,7 +9,8 @@ use kubework_rules::retention::is_holder;
 use super::ObjectStep;
 use crate::model::digest::Digest;
 use crate::model::listing::ObjectName;
-use crate::model::observation::{Observation, spec_digest};
+use crate::model::observation::Observation;
+use crate::model::work::spec_digest;
 
 /// A plan that is older than this many edits is taken to be stale, and is made again.
 const REMEMBERED: usize = 128;

@@ -5,7 +5,8 @@ use kubework_rules::retention;
 use super::manifest::{Context, Hold, decide};
 use super::{ObjectStep, Outcome, Pause, removal, rollout};
 use crate::model::object::Owner;
-use crate::model::observation::{Observation, Work};
+use crate::model::observation::Observation;
+use crate::model::work::Work;
 
 pub struct Forecast {
     /// Why it would not start at once.

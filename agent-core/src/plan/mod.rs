@@ -34,9 +34,11 @@ pub use readiness::conditions_apply;
 pub use step::*;
 
 use crate::Settings;
+use crate::model::fault::Fault;
 use crate::model::inventory::Note;
-use crate::model::observation::{Fault, Observation, Work};
+use crate::model::observation::Observation;
 use crate::model::progress::Progress;
+use crate::model::work::Work;
 
 /// What the observed state calls for as a whole.
 #[derive(Clone, Debug, PartialEq, Eq)]

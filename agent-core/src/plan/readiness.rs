@@ -9,7 +9,8 @@ use serde_json::Value;
 
 use crate::model::digest::Digest;
 use crate::model::live::Live;
-use crate::model::observation::{Access, Binding, Listed, Observation, Target, Work};
+use crate::model::observation::{Access, Binding, Listed, Observation, Target};
+use crate::model::work::Work;
 
 fn rule<'a>(work: &'a Work, target: &Target, condition: &str) -> Option<&'a ConditionRule> {
     work.config(&target.address.id).condition_rules.iter().find(|rule| rule.condition == condition)

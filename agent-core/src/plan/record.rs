@@ -11,7 +11,7 @@ use crate::Settings;
 use crate::model::digest::Digest;
 use crate::model::inventory::{Inventory, NOTES_ANNOTATION, resources_of};
 use crate::model::memo::{Memo, keeping_both};
-use crate::model::observation::Work;
+use crate::model::work::Work;
 
 /// The next write that brings the record in line, if it is not.
 pub fn update(

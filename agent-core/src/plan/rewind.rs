@@ -9,7 +9,8 @@ use crate::Settings;
 use crate::model::backoff::later;
 use crate::model::digest::Digest;
 use crate::model::inventory::{Due, Inventory, Rewind};
-use crate::model::observation::{Observation, Work};
+use crate::model::observation::Observation;
+use crate::model::work::Work;
 
 const FIRST_GENERATION: i64 = 1;
 

@@ -12,8 +12,9 @@ use super::{Next, Outcome, Pause, Phase, Plan, Verdict, readiness, record, rewin
 use crate::Settings;
 use crate::model::digest::Digest;
 use crate::model::inventory::{Entry, Inventory, Reached};
-use crate::model::observation::{Binding, Blocker, Listed, Observation, Work};
+use crate::model::observation::{Binding, Blocker, Listed, Observation};
 use crate::model::progress::{Gate, Progress, Step, allows_pruning, earlier};
+use crate::model::work::Work;
 
 pub fn maintain(settings: &Settings, seen: &Observation, work: &Work) -> Plan {
     let rollout = Digest::of(&(&work.resource.metadata.uid, work.generation()));

@@ -14,8 +14,9 @@ use serde_json::Value;
 use super::OWN;
 use crate::Settings;
 use crate::model::live::Live;
-use crate::model::observation::{Access, Binding, Listed, Observation, Target, Work};
+use crate::model::observation::{Access, Binding, Listed, Observation, Target};
 use crate::model::words::clipped;
+use crate::model::work::Work;
 use crate::plan::{Outcome, Plan, Verdict};
 
 /// The work, with its status, has to fit in one etcd value of 1.5 MiB. These are the shares of

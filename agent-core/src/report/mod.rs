@@ -24,8 +24,9 @@ use serde_json::json;
 pub use throttle::Throttle;
 
 use crate::Settings;
-use crate::model::observation::{Listed, Observation, Work};
+use crate::model::observation::{Listed, Observation};
 use crate::model::words::{clipped, count, some_of};
+use crate::model::work::Work;
 use crate::plan::{Pause, Plan, Verdict, conditions_apply};
 
 /// The conditions that the agent sets by itself, and that no rule can take over. A rule for Ready

@@ -5,8 +5,9 @@ use kubework_api::conditions::{READY, RECONCILING, STALLED, Stage, progress_pref
 use kubework_rules::health::Health;
 
 use super::{about, name_of, waiting_for};
-use crate::model::observation::{Observation, Work};
+use crate::model::observation::Observation;
 use crate::model::words::{clipped, count, some_of};
+use crate::model::work::Work;
 use crate::plan::{Outcome, Pause, Phase, Plan, Verdict};
 
 const NAMED_OBJECTS: usize = 3;

@@ -5,8 +5,9 @@ use kubework_api::conditions::{ADOPTED, RETAINED, reason};
 use kubework_rules::retention::status;
 
 use super::{NAMED_OBJECTS, name_of};
-use crate::model::observation::{Observation, Target, Work};
+use crate::model::observation::{Observation, Target};
 use crate::model::words::some_of;
+use crate::model::work::Work;
 use crate::plan::Plan;
 
 /// These conditions are there only while they hold, and are known by their reasons.

@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 use kubework_api::{FeedbackRule, FeedbackType, JsonPathField, ManifestConfig};
 
 use super::Throttle;
-use crate::model::observation::Work;
+use crate::model::work::Work;
 use crate::plan::tests::{WORK, World, id, widget};
 
 fn at(seconds: i64) -> Timestamp {

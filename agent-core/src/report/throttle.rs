@@ -7,7 +7,7 @@ use kubework_api::conditions::{DELETION_DEFERRED, OPTIONS_OBSERVED, PART_PROGRES
 use kubework_api::{Condition, FeedbackScrapeType, ManifestWorkStatus};
 
 use crate::model::backoff::later;
-use crate::model::observation::Work;
+use crate::model::work::Work;
 
 /// So many changes in a row are written at once, which covers a roll-out's worth.
 const BURST: u32 = 5;

@@ -16,9 +16,9 @@ use serde_json::{Map, Value};
 
 use crate::model::digest::Digest;
 use crate::model::listing::ObjectName;
-use crate::model::observation::{Work, is_held, spec_digest};
 use crate::model::packed::Packed;
 use crate::model::progress::{Gate, Progress};
+use crate::model::work::{Work, is_held, spec_digest};
 use crate::plan::Rank;
 
 /// A work, as the agent holds it: packed.

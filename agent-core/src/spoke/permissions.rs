@@ -16,7 +16,8 @@ use super::Objects;
 use crate::client::{ApiError, Call, Client};
 use crate::model::address::Address;
 use crate::model::key::Key;
-use crate::model::observation::{Access, Work};
+use crate::model::observation::Access;
+use crate::model::work::Work;
 
 const RBAC_RESOURCES: [&str; 4] = ["roles", "rolebindings", "clusterroles", "clusterrolebindings"];
 /// The pause after a change to RBAC: the authorizer has a cache of its own to catch up, and

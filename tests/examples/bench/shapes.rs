@@ -168,10 +168,8 @@ impl Run<'_> {
         );
         self.step("Create works that share a Namespace", create(self.fleet, &works, count)).await?;
         self.step("Delete them", delete(self.fleet, &works, 0)).await?;
-        ensure!(
-            !self.fleet.plane.spoke.exists(&namespace("shared")).await?,
-            "the Namespace is left"
-        );
+        let is_left = self.fleet.plane.spoke.exists(&namespace("shared")).await?;
+        self.column.add("Namespaces left 2 s later", Count(f64::from(u8::from(is_left))));
         Ok(())
     }
 

@@ -190,13 +190,16 @@ async fn a_credential_plugin_is_asked_once_and_again_at_expiry() -> Result<()> {
         )
     };
     answer("2100-01-01T00:00:00Z")?;
-    for command in both(&site, &with("sh", "IfAvailable")?) {
+    for (who, command) in
+        ["kubectl", "the plugin"].into_iter().zip(both(&site, &with("sh", "IfAvailable")?))
+    {
         command.succeeds().await?;
         assert_eq!(
             calls()?,
             [
                 json!({"apiVersion": version, "kind": "ExecCredential", "spec": {"interactive": false}})
-            ]
+            ],
+            "{who}"
         );
     }
     for command in both(&site, &with("sh", "Always")?) {

@@ -6,10 +6,10 @@ use kubework_api::options::Drift;
 use kubework_rules::health;
 
 use super::{Case, Hold};
+use crate::model::desired::Strategy;
 use crate::model::digest::Digest;
 use crate::model::inventory::Note;
 use crate::model::object::Object;
-use crate::model::observation::Strategy;
 use crate::model::shape::Shape;
 use crate::plan::{Action, Repair, Verdict, content, readiness};
 

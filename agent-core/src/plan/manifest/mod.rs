@@ -18,13 +18,16 @@ use super::{
     readiness,
 };
 use crate::fields::{self};
+use crate::model::desired::Desired;
 use crate::model::digest::Digest;
+use crate::model::fault::Fault;
 use crate::model::history::{History, Stamp};
 use crate::model::inventory::{Due, Entry};
 use crate::model::live::Live;
 use crate::model::object::{Object, Owner};
-use crate::model::observation::{Access, Desired, Fault, Listed, Observation, Target, Work};
+use crate::model::observation::{Access, Listed, Observation, Target};
 use crate::model::shape::Shape;
+use crate::model::work::Work;
 
 /// Why a manifest may not be applied now.
 #[derive(Clone, Debug)]

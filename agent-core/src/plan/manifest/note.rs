@@ -4,10 +4,10 @@ use kubework_rules::kinds;
 
 use super::{Case, came_first};
 use crate::fields::{Difference, Stored};
+use crate::model::desired::Desired;
 use crate::model::history::{Receipt, Stamp};
 use crate::model::inventory::Note;
 use crate::model::object::Object;
-use crate::model::observation::Desired;
 use crate::model::shape::Shape;
 use crate::plan::content::{self, Comparison};
 use crate::plan::readiness;

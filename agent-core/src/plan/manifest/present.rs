@@ -8,11 +8,13 @@ use kubework_rules::retention::is_holder;
 
 use super::{Case, Hold};
 use crate::model::deferral;
+use crate::model::desired::{Desired, Strategy};
 use crate::model::digest::Digest;
+use crate::model::fault::Fault;
 use crate::model::history::Stamp;
 use crate::model::inventory::{Due, Note};
 use crate::model::object::Object;
-use crate::model::observation::{Access, Desired, Fault, Strategy};
+use crate::model::observation::Access;
 use crate::plan::{Action, Repair, Verdict, content, readiness};
 
 impl Case<'_> {

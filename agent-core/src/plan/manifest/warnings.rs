@@ -3,9 +3,9 @@
 use super::Case;
 use crate::fields::{self, Difference, Mismatch, Stored};
 use crate::model::backoff::{Backoff, later};
+use crate::model::fault::Fault;
 use crate::model::inventory::Note;
 use crate::model::object::Object;
-use crate::model::observation::Fault;
 use crate::model::words::some_of;
 use crate::plan::content::NAMED_FIELDS;
 use crate::plan::{Again, Verdict};

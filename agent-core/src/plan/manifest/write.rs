@@ -9,11 +9,13 @@ use serde_json::Value;
 use super::Case;
 use crate::fields::Difference;
 use crate::model::address::is_secret;
+use crate::model::desired::{Desired, Strategy};
 use crate::model::digest::Digest;
+use crate::model::fault::Fault;
 use crate::model::history::Stamp;
 use crate::model::inventory::Note;
 use crate::model::object::Object;
-use crate::model::observation::{Access, Desired, Fault, Strategy};
+use crate::model::observation::Access;
 use crate::plan::content::{self, Change, Comparison};
 use crate::plan::{Action, Again, OwnerChange, Repair, Stated, Verdict, Version};
 

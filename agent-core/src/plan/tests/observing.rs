@@ -9,6 +9,7 @@ use kubework_rules::retention::{holds, is_holder, manifest_options};
 use super::World;
 use super::spoke::id_of;
 use crate::model::address::{Address, holders_of};
+use crate::model::desired::Desired;
 use crate::model::digest::Digest;
 use crate::model::history::History;
 use crate::model::inventory::Inventory;
@@ -17,9 +18,8 @@ use crate::model::listing::Listing;
 use crate::model::live::Live;
 use crate::model::neighbours::{CoOwner, Dependents, Holder, Lister, Neighbours, Presence, Tenant};
 use crate::model::object::Object;
-use crate::model::observation::{
-    Access, Blocker, Desired, Leaving, Listed, Observation, Target, Work,
-};
+use crate::model::observation::{Access, Blocker, Leaving, Listed, Observation, Target};
+use crate::model::work::Work;
 use crate::observe::rival;
 use crate::plan::Purpose;
 

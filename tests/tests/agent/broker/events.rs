@@ -39,9 +39,12 @@ async fn phases_dependencies_drift_and_pruning_work_as_under_the_kube_driver() -
 
 #[tokio::test]
 async fn a_malformed_or_oversized_event_fails_its_own_work_and_keeps_its_objects() -> Result<()> {
-    let scene = Brokered::start(&["--appliedmanifestwork-eviction-grace-period=0s"]).await?;
+    let scene = Brokered::without_agent().await?;
     let settings = scene.config_map("settings", json!({}));
     let work = scene.work(&[&settings]);
+    // An empty first list would be asked for again, and that answer would bring the edits below as they are.
+    scene.event_of(&scene.put(&work).await?).await?;
+    let scene = scene.over_grpc(&["--appliedmanifestwork-eviction-grace-period=0s"]).await?;
     scene.deliver(&work).await?;
     let stored = scene.spoke.get(&settings).await?;
     scene.broker.set(Mood::Mute);
