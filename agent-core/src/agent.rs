@@ -10,11 +10,10 @@ use crate::Settings;
 use crate::client::Client;
 use crate::context::AgentContext;
 use crate::evaluator::Evaluator;
-use crate::execute::OwnerBatches;
 use crate::large_works::LargeWorks;
 use crate::report::RawLimit;
 use crate::source::{KubeSource, WorkSource, Works};
-use crate::spoke::{Discovery, Objects, Permissions, Records};
+use crate::spoke::{Discovery, Objects, OwnerBatches, Permissions, Records};
 use crate::telemetry::{Gauges, Telemetry};
 
 /// Keeps one cluster as its works on a hub say.

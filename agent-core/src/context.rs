@@ -8,12 +8,11 @@ use parking_lot::Mutex;
 use crate::Settings;
 use crate::client::Client;
 use crate::evaluator::Evaluator;
-use crate::execute::OwnerBatches;
 use crate::large_works::LargeWorks;
 use crate::model::key::Key;
 use crate::report::RawLimit;
 use crate::source::{StoredWork, WorkSource, Works};
-use crate::spoke::{Discovery, Objects, Permissions, Records};
+use crate::spoke::{Discovery, Objects, OwnerBatches, Permissions, Records};
 use crate::telemetry::Telemetry;
 
 pub struct AgentContext {

@@ -5,13 +5,14 @@ use std::fs;
 use std::path::Path;
 
 /// Each may import only those before it.
-const LAYERS: [&str; 16] = [
+const LAYERS: [&str; 17] = [
     "settings",
     "model",
     "fields",
     "plan",
     "report",
     "evaluator",
+    "large_works",
     "client",
     "spoke",
     "source",

@@ -8,7 +8,6 @@ mod requests;
 use futures::{StreamExt, stream};
 use kubework_manager::controller::Priority;
 
-pub use self::owners::OwnerBatches;
 use crate::client::{ApiError, Call};
 use crate::context::AgentContext;
 use crate::model::key::Key;

@@ -5,50 +5,22 @@
 //! one version of the object are gathered for a moment, which grows with the list, and sent together.
 //! That comes to the same as one after another, provided that they leave an owner.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
 use super::object::{Effect, fit_for_status};
 use super::requests::Sender;
 use crate::client::ApiError;
 use crate::context::AgentContext;
-use crate::model::address::Address;
 use crate::model::key::Key;
 use crate::model::object::{CROWD, Object};
 use crate::plan::{OwnerChange, Request, Verb};
-use crate::spoke::Subscription;
+use crate::spoke::{Member, Subscription};
 
 const GATHERING_PER_OWNER: Duration = Duration::from_micros(500);
 const LONGEST_GATHERING: Duration = Duration::from_secs(2);
-
-type Outcome = Result<Effect, ApiError>;
-/// An object, and the resource version that its changes were planned from.
-type Subject = (Arc<Address>, String);
-
-#[derive(Default)]
-pub struct OwnerBatches(Mutex<HashMap<Subject, Vec<Member>>>);
-
-struct Member {
-    change: OwnerChange,
-    /// Dropped if the change is not made.
-    outcome: oneshot::Sender<Outcome>,
-}
-
-/// The batch of the work that came first. Those who come too late for it wait for its end.
-struct Lead<'a> {
-    batches: &'a OwnerBatches,
-    subject: Subject,
-}
-
-impl Drop for Lead<'_> {
-    fn drop(&mut self) {
-        self.batches.0.lock().remove(&self.subject);
-    }
-}
 
 /// Each of the work's `conflicts` over the object shortens the wait, or one that changes often could never be written.
 pub async fn change(
@@ -57,7 +29,7 @@ pub async fn change(
     subscription: &Subscription,
     change: &OwnerChange,
     conflicts: u32,
-) -> Outcome {
+) -> Result<Effect, ApiError> {
     let (live, batches) = (&change.live, &agent.owner_batches);
     if subscription.is_past(live) {
         return Ok(Effect::Overtaken);
@@ -71,37 +43,8 @@ pub async fn change(
         let outcome = send(agent, subscription, live, &changes).await;
         members.into_iter().for_each(|it| _ = it.outcome.send(outcome.clone()));
     }
-    answer.await.unwrap_or(Ok(Effect::Overtaken))
-}
-
-impl OwnerBatches {
-    fn join(&self, subject: Subject, member: Member) -> Option<Lead<'_>> {
-        let mut open = self.0.lock();
-        let lead = (!open.contains_key(&subject))
-            .then(|| Lead { batches: self, subject: subject.clone() });
-        open.entry(subject).or_default().push(member);
-        lead
-    }
-}
-
-impl Lead<'_> {
-    /// The members whose changes go in the write.
-    ///
-    /// Each that leaves counts on another owner, who may be leaving too. So of several, one stays for
-    /// now: its record is sure to exist, and it plans again with the object as the others left it.
-    fn close(&self) -> Vec<Member> {
-        let mut open = self.batches.0.lock();
-        let Some(waiting) = open.get_mut(&self.subject) else { return Vec::new() };
-        let mut members = std::mem::take(waiting);
-        let is_leaving = |it: &Member| it.change.joining.is_none();
-        let ends = (members.iter().position(is_leaving), members.iter().rposition(is_leaving));
-        if let (Some(first), Some(last)) = ends
-            && first != last
-        {
-            waiting.push(members.remove(last));
-        }
-        members
-    }
+    let Ok(written) = answer.await else { return Ok(Effect::Overtaken) };
+    written.map(|(object, warnings)| Effect::Written(object, warnings))
 }
 
 /// Works that contest an object take turns, so none would come.
@@ -115,7 +58,7 @@ async fn send(
     subscription: &Subscription,
     live: &Object,
     changes: &[&OwnerChange],
-) -> Outcome {
+) -> Result<(Object, Vec<String>), ApiError> {
     let (address, asked) = (subscription.address(), subscription.epoch());
     let request = Request::new(Verb::Update, OwnerChange::body(live, changes.iter().copied()));
     let sender = Sender::new(&agent.spoke, address);
@@ -128,47 +71,5 @@ async fn send(
         }
     };
     let answer = answer.inspect_err(|_| subscription.forget())?;
-    Ok(Effect::Written(
-        subscription.decode(&answer.body)?,
-        fit_for_status(answer.warnings, address),
-    ))
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-    use crate::model::object::Owner;
-
-    #[test]
-    fn a_batch_leaves_an_owner_and_takes_nobody_after_it_has_closed() {
-        for (leaving, sent) in [(1, 1), (2, 1), (5, 4)] {
-            let batches = OwnerBatches::default();
-            let join = || {
-                let change =
-                    OwnerChange { live: json!({}).into(), owner: Owner::default(), joining: None };
-                let (outcome, answer) = oneshot::channel();
-                (
-                    batches.join(
-                        (
-                            Address { id: Default::default(), version: String::new() }.into(),
-                            String::new(),
-                        ),
-                        Member { change, outcome },
-                    ),
-                    answer,
-                )
-            };
-            let mut leads = Vec::from_iter((0..leaving).filter_map(|_| join().0));
-            assert_eq!((leads.len(), leads[0].close().len()), (1, sent));
-            let (lead, mut late) = join();
-            assert!(
-                lead.is_none()
-                    && matches!(late.try_recv(), Err(oneshot::error::TryRecvError::Empty))
-            );
-            leads.clear();
-            assert!(matches!(late.try_recv(), Err(oneshot::error::TryRecvError::Closed)));
-        }
-    }
+    Ok((subscription.decode(&answer.body)?, fit_for_status(answer.warnings, address)))
 }

@@ -3,6 +3,7 @@
 //! A cache may lag, but never misleads for long: every write carries a precondition, and the
 //! answer to each write is put straight into the cache, so that a reconcile sees its own effects.
 
+mod batches;
 mod discovery;
 mod objects;
 mod permissions;
@@ -10,6 +11,7 @@ mod pods;
 mod records;
 mod slot;
 
+pub use batches::{Member, OwnerBatches};
 pub use discovery::{Discovery, ResourceType};
 pub use objects::Objects;
 pub use permissions::Permissions;
