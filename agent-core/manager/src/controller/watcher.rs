@@ -317,3 +317,6 @@ fn read_line(
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests;
