@@ -106,6 +106,12 @@ impl ManagedCluster {
         Some(taint.time_added.or_else(changed).map_or(Timestamp::UNIX_EPOCH, |time| time.0))
     }
 
+    /// Since when its [`CLUSTER_AVAILABLE`] condition has been true, if it is.
+    pub fn available_since(&self) -> Option<Timestamp> {
+        let available = self.condition(CLUSTER_AVAILABLE).filter(|it| it.is_true())?;
+        Some(available.last_transition_time.0)
+    }
+
     /// Whether it has ever sent a heartbeat. Open Cluster Management's hub also takes one that has not for unreachable.
     pub fn has_reported(&self) -> bool {
         self.status.as_ref().is_some_and(|status| !status.version.0.is_empty())

@@ -55,10 +55,11 @@ pub(super) async fn reconcile(hub: &Hub, name: &str, memory: &mut Memory) -> Res
     let Some(hub_wide) = hub_wide.filter(|it| hub.manages(it) || stands_in(hub, it)) else {
         return Ok(Action::await_change());
     };
+    let last_report = rollout::last_report(&hub_wide).unwrap_or_default();
+    let reported_since = last_report.unselected_since;
     if memory.uid != hub_wide.metadata.uid {
-        *memory = Memory { uid: hub_wide.uid(), ..Memory::default() };
-        memory.guard.removed =
-            rollout::last_report(&hub_wide).map(|it| it.removed).unwrap_or_default();
+        let guard = Guard::resumed(last_report);
+        *memory = Memory { uid: hub_wide.uid(), guard, ..Memory::default() };
     }
     if !hub_wide.has_placements() || hub.placements.are_known() {
         memory.unread_since = None;
@@ -91,14 +92,15 @@ pub(super) async fn reconcile(hub: &Hub, name: &str, memory: &mut Memory) -> Res
     if !is_idle && !write::is_current(&Api::all(hub.client.clone()), &*hub_wide).await? {
         return Ok(Action::requeue(CACHE_LAG));
     }
+    let reports_first = memory.guard.unselected_since() != reported_since;
+    if reports_first {
+        report(hub, &hub_wide, &plan).await?;
+    }
     let changed =
         change_membership(hub, &hub_wide, &selection, &plan.membership, &mut memory.guard).await;
     let written = write_statuses(hub, &plan).await;
-    let old = json!(hub_wide.status.clone().unwrap_or_default());
-    let api = Api::all(hub.client.clone());
-    if old != json!(plan.hub_wide) {
-        let reported = write::patch_status(&api, &*hub_wide, old, json!(plan.hub_wide));
-        hub.hub_wide.request("", name, reported.map(as_answer)).await?;
+    if !reports_first {
+        report(hub, &hub_wide, &plan).await?;
     }
     if let Some(template) = &template {
         report_on_template(hub, template, &plan.readiness).await?;
@@ -106,6 +108,16 @@ pub(super) async fn reconcile(hub: &Hub, name: &str, memory: &mut Memory) -> Res
     changed.and(written)?;
     let left = |at| Timestamp::now().duration_until(at).try_into().unwrap_or_default();
     Ok(Action::requeue(plan.wake.map_or(RESYNC, left).min(RESYNC)))
+}
+
+async fn report(hub: &Hub, hub_wide: &ClusterManagementAddOn, plan: &Plan) -> Result<()> {
+    let (old, new) = (json!(hub_wide.status.clone().unwrap_or_default()), json!(plan.hub_wide));
+    if old == new {
+        return Ok(());
+    }
+    let api = Api::all(hub.client.clone());
+    let reported = write::patch_status(&api, hub_wide, old, new);
+    hub.hub_wide.request("", &hub_wide.name_any(), reported.map(as_answer)).await
 }
 
 fn observe_and_plan(

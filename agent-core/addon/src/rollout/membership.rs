@@ -6,8 +6,6 @@ use std::sync::Arc;
 use kube::ResourceExt;
 use kubework_api::addon::ManagedClusterAddOn;
 use kubework_api::addon::names::{self, AUTOMATIC, PLACED_BY};
-use kubework_api::conditions;
-use kubework_api::fleet::names::REMOVAL_HELD;
 use kubework_rules::rollout::removal::{Guard, Leaver, Removal, Staying};
 
 use super::{Observed, missing_owner};
@@ -110,10 +108,7 @@ fn removal(observed: &Observed<'_>, guard: &mut Guard) -> Removal {
             staying.created.extend(addon.creation_timestamp().map(|it| it.0));
         }
     }
-    let progressions = observed.hub_wide.progressions();
-    let held = progressions.first().and_then(|it| conditions::find(&it.conditions, REMOVAL_HELD));
-    let held_since = held.map(|it| it.last_transition_time.0);
-    let mut removal = guard.decide(leavers, &staying, &selection.options, held_since, observed.now);
+    let mut removal = guard.decide(leavers, &staying, &selection.options, observed.now);
     if selection.options.paused {
         removal.due.clear();
     }

@@ -27,7 +27,7 @@ pub(crate) fn last_report(hub_wide: &ClusterManagementAddOn) -> Option<Report> {
     let first = hub_wide.progressions().into_iter().next()?;
     // Open Cluster Management's manager names no generation, and leaves the report behind when it takes over.
     conditions::find(&first.conditions, PROGRESSING)?.observed_generation?;
-    serde_json::from_str(&conditions::find(&first.conditions, ROLLOUT_REPORT)?.message).ok()
+    Report::among(&first.conditions)
 }
 
 /// The status, and the roll-out's `Ready` and `Stalled`.
@@ -130,7 +130,7 @@ fn progressing(observed: &Observed<'_>, position: usize, progress: &Progress) ->
 fn report(observed: &Observed<'_>, turns: &Turns, removal: &Removal, guard: &Guard) -> Report {
     let (selection, mut report) = (observed.selection, Report::default());
     (report.revision, report.held) = (turns.revision.clone(), removal.held.clone());
-    report.removed.clone_from(&guard.removed);
+    guard.save(&mut report);
     for (position, progress) in turns.progress.iter().enumerate() {
         let name = selection.stated.get(position).map(|it| format!("{}/{}", it.namespace, it.name));
         let generation = selection.placements.get(position).map(|it| it.generation);

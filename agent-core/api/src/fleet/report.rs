@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::ManifestWorkReplicaSet;
 use super::names::ROLLOUT_REPORT;
-use crate::is_default;
+use crate::{Condition, conditions, is_default};
 
 /// Where one cluster is in the roll-out of the present revision.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -51,6 +51,9 @@ pub struct Report {
     /// When works were lately removed with no approval, and how many.
     #[serde(skip_serializing_if = "is_default")]
     pub removed: Vec<(Timestamp, usize)>,
+    /// When the first of the unselected clusters that still have works was found to be so.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unselected_since: Option<Timestamp>,
 }
 
 impl Report {
@@ -59,7 +62,12 @@ impl Report {
 
     /// The set's last report, whichever generation it speaks of.
     pub fn of(set: &ManifestWorkReplicaSet) -> Option<Self> {
-        serde_json::from_str(&set.condition(ROLLOUT_REPORT)?.message).ok()
+        Self::among(&set.status.as_ref()?.conditions)
+    }
+
+    /// The one in these conditions.
+    pub fn among(conditions: &[Condition]) -> Option<Self> {
+        serde_json::from_str(&conditions::find(conditions, ROLLOUT_REPORT)?.message).ok()
     }
 
     /// How many clusters are in this phase.

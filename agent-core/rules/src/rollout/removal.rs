@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use kubework_api::cluster::{CLUSTER_AVAILABLE, ManagedCluster};
+use kubework_api::cluster::ManagedCluster;
 use kubework_api::fleet::options::{REMOVAL, SetOptions, Share, approval};
 use kubework_api::fleet::report::{HeldRemoval, Report};
 
@@ -70,15 +70,20 @@ pub struct Removal {
 /// What is remembered of one roll-out's leavers.
 #[derive(Default)]
 pub struct Guard {
-    /// When clusters were removed with no approval, and how many. The roll-out's report keeps a copy.
-    pub removed: Vec<(Timestamp, usize)>,
+    /// When clusters were removed with no approval, and how many.
+    removed: Vec<(Timestamp, usize)>,
     unselected: HashMap<String, Absence>,
+    /// What an earlier process reported, until the first decision.
+    reported_since: Option<Timestamp>,
     is_interrupted: bool,
     /// The UIDs of approved objects. When some have gone, the approval no longer names the rest.
     approved: HashSet<Box<str>>,
 }
 
 struct Absence {
+    /// When it was first seen, by any process.
+    began: Timestamp,
+    /// Since when it has been seen without a break.
     since: Timestamp,
     was_offline: bool,
     returned: Option<Timestamp>,
@@ -90,6 +95,23 @@ pub fn is_offline(cluster: &ManagedCluster) -> bool {
 }
 
 impl Guard {
+    /// Goes on from what a roll-out last reported.
+    pub fn resumed(report: Report) -> Self {
+        Self { removed: report.removed, reported_since: report.unselected_since, ..Self::default() }
+    }
+
+    /// Puts in a report what has to outlast the process. A new [`Report::unselected_since`] must be stored
+    /// before any cluster gets its first object.
+    pub fn save(&self, report: &mut Report) {
+        report.removed.clone_from(&self.removed);
+        report.unselected_since = self.unselected_since();
+    }
+
+    /// See [`Report::unselected_since`].
+    pub fn unselected_since(&self) -> Option<Timestamp> {
+        self.unselected.values().map(|it| it.began).chain(self.reported_since).min()
+    }
+
     /// Time in which the decisions could not be trusted does not count.
     pub fn forget_unselected(&mut self) {
         self.is_interrupted = true;
@@ -103,14 +125,12 @@ impl Guard {
         self.removed.push((now, batched.map_or(1, |(_, count)| count + 1)));
     }
 
-    /// Decides on `leavers`, which are in the order of their names. `held_since` is when a removal was
-    /// last reported as held.
+    /// Decides on `leavers`, which are in the order of their names.
     pub fn decide(
         &mut self,
         leavers: Vec<Leaver>,
         staying: &Staying,
         options: &SetOptions,
-        held_since: Option<Timestamp>,
         now: Timestamp,
     ) -> Removal {
         let (mut removal, unselected) = (Removal::default(), leavers.len());
@@ -118,17 +138,16 @@ impl Guard {
         if std::mem::take(&mut self.is_interrupted) {
             before.values_mut().for_each(|it| it.since = now);
         }
+        let began = self.reported_since.take().map_or(now, |at| at.min(now));
         for leaver in leavers {
             let (name, record) = (leaver.cluster.clone(), &leaver.record);
             let mut absence = before.remove(&name).unwrap_or_else(|| {
-                let available = record
-                    .as_ref()
-                    .and_then(|it| it.condition(CLUSTER_AVAILABLE))
-                    .filter(|it| it.is_true());
+                let returned = record.as_deref().and_then(ManagedCluster::available_since);
                 Absence {
+                    began,
                     since: now,
                     was_offline: false,
-                    returned: available.map(|it| it.last_transition_time.0.min(now)),
+                    returned: returned.map(|at| at.min(now)),
                 }
             });
             if std::mem::replace(
@@ -160,12 +179,8 @@ impl Guard {
         let recent = self.removed.iter().filter(|(at, _)| now < *at + WINDOW);
         let lately = recent.clone().map(|(_, count)| count).sum::<usize>();
         // A wrong selector can bring many new clusters, and those must not make the loss of all the old ones a small share.
-        let first = leaving
-            .iter()
-            .map(|(_, it)| self.unselected[&it.cluster].since)
-            .chain(held_since.map(|since| since - UNSELECTED_FOR))
-            .min()
-            .unwrap_or(now);
+        let first = leaving.iter().map(|(_, it)| self.unselected[&it.cluster].began).min();
+        let first = first.unwrap_or(now);
         let were_there = staying.created.iter().filter(|at| at.as_second() < first.as_second());
         let total = were_there.count() + unselected + lately;
         let limit = options
@@ -181,15 +196,10 @@ impl Guard {
             .min();
         if is_too_many && !removal.is_approved {
             // A cluster that is on no page for a moment is no news.
-            let is_lasting = leaving
-                .iter()
-                .any(|(_, it)| self.unselected[&it.cluster].since + UNSELECTED_FOR <= now);
-            let first = leaving
-                .iter()
-                .map(|(_, it)| self.unselected[&it.cluster].since + UNSELECTED_FOR)
-                .filter(|at| now < *at)
-                .min();
-            removal.wake = removal.wake.into_iter().chain(first).min();
+            let is_lasting = first + UNSELECTED_FOR <= now;
+            let lasting_at = (!is_lasting).then_some(first + UNSELECTED_FOR);
+            removal.wake =
+                removal.wake.into_iter().chain(lasting_at.filter(|_| !leaving.is_empty())).min();
             removal.held = is_lasting.then(|| {
                 let mut held = HeldRemoval::default();
                 held.clusters = leaving

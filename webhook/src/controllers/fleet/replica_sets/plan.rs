@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use kubework_api::cluster::ManagedCluster;
-use kubework_api::fleet::names::{REMOVAL_HELD, WORK_PLACEMENT_LABEL, work_name};
+use kubework_api::fleet::names::{WORK_PLACEMENT_LABEL, work_name};
 use kubework_api::fleet::report::Phase;
 use kubework_api::parts;
 use kubework_manager::controller::Backoff;
@@ -73,11 +73,13 @@ impl Memory {
     }
 
     /// A cluster's clock may be hours off, so the time that it gives counts only for what happened before we looked.
+    /// Even then a success counts only from when the cluster `returned`, as it may have gone during its soak.
     fn since(
         &mut self,
         cluster: &str,
         has_succeeded: bool,
         given: Timestamp,
+        returned: Option<Timestamp>,
         now: Timestamp,
     ) -> Timestamp {
         match self.clocks.get_mut(cluster) {
@@ -87,10 +89,10 @@ impl Memory {
                 now
             }
             None => {
-                self.clocks
-                    .entry(cluster.to_owned())
-                    .or_insert((has_succeeded, given, given.min(now)))
-                    .2
+                let since =
+                    returned.filter(|_| has_succeeded).map_or(given, |at| at.max(given)).min(now);
+                self.clocks.insert(cluster.to_owned(), (has_succeeded, given, since));
+                since
             }
         }
     }
@@ -235,8 +237,7 @@ fn removal(observed: &Observed<'_>, selected: &HashSet<&str>, guard: &mut Guard)
             leavers.push(Leaver::new(cluster, uids, (observed.cluster)(cluster)));
         }
     }
-    let held_since = observed.set.condition(REMOVAL_HELD).map(|it| it.last_transition_time.0);
-    guard.decide(leavers, &staying, &observed.settings.options, held_since, observed.now)
+    guard.decide(leavers, &staying, &observed.settings.options, observed.now)
 }
 
 struct Planner<'a> {
@@ -344,6 +345,7 @@ impl<'a> Planner<'a> {
 
         let mut member = Member::new(name, group, Standing::Waiting);
         member.offline_since = record.as_deref().and_then(ManagedCluster::offline_since);
+        let returned = record.as_deref().and_then(ManagedCluster::available_since);
         // What it last reported is from before it went, so it soaks anew.
         if member.offline_since.is_none()
             && self.selected.contains(name)
@@ -411,7 +413,7 @@ impl<'a> Planner<'a> {
                 member.standing = Standing::Written {
                     at,
                     succeeded,
-                    since: self.memory.since(name, succeeded == Some(true), given, *now),
+                    since: self.memory.since(name, succeeded == Some(true), given, returned, *now),
                 };
             }
             (Fit::Outdated | Fit::Deleting, _) => {}

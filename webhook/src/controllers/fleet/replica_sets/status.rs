@@ -48,9 +48,11 @@ pub(super) fn is_mere_progress(set: &Set, new: &Status) -> bool {
             (it.type_ == OPTIONS_OBSERVED).then(|| it.message.clone()),
         )
     };
-    set.status
-        .as_ref()
-        .is_some_and(|old| old.conditions.iter().map(gist).eq(new.conditions.iter().map(gist)))
+    let since = |it: &Status| Report::among(&it.conditions)?.unselected_since;
+    set.status.as_ref().is_some_and(|old| {
+        old.conditions.iter().map(gist).eq(new.conditions.iter().map(gist))
+            && since(old) == since(new)
+    })
 }
 
 pub(super) fn blocked(set: &Set, blocked: &Blocked, memory: &Memory) -> Status {
@@ -84,7 +86,7 @@ pub(super) fn blocked(set: &Set, blocked: &Blocked, memory: &Memory) -> Status {
     let mut report = Report::default();
     report.revision =
         template::revision(&set.spec.manifest_work_template.to_json(), set.annotations());
-    report.removed.clone_from(&memory.removals.removed);
+    memory.removals.save(&mut report);
     finish(set, Status::default(), all, readiness, &report)
 }
 
@@ -142,7 +144,7 @@ pub(super) fn of(
         Condition::new(WORKS_APPLIED, applied == "AsExpected", applied, told),
     ];
     let mut report = report(observed, revision, plan);
-    report.removed.clone_from(&memory.removals.removed);
+    memory.removals.save(&mut report);
     all.extend(held(&report).map(|why| Condition::new(REMOVAL_HELD, true, AWAITING_APPROVAL, why)));
     let mut readiness = readiness(observed, plan, &report);
     if let Some(trouble) = trouble.filter(|_| !readiness.0.is_true()) {

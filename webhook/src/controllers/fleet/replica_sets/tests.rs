@@ -139,6 +139,11 @@ impl World {
         (words, set)
     }
 
+    fn restart(&mut self, last: &Set) {
+        self.memory = Memory::default();
+        self.memory.removals = Guard::resumed(Report::of(last).unwrap());
+    }
+
     fn does(&mut self, second: i64) -> String {
         self.at(second).0
     }
@@ -207,6 +212,14 @@ fn a_canary_that_goes_offline_has_failed_even_when_it_is_dropped() {
     assert_eq!(world.does(1001), "");
     world.groups[0] = "a z";
     assert_eq!([1002, 1061, 1062].map(|at| world.does(at)), ["", "", "write b"]);
+
+    // A controller that has only just started knows as much from the cluster's own condition.
+    let mut available = condition(cluster::CLUSTER_AVAILABLE, "True", "Back", 1);
+    available["lastTransitionTime"] = json!(time(1002));
+    world.clusters.get_mut("z").unwrap()["status"] = json!({"conditions": [available]});
+    let last = world.at(1010).1;
+    world.restart(&last);
+    assert_eq!([1010, 1061, 1062].map(|at| world.does(at)), ["", "", "write b"]);
 }
 
 #[test]
@@ -296,7 +309,33 @@ fn new_works_do_not_make_a_large_removal_small() {
         world.write(cluster, true, 0, true);
         world.works.get_mut(cluster).unwrap()["metadata"]["creationTimestamp"] = json!(time(0));
     }
-    assert_eq!((world.does(10), world.stage(10)), (String::new(), "AwaitingApproval".into()));
+    let held = (String::new(), "AwaitingApproval".to_owned());
+    assert_eq!((world.does(10), world.stage(10)), held);
+
+    // Nor do they after a time in which the decisions could not be trusted, or after a restart.
+    world.memory.removals.forget_unselected();
+    assert_eq!(
+        [20, 30].map(|at| (world.does(at), world.stage(at))),
+        [(); 2].map(|()| held.clone())
+    );
+    let last = world.at(30).1;
+    world.restart(&last);
+    let unsettled = Blocked::Unsettled(String::new());
+    let last = Set { status: Some(status::blocked(&last, &unsettled, &world.memory)), ..last };
+    world.restart(&last);
+    assert_eq!(
+        [40, 50].map(|at| (world.does(at), world.stage(at))),
+        [(); 2].map(|()| held.clone())
+    );
+}
+
+#[test]
+fn that_a_cluster_is_unselected_is_reported_before_anything_is_written() {
+    let mut world = World::new(&["a", "b c"], json!({}));
+    world.write("a", true, 0, false);
+    let before = world.at(0).1;
+    world.groups[1] = "b";
+    assert!(!status::is_mere_progress(&before, &world.at(0).1.status.unwrap()));
 }
 
 #[test]
