@@ -20,7 +20,7 @@ use kubework_api::fleet::{
     Placement, PlacementDecision,
 };
 
-pub use self::decided::{check_settled, first_empty_group, pages_of};
+pub use self::decided::{check_settled, first_empty_group, is_scheduled, pages_of, stated_groups};
 pub(crate) use self::rules::Rules;
 pub use self::selector::Membership;
 

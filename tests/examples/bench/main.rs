@@ -142,7 +142,7 @@ enum Figure {
     Copier,
     /// The hub's controllers for fleets.
     Sets,
-    /// A bare client making the sets' works.
+    /// A bare client making and changing the sets' works.
     SetsFloor,
 }
 

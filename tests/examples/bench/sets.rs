@@ -20,6 +20,9 @@ use crate::{Settings, usage, workload};
 
 const USER: &str = "measured-controllers";
 const NAMESPACE: &str = "default";
+const ALL_MADE: &str = "All works made";
+const ONE_ROLLOUT: &str = "One set's staged roll-out";
+const ALL_ROLLOUTS: &str = "Every set's staged roll-out";
 
 fn cluster(number: usize) -> String {
     format!("cluster-{number:04}")
@@ -51,35 +54,46 @@ async fn hub(settings: &Settings) -> Result<ControlPlane> {
     Ok(plane)
 }
 
-/// The API server's own share of making the works.
+/// The API server's own share: a bare client makes the works and changes them, with no stages to wait for.
 pub async fn floor(settings: &Settings, sets: usize) -> Result<Column> {
-    let (plane, slices) = (hub(settings).await?, settings.clusters / settings.clusters_per_set);
-    let (counted, counts) = watch::channel(Counts::default());
-    let create = async |number: usize| {
-        let (set, member) =
-            (number / settings.clusters_per_set, number % settings.clusters_per_set);
-        let cluster = cluster(set % slices * settings.clusters_per_set + member);
-        plane
-            .hub
-            .create(&kubework_tests::work(
-                &cluster,
-                &workload::name(set),
-                manifests(settings, set, 1),
-            ))
+    let (plane, per_set) = (hub(settings).await?, settings.clusters_per_set);
+    let ((counted, counts), (answering, answers)) =
+        (watch::channel(Counts::default()), watch::channel(false));
+    let work = |number: usize, version| {
+        let (set, member) = (number / per_set, number % per_set);
+        let cluster = cluster(set % (settings.clusters / per_set) * per_set + member);
+        kubework_tests::work(&cluster, &workload::name(set), manifests(settings, set, version))
+    };
+    let all_answered = async |sets, version| {
+        workload::for_each(sets, async |set| wait_answered(&counts, set, version, settings).await)
             .await
     };
-    let (start, mut column, total) =
-        (Instant::now(), Column::default(), sets * settings.clusters_per_set);
-    let made = async {
-        workload::for_each(total, create)
-            .await
-            .map(|()| time_until(&counts, start, settings, 1, total))
+    let change = async |sets: usize, version| {
+        let start = Instant::now();
+        workload::for_each(sets * per_set, async |number| {
+            let work = work(number, version);
+            plane
+                .hub
+                .patch(&work, json!([{"op": "add", "path": "/spec", "value": work["spec"]}]))
+                .await
+        })
+        .await?;
+        all_answered(sets, version).await.map(|()| Time(start.elapsed()))
+    };
+    let figures = async {
+        let (start, mut column, total) = (Instant::now(), Column::default(), sets * per_set);
+        workload::for_each(total, async |number| plane.hub.create(&work(number, 1)).await).await?;
+        column.add(ALL_MADE, time_until(&counts, start, settings, 1, total).await);
+        answering.send_replace(true);
+        all_answered(sets, 1).await?;
+        column.add(ONE_ROLLOUT, change(1, 2).await?);
+        column.add(ALL_ROLLOUTS, change(sets, 3).await?);
+        Ok(column)
     };
     tokio::select! {
-        ended = stand_in(&plane.hub, counted, watch::channel(false).1) => ended?,
-        time = async { anyhow::Ok(made.await?.await) } => column.add("All works made", time?),
+        ended = stand_in(&plane.hub, counted, answers) => ended.map(|()| Column::default()),
+        column = figures => column,
     }
-    Ok(column)
 }
 
 /// The programs together run replica sets and Placements.
@@ -157,7 +171,7 @@ async fn figures(
     .await?;
     let (start, at_once) = (Instant::now(), json!({"type": "All"}));
     workload::for_each(sets, async |set| apply(set, 1, &at_once).await).await?;
-    column.add("All works made", time_until(counts, start, settings, 1, total).await);
+    column.add(ALL_MADE, time_until(counts, start, settings, 1, total).await);
     answering.send_replace(true);
     all_complete(1).await?;
 
@@ -165,11 +179,11 @@ async fn figures(
     let start = Instant::now();
     apply(0, 2, &staged).await?;
     wait_complete(hub, counts, 0, 2, settings).await?;
-    column.add("One set's staged roll-out", Time(start.elapsed()));
+    column.add(ONE_ROLLOUT, Time(start.elapsed()));
     let (start, mark) = (Instant::now(), hub.audit_mark()?);
     workload::for_each(sets, async |set| apply(set, 3, &staged).await).await?;
     all_complete(3).await?;
-    column.add("Every set's staged roll-out", Time(start.elapsed()));
+    column.add(ALL_ROLLOUTS, Time(start.elapsed()));
     let requests = |mark| {
         anyhow::Ok(
             hub.requests_since(USER, mark)?
@@ -201,7 +215,20 @@ async fn figures(
     Ok(column)
 }
 
-/// Until every work of the set is answered for at this version, and then the set says that all have succeeded.
+/// Until every work of the set is answered for at this version.
+async fn wait_answered(
+    counts: &watch::Receiver<Counts>,
+    set: usize,
+    version: u32,
+    settings: &Settings,
+) -> Result<()> {
+    let (mut counts, key) = (counts.clone(), (workload::name(set), version));
+    let answered = counts.wait_for(|it| it.answered.get(&key) == Some(&settings.clusters_per_set));
+    tokio::time::timeout(settings.patience, answered).await??;
+    Ok(())
+}
+
+/// The same, and then until the set says that all have succeeded.
 async fn wait_complete(
     hub: &Cluster,
     counts: &watch::Receiver<Counts>,
@@ -209,21 +236,18 @@ async fn wait_complete(
     version: u32,
     settings: &Settings,
 ) -> Result<()> {
-    let (mut counts, key) = (counts.clone(), (workload::name(set), version));
-    let answered = async {
-        counts
-            .wait_for(|it| it.answered.get(&key) == Some(&settings.clusters_per_set))
-            .await
-            .map(drop)
-    };
-    tokio::time::timeout(settings.patience, answered).await??;
+    wait_answered(counts, set, version, settings).await?;
     let is_complete = |set: &Value| {
         kubework_tests::condition(set, "PlacementRolledOut")["status"] == "True"
             && set["status"]["summary"]["available"] == settings.clusters_per_set
     };
-    hub.wait_for(&fleet::replica_set(NAMESPACE, &key.0, [], json!({})), "its end", is_complete)
-        .await
-        .map(drop)
+    hub.wait_for(
+        &fleet::replica_set(NAMESPACE, &workload::name(set), [], json!({})),
+        "its end",
+        is_complete,
+    )
+    .await
+    .map(drop)
 }
 
 #[derive(Default)]

@@ -2,7 +2,7 @@
 
 use kube::ResourceExt;
 use kubework_api::fleet::names::{MISCONFIGURED, SCHEDULING_DISABLED};
-use kubework_api::fleet::{Placement, PlacementDecision};
+use kubework_api::fleet::{DecisionGroupStatus, Placement, PlacementDecision};
 
 use super::{Page, groups_of};
 
@@ -13,17 +13,25 @@ pub fn pages_of<'a>(
     pages: impl Iterator<Item = &'a PlacementDecision> + Clone,
 ) -> Vec<Page> {
     let is_early = placement.status.is_none()
-        && !placement.annotations().contains_key(SCHEDULING_DISABLED)
+        && is_scheduled(placement)
         && pages.clone().any(|page| !page.owner_references().is_empty());
     if is_early { Vec::new() } else { Page::all_of(pages) }
 }
 
+/// Whether a scheduler makes its pages, and not their author.
+pub fn is_scheduled(placement: &Placement) -> bool {
+    placement.annotations().get(SCHEDULING_DISABLED).is_none_or(|it| it != "true")
+}
+
+/// Its groups and the names of all their pages, if a scheduler has stated those.
+pub fn stated_groups(placement: &Placement) -> Option<&[DecisionGroupStatus]> {
+    let groups = &placement.status.as_ref()?.decision_groups;
+    (is_scheduled(placement) && !groups.is_empty()).then_some(groups)
+}
+
 /// Whether the pages can be trusted. The error goes on from the Placement's name.
 pub fn check_settled(placement: &Placement, pages: &[Page]) -> Result<(), String> {
-    let stated = placement.status.as_ref().map_or(&[][..], |it| &it.decision_groups);
-    let is_scheduled =
-        placement.annotations().get(SCHEDULING_DISABLED).is_none_or(|it| it != "true");
-    let verdict = placement.condition(MISCONFIGURED).filter(|_| is_scheduled);
+    let verdict = placement.condition(MISCONFIGURED).filter(|_| is_scheduled(placement));
     // Open Cluster Management's scheduler names no generation.
     let is_behind = verdict
         .and_then(|it| it.observed_generation)
@@ -35,7 +43,7 @@ pub fn check_settled(placement: &Placement, pages: &[Page]) -> Result<(), String
         None if pages.is_empty() => {
             Err("has no decisions yet; a placement controller makes them".to_owned())
         }
-        None if is_scheduled && !stated.is_empty() && groups_of(pages) != stated => {
+        None if stated_groups(placement).is_some_and(|stated| groups_of(pages) != stated) => {
             Err("has decisions that are being written".to_owned())
         }
         None => Ok(()),

@@ -10,9 +10,7 @@ use jiff::Timestamp;
 use kube::ResourceExt;
 use kubework_api::cluster::ManagedCluster;
 use kubework_api::conditions;
-use kubework_api::fleet::names::{
-    GROUP_INDEX_LABEL, GROUP_NAME_LABEL, PLACEMENT_LABEL, SCHEDULING_DISABLED,
-};
+use kubework_api::fleet::names::{GROUP_INDEX_LABEL, GROUP_NAME_LABEL, PLACEMENT_LABEL};
 use kubework_api::fleet::{
     AddOnPlacementScore, ManagedClusterSet, ManagedClusterSetBinding, Placement, PlacementDecision,
 };
@@ -123,8 +121,7 @@ impl Reconciler for Scheduler {
             && self.sets.is_current()
             && self.scores.is_current();
         let is_ours = |it: &Arc<Placement>| {
-            it.metadata.deletion_timestamp.is_none()
-                && it.annotations().get(SCHEDULING_DISABLED).is_none_or(|it| it != "true")
+            it.metadata.deletion_timestamp.is_none() && placement::is_scheduled(it)
         };
         let Some(placement) =
             shared.placements.get(&key.namespace, &key.name).filter(|it| is_current && is_ours(it))

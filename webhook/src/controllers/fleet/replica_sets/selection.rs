@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use anyhow::Result;
+use futures::future::try_join_all;
 use kube::api::ListParams;
 use kube::{Api, ResourceExt};
 use kubework_api::cluster::ManagedCluster;
@@ -17,6 +18,9 @@ use kubework_rules::rollout::Strategy;
 use kubework_rules::rollout::removal::{self, Leaver};
 
 use super::{Key, ReplicaSets, Set};
+
+/// More of a Placement's pages than this are listed.
+const MOST_READ_BY_NAME: usize = 16;
 
 /// Why a set makes, changes and removes no work.
 #[derive(Debug, PartialEq)]
@@ -142,6 +146,26 @@ impl ReplicaSets {
         )
     }
 
+    /// A list by label has the hub read every page in the namespace, so one for each set would cost the
+    /// square of their number. Only a list shows a page that is still being written, which a cluster
+    /// that seems to leave may be moving to.
+    async fn live_pages(
+        &self,
+        placement: &Placement,
+        is_for_removal: bool,
+    ) -> Result<Vec<PlacementDecision>> {
+        let (hub, Key { namespace, name }) = (&self.shared.hub, Key::of(placement));
+        let stated = placement::stated_groups(placement)
+            .map(|groups| Vec::from_iter(groups.iter().flat_map(|it| &it.decisions)));
+        let Some(stated) = stated.filter(|it| !is_for_removal && it.len() <= MOST_READ_BY_NAME)
+        else {
+            let own = ListParams::default().labels(&format!("{PLACEMENT_LABEL}={name}"));
+            return Ok(Api::namespaced(hub.0.clone(), &namespace).list(&own).await?.items);
+        };
+        let reads = stated.into_iter().map(|page| hub.find(&namespace, page));
+        Ok(try_join_all(reads).await?.into_iter().flatten().collect())
+    }
+
     /// Whether the hub itself has the set, the selection and the leaving clusters as the caches do.
     pub(super) async fn hub_agrees(
         &self,
@@ -156,10 +180,8 @@ impl ReplicaSets {
             let Some(placement) = hub.find::<Placement>(&namespace, name).await? else {
                 return Ok(false);
             };
-            let own = ListParams::default().labels(&format!("{PLACEMENT_LABEL}={name}"));
-            let pages =
-                Api::<PlacementDecision>::namespaced(hub.0.clone(), &namespace).list(&own).await?;
-            live.push(decided(placement.into(), pages.items.iter()));
+            let pages = self.live_pages(&placement, !leavers.is_empty()).await?;
+            live.push(decided(placement.into(), pages.iter()));
         }
         let mut live = live.into_iter();
         if Selection::of(set, settings, |_| live.next().flatten()).ok().as_ref() != Some(selection)
