@@ -17,7 +17,7 @@ use crate::render::terminal::{self, Progress};
 
 const UNSEEN: &str = "its controller has yet to report on it; the hub needs --replica-sets";
 /// A controller that runs answers within moments.
-const PATIENCE: Duration = Duration::from_secs(60);
+pub(super) const PATIENCE: Duration = Duration::from_secs(60);
 /// So its silence is worth no line before this.
 const QUIET_PERIOD: Duration = Duration::from_secs(2);
 

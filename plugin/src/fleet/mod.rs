@@ -199,11 +199,15 @@ pub fn revision_of(set: &Set) -> String {
     )
 }
 
+/// Whether Open Cluster Management's controller runs it.
+pub fn is_others(set: &Set) -> bool {
+    set.status.as_ref().is_some_and(|it| !it.conditions.is_empty())
+        && set.condition(OPTIONS_OBSERVED).is_none()
+}
+
 fn ensure_ours(set: &Set) -> Result<()> {
-    let is_others = set.status.as_ref().is_some_and(|it| !it.conditions.is_empty())
-        && set.condition(OPTIONS_OBSERVED).is_none();
     ensure!(
-        !is_others,
+        !is_others(set),
         "Open Cluster Management's controller runs this set, and has no pause, approvals, revisions or Ready condition"
     );
     Ok(())

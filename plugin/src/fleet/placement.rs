@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail, ensure};
 use kube::api::{ListParams, Patch, PatchParams, PostParams};
 use kube::{Resource, ResourceExt};
 use kubework_api::cluster::{UNAVAILABLE, UNREACHABLE};
-use kubework_api::fleet::names::{GLOBAL_CLUSTER_SET, OWNER_SET_LABEL};
+use kubework_api::fleet::names::{GLOBAL_CLUSTER_SET, MISCONFIGURED, OWNER_SET_LABEL};
 use kubework_api::fleet::{ManagedClusterSetBinding, Placement, PlacementRef};
 use kubework_rules::admission::{FleetKind, inspect_fleet};
 use serde_json::{from_value, json};
@@ -111,6 +111,13 @@ impl PlacementChange {
                 .own
                 .as_ref()
                 .is_some_and(|(old, new)| old.as_ref().is_none_or(|old| old.spec != new.spec))
+    }
+
+    /// Whether the Placement's scheduler does not say which generation it has seen, as Open Cluster
+    /// Management's does not. The set's controller then takes the old decisions for the new.
+    pub fn lacks_observed_generation(&self) -> bool {
+        let Some((Some(old), _)) = &self.own else { return false };
+        old.condition(MISCONFIGURED).is_some_and(|it| it.observed_generation.is_none())
     }
 
     pub async fn store(&self, handle: &SetHandle<'_>, dry_run: bool) -> Result<()> {

@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use jiff::Timestamp;
 use kube::api::ListParams;
 use kube::{Api, Resource, ResourceExt};
@@ -15,8 +16,11 @@ use kubework_api::fleet::{
 use kubework_rules::placement::{self, Page};
 use serde::de::DeserializeOwned;
 
+use super::follow::PATIENCE;
 use super::{PlacementChange, SetHandle};
 use crate::hub::{Hub, HubError};
+
+const POLL: Duration = Duration::from_millis(250);
 
 #[derive(Default)]
 pub struct Preview {
@@ -77,18 +81,40 @@ impl Preview {
                     .map(|it| it.group_name.clone()),
             );
         }
-        for Page { group: (_, group), clusters, .. } in pages {
-            for cluster in clusters {
-                preview.selected.entry(cluster).or_insert_with(|| group.clone());
-            }
-            preview.groups.insert(group);
-        }
+        preview.selected = selected_by(&pages);
+        preview.groups.extend(pages.into_iter().map(|page| page.group.1));
         Ok(preview)
+    }
+
+    /// Waits until the decisions of the set's own Placement are as foreseen.
+    pub async fn await_decisions(&self, handle: &SetHandle<'_>) -> Result<()> {
+        let own = ListParams::default().labels(&format!("{PLACEMENT_LABEL}={}", handle.name));
+        let (api, start) = (handle.api::<PlacementDecision>(), Instant::now());
+        while selected_by(&Page::all_of(&handle.hub.list(&api, own.clone()).await?))
+            != self.selected
+        {
+            ensure!(
+                start.elapsed() < PATIENCE,
+                "the Placement is changed, but its scheduler has not chosen the clusters that it now selects"
+            );
+            tokio::time::sleep(POLL).await;
+        }
+        Ok(())
     }
 
     pub fn cluster(&self, name: &str) -> Option<&ManagedCluster> {
         self.clusters.iter().find(|it| it.metadata.name.as_deref() == Some(name)).map(|it| &**it)
     }
+}
+
+fn selected_by(pages: &[Page]) -> BTreeMap<String, String> {
+    let mut selected = BTreeMap::new();
+    for Page { group: (_, group), clusters, .. } in pages {
+        for cluster in clusters {
+            selected.entry(cluster.clone()).or_insert_with(|| group.clone());
+        }
+    }
+    selected
 }
 
 async fn all<K: Resource + Clone + DeserializeOwned + std::fmt::Debug>(

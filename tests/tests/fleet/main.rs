@@ -3,6 +3,8 @@
 
 mod admission;
 mod applications;
+mod beside_ocm;
+mod counts;
 mod liveness;
 mod removal;
 mod rollout;

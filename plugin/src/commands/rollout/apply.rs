@@ -115,12 +115,17 @@ async fn refuse_to_drop_clusters(
 
 /// Stores it all in an order in which any request may be the last.
 async fn store(proposal: &Proposal<'_>) -> Result<Set> {
-    let Proposal { handle, placement, composed, taken, new, .. } = proposal;
+    let Proposal { handle, placement, composed, taken, new, preview, .. } = proposal;
     let mut old = proposal.old.clone();
     handle.store_secrets(old.as_ref(), &composed.content.secrets).await?;
+    // A paused set may be one that an earlier run has left waiting for this.
+    let awaits_decisions = placement.lacks_observed_generation()
+        && (placement.changes_something() || new.annotations().contains_key(PAUSED));
     // In between, the old revision would go to the new canaries, and a second work to a cluster whose first has no label yet.
     let is_in_two_steps = |it: &&mut Set| {
-        (!taken.is_empty() || (placement.changes_something() && stated(it) != stated(new)))
+        (awaits_decisions
+            || !taken.is_empty()
+            || (placement.changes_something() && stated(it) != stated(new)))
             && it.condition(OPTIONS_OBSERVED).is_some()
     };
     let mut outcome = "the set is not stored";
@@ -138,6 +143,9 @@ async fn store(proposal: &Proposal<'_>) -> Result<Set> {
     }
     let stored = async {
         placement.store(handle, false).await?;
+        if let Some(preview) = preview.as_ref().filter(|_| awaits_decisions) {
+            preview.await_decisions(handle).await?;
+        }
         if !taken.is_empty() {
             take_over::label(handle, new, taken).await?;
         }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Context, Result, bail, ensure};
 use kube::ResourceExt;
 use kubework_api::fleet::names::work_name;
-use kubework_api::fleet::options::SetOptions;
+use kubework_api::fleet::options::{self, SetOptions};
 use kubework_api::fleet::report::{Phase, Report};
 use kubework_api::names::INSTALLED_ANNOTATION;
 use kubework_api::options::WorkOptions;
@@ -14,7 +14,9 @@ use serde_json::json;
 
 use super::take_over;
 use crate::author::{AuthorArgs, Basis, Composed, has_run_hooks};
-use crate::fleet::{PlacementChange, Preview, SET, Set, SetHandle, StrategyArgs, set_argument};
+use crate::fleet::{
+    PlacementChange, Preview, SET, Set, SetHandle, StrategyArgs, is_others, set_argument,
+};
 use crate::hub::{self, Hub, HubError, TargetArgs, WorkId};
 use crate::render::terminal;
 use crate::state::changes::Change;
@@ -135,12 +137,33 @@ impl Proposal<'_> {
         self.placement.changes_something() || self.old.as_ref().map(names) != Some(names(&self.new))
     }
 
+    /// What only kubework's controller heeds. Without it a gate is passed, and further parts are pruned.
+    fn needs_of_our_controller(&self) -> Vec<&'static str> {
+        let template = self.new.spec.manifest_work_template.to_json();
+        let mut manifests = template["workload"]["manifests"].as_array().into_iter().flatten();
+        let has_values = manifests.any(|it| !it["metadata"]["annotations"][options::SET].is_null());
+        let is_stated =
+            |key: &&str| *key != INSTALLED_ANNOTATION && self.new.annotations().contains_key(*key);
+        (options::keys().filter(is_stated))
+            .chain(has_values.then_some(options::SET))
+            .chain((!self.taken.is_empty()).then_some("--take-over"))
+            .collect()
+    }
+
     async fn check(&self) -> Result<()> {
         let (new, old) = (json!(self.new), self.old.as_ref().map(|it| json!(it)));
         if let Some(fault) =
             inspect_fleet(FleetKind::ReplicaSet, &new, old.as_ref()).iter().find(|it| it.is_error())
         {
             bail!("{fault}");
+        }
+        if self.old.as_ref().is_some_and(is_others) {
+            let needs = self.needs_of_our_controller();
+            ensure!(
+                needs.is_empty(),
+                "Open Cluster Management's controller runs this set, and would ignore {}",
+                objects::list(needs)
+            );
         }
         let (options, annotations) =
             (SetOptions::parse(self.new.annotations())?, self.new.annotations().iter());
