@@ -77,18 +77,22 @@ pub fn is_due(manifest: &Value, event: Event) -> bool {
 
 /// The Jobs of upgrade hooks that are not as a chart renders them for an install. Those that two such renders
 /// disagree on hold random values, which only the install's keep.
-pub fn changed_at_upgrade(installed: [&[Document]; 2], upgraded: &[Document]) -> Vec<Value> {
-    fn jobs(documents: &[Document]) -> impl Iterator<Item = &Value> {
-        documents.iter().map(|it| &it.value).filter(|it| it["kind"] == "Job" && is_hook(it))
+pub fn changed_at_upgrade<'d>(
+    installed: [&[Document]; 2],
+    upgraded: &'d [Document],
+) -> Vec<&'d Document> {
+    fn jobs(documents: &[Document]) -> impl Iterator<Item = &Document> {
+        documents.iter().filter(|it| it.value["kind"] == "Job" && is_hook(&it.value))
     }
-    let [one, other] = installed
-        .map(|it| HashMap::<_, _>::from_iter(jobs(it).map(|job| (Key::of_json(job), job))));
+    let [one, other] = installed.map(|it| {
+        HashMap::<_, _>::from_iter(jobs(it).map(|job| (Key::of_json(&job.value), &job.value)))
+    });
     let has_fixed_names = one.keys().all(|key| other.contains_key(key));
-    let is_changed = |job: &&Value| match one.get(&Key::of_json(job)) {
-        Some(first) => first != job && other.get(&Key::of_json(job)) == Some(first),
+    let is_changed = |job: &Value| match one.get(&Key::of_json(job)) {
+        Some(first) => *first != job && other.get(&Key::of_json(job)) == Some(first),
         None => has_fixed_names,
     };
-    jobs(upgraded).filter(|job| is_due(job, Event::Upgrade)).filter(is_changed).cloned().collect()
+    jobs(upgraded).filter(|it| is_due(&it.value, Event::Upgrade) && is_changed(&it.value)).collect()
 }
 
 /// Names the hooks that no work ever has.
@@ -207,7 +211,7 @@ mod tests {
         ]);
         let changed = changed_at_upgrade([&install("x"), &install("y")], &upgraded);
         assert_eq!(
-            Vec::from_iter(changed.iter().map(name)),
+            Vec::from_iter(changed.iter().map(|it| name(&it.value))),
             ["job/branches", "job/moves", "job/new"]
         );
     }

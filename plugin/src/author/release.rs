@@ -55,7 +55,10 @@ impl Release {
                 && !listed.contains(&Key::of_json(&it.value))
         };
         let (added, others): (Vec<_>, Vec<_>) = upgraded.into_iter().partition(is_added);
-        let upgrade_jobs = hooks::changed_at_upgrade([&rendered, &again], &others);
+        let upgrade_jobs = hooks::changed_at_upgrade([&rendered, &again], &others)
+            .into_iter()
+            .map(stated)
+            .collect();
         rendered.extend(added.into_iter().chain(more));
         Self { random: Some(random), upgrade_jobs, ..Self::of(rendered) }
     }
