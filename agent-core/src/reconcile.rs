@@ -69,7 +69,8 @@ impl Reconciler for AgentContext {
         tracing::error!(work = %key, "{error}");
         let cause = "the agent has a bug, and panicked over this work; its log says where";
         let plan = Plan { pause: Some(Pause::Stuck(cause.to_owned())), ..Plan::default() };
-        publish(self, observe::outline(self, key, Timestamp::now()), plan, state).await;
+        // Or every reconcile's task would have room for this.
+        Box::pin(publish(self, observe::outline(self, key, Timestamp::now()), plan, state)).await;
     }
 }
 

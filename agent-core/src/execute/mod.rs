@@ -5,9 +5,12 @@ mod object;
 mod owners;
 mod requests;
 
+use std::future::ready;
+
 use futures::{StreamExt, stream};
 use kubework_manager::controller::Priority;
 
+use self::object::Effect;
 use crate::client::{ApiError, Call};
 use crate::context::AgentContext;
 use crate::model::key::Key;
@@ -57,36 +60,44 @@ pub async fn objects(
     state: &mut WorkState,
     waves: Vec<Vec<ObjectStep>>,
 ) {
+    let WorkState { subscriptions, objects: histories, retained, .. } = state;
     for wave in waves {
-        let (subscriptions, histories) = (&state.subscriptions, &state.objects);
-        let write_all = |steps: Vec<ObjectStep>, at_once| {
-            let fresh = steps.into_iter().take_while(|step| !is_stale(agent, key, seen, step));
-            let writes = stream::iter(fresh).map(|step| async move {
-                let conflicts = histories.get(&step.address.id).map_or(0, |it| it.outdated);
-                let subscription = subscriptions.get(&step.address)?;
-                let result = object::write(agent, key, subscription, &step, conflicts).await;
-                Some((step, result))
-            });
-            writes.buffer_unordered(at_once).collect::<Vec<_>>()
-        };
         let count = wave.len();
-        let (shared, own): (Vec<_>, Vec<_>) =
-            wave.into_iter().partition(|it| matches!(it.action, Action::Share(_)));
-        let mut results = write_all(own, CONCURRENT_WRITES).await;
+        let with_conflicts =
+            |step: ObjectStep| (histories.get(&step.address.id).map_or(0, |it| it.outdated), step);
+        let (shared, own): (Vec<_>, Vec<_>) = (wave.into_iter().map(with_conflicts))
+            .partition(|(_, it)| matches!(it.action, Action::Share(_)));
+        let write_all = |steps: Vec<(u32, ObjectStep)>, at_once| {
+            let fresh = steps.into_iter().take_while(|(_, step)| !is_stale(agent, key, seen, step));
+            let writes = stream::iter(fresh).map(|(conflicts, step)| {
+                let subscription = subscriptions.get(&step.address);
+                async move {
+                    let result = object::write(agent, key, subscription?, &step, conflicts).await;
+                    Some((step, result))
+                }
+            });
+            writes.buffer_unordered(at_once)
+        };
+        let mut passed = 0;
+        // One by one, so that a large work does not hold all its requests beside all their answers.
+        let mut take_in = |written: Option<(ObjectStep, Result<Effect, ApiError>)>| {
+            passed += usize::from(!matches!(written, Some((_, Ok(Effect::Overtaken)))));
+            if let Some((step, result)) = written {
+                if let (Some(Departure::Retained(why)), Ok(_)) = (&step.departure, &result) {
+                    retained.push(format!("{} stays: {why}", step.address.id));
+                }
+                let history = histories.entry(step.address.id.clone()).or_default();
+                object::remember(agent, seen, history, &step, result);
+            }
+            ready(())
+        };
+        write_all(own, CONCURRENT_WRITES).for_each(&mut take_in).await;
         if !shared.is_empty() {
             // A batch would otherwise hold no more works than there are workers.
-            results.extend(agent.queue.without_worker(write_all(shared, CONCURRENT_BATCHES)).await);
+            let batches = write_all(shared, CONCURRENT_BATCHES).for_each(&mut take_in);
+            agent.queue.without_worker(batches).await;
         }
-        let is_overtaken = |(_, result): &(_, _)| matches!(result, Ok(object::Effect::Overtaken));
-        let was_stopped = results.len() < count || results.iter().flatten().any(is_overtaken);
-        for (step, result) in results.into_iter().flatten() {
-            if let (Some(Departure::Retained(why)), Ok(_)) = (&step.departure, &result) {
-                state.retained.push(format!("{} stays: {why}", step.address.id));
-            }
-            let history = state.objects.entry(step.address.id.clone()).or_default();
-            object::remember(agent, seen, history, &step, result);
-        }
-        if was_stopped {
+        if passed < count {
             return;
         }
     }

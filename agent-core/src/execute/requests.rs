@@ -58,7 +58,8 @@ pub async fn apply(
     {
         result = sender.send(request).await;
     }
-    if let (Some(request), Err(error)) = (&fallbacks.clearing, &result) {
+    if let (Some(_), Err(error)) = (existing, &result) {
+        let request = application.plain();
         let mut bodies = Vec::from_iter(error.names_null().then(|| request.body.clone()));
         bodies.extend(fallbacks.obstacles.cleared(&request.body, &error.refused_fields()));
         // If all fail, the obstacles were not the cause, and the first error says what is.

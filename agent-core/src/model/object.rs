@@ -28,10 +28,12 @@ pub const CROWD: usize = 8;
 pub struct Object(Arc<Shared>);
 
 /// All works that list an object read the same one, so what is derived from it is derived once.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 struct Shared {
     value: Value,
     owners: OnceLock<Vec<Owner>>,
+    /// The UIDs of a crowded object's owners.
+    crowd: OnceLock<HashSet<String>>,
     unowned: OnceLock<Object>,
 }
 
@@ -47,7 +49,7 @@ impl WeakObject {
 
 impl From<Value> for Object {
     fn from(value: Value) -> Self {
-        Self(Arc::new(Shared { value, owners: OnceLock::new(), unowned: OnceLock::new() }))
+        Self(Arc::new(Shared { value, ..Shared::default() }))
     }
 }
 
@@ -141,7 +143,11 @@ impl Object {
     }
 
     pub fn is_owned_by(&self, owner: &Owner) -> bool {
-        self.owners().iter().any(|other| other.uid == owner.uid)
+        let mut uids = self.owners().iter().map(|it| &it.uid);
+        match self.is_crowded() {
+            true => self.0.crowd.get_or_init(|| uids.cloned().collect()).contains(&owner.uid),
+            false => uids.any(|uid| *uid == owner.uid),
+        }
     }
 
     /// A [draft](Self::draft) of an object that has owners, with these gained and lost.

@@ -58,24 +58,13 @@ pub fn siblings(works: &Works, work: &Work) -> Option<Siblings> {
     Some(Siblings::among(&own, &Vec::from_iter(all)))
 }
 
-/// The works that this one depends on, directly or not.
-pub fn all_of(works: &Works, work: &Work) -> HashSet<String> {
-    let (mut all, mut next) = (HashSet::new(), work.options.depends_on.clone());
-    while let Some(name) = next.pop() {
-        if let Some(other) = works.get(&name).filter(|_| all.insert(name)) {
-            next.extend_from_slice(&other.depends_on);
-        }
-    }
-    all
-}
-
 pub fn dependents(works: &Works, work: &Work) -> Dependents {
     let whole = whole_name(work);
     let all = works.dependents_of(&whole).filter_map(|name| works.get(name));
     let (mut deleting, live): (Vec<_>, Vec<_>) = all.partition(|other| other.is_deleting);
     deleting.retain(|other| other.is_held);
     if !deleting.is_empty() && works.has_cycle() {
-        let needed = all_of(works, work);
+        let needed = works.with_dependencies(&work.options.depends_on);
         deleting.retain(|other| !needed.contains(other.whole()));
     }
     Dependents {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use kubework_api::ResourceIdentifier;
 use kubework_rules::retention::holds;
 
-use super::{Reader, counted, dependencies, listed, others};
+use super::{Reader, counted, listed, others};
 use crate::client::ApiError;
 use crate::model::address::{Address, holders_of, is_crd};
 use crate::model::left_behind;
@@ -67,7 +67,10 @@ pub async fn tenants(
     }
     by_record.remove(&agent.record_name(reader.key));
 
-    let needed = seen.work.as_ref().map(|work| dependencies::all_of(&agent.works.lock(), work));
+    let needed = seen
+        .work
+        .as_ref()
+        .map(|work| agent.works.lock().with_dependencies(&work.options.depends_on));
     let tenant = |(name, lister): (String, Option<Arc<Work>>)| {
         let stored = agent.records.get(&name);
         let presence = stored.as_ref().map_or(Presence::Live, |it| reader.presence(&name, it));

@@ -73,7 +73,7 @@ pub struct Comparison<'a> {
     pub desired: &'a Desired,
     /// What is compared: for a crowded object maybe [`Object::unowned`]. See [`Self::for_writing`].
     pub live: &'a Object,
-    whole: &'a Object,
+    pub whole: &'a Object,
     pub note: &'a Note,
     pub conceded: Option<Conceded>,
     is_restated: bool,
@@ -237,7 +237,6 @@ impl<'a> Comparison<'a> {
         Fallbacks {
             without_patch: as_update.clone().map(update),
             lenient: lenient.filter(|body| *body != request.body).map(update),
-            clearing: Some(update(whole.clone())),
             obstacles,
             migration: as_update
                 .as_ref()

@@ -161,8 +161,7 @@ pub struct Fallbacks {
     pub without_patch: Option<Request>,
     /// For an invalid update: one that leaves others' additions, which may be impossible to unset.
     pub lenient: Option<Request>,
-    /// For a change that is still invalid: an update, to send without the obstacles in its way.
-    pub clearing: Option<Request>,
+    /// For a change that is still invalid: what the [plain request](Application::plain) may go without.
     pub obstacles: Obstacles,
     /// For an apply that another version's managers make fail: an update to send before it.
     pub migration: Option<Value>,
@@ -170,14 +169,19 @@ pub struct Fallbacks {
 
 impl Fallbacks {
     pub fn requests(&mut self) -> impl Iterator<Item = &mut Request> {
-        [&mut self.without_patch, &mut self.lenient, &mut self.clearing].into_iter().flatten()
+        [&mut self.without_patch, &mut self.lenient].into_iter().flatten()
     }
 }
 
 impl Application {
+    /// The request as a creation or an update, even if it is an apply.
+    pub fn plain(&self) -> &Request {
+        self.fallbacks.without_patch.as_ref().unwrap_or(&self.request)
+    }
+
     /// The whole object as it would be stored, in a form that a dry run can create.
     pub fn whole_body(&self) -> Value {
-        let mut body = self.fallbacks.without_patch.as_ref().unwrap_or(&self.request).body.clone();
+        let mut body = self.plain().body.clone();
         if let Some(metadata) = body["metadata"].as_object_mut() {
             metadata.retain(|key, _| !SERVER_METADATA.contains(&key.as_str()));
         }

@@ -104,6 +104,16 @@ impl Works {
         unlike.filter(|other| other.work != work.name)
     }
 
+    /// Those of these works that exist, and all that they depend on, directly or not.
+    pub fn with_dependencies(&self, works: &[String]) -> HashSet<String> {
+        fn names(all: &[String]) -> Vec<&str> {
+            all.iter().map(String::as_str).collect()
+        }
+        let step = |name| self.by_name.get(name).map_or_else(Vec::new, |it| names(&it.depends_on));
+        let all = walk(names(works), step).filter(|name| self.by_name.contains_key(*name));
+        all.map(str::to_owned).collect()
+    }
+
     pub fn has_cycle(&self) -> bool {
         !self.cycle_closers.is_empty()
     }
@@ -223,7 +233,15 @@ fn reachable<'a>(
     start: &'a str,
     step: impl Fn(&'a str) -> Vec<&'a str>,
 ) -> impl Iterator<Item = &'a str> {
-    let (mut seen, mut next) = (HashSet::new(), step(start));
+    walk(step(start), step)
+}
+
+/// These names, and each that steps lead to from them, once.
+fn walk<'a>(
+    mut next: Vec<&'a str>,
+    step: impl Fn(&'a str) -> Vec<&'a str>,
+) -> impl Iterator<Item = &'a str> {
+    let mut seen = HashSet::new();
     std::iter::from_fn(move || {
         let name = std::iter::from_fn(|| next.pop()).find(|name| seen.insert(*name))?;
         next.extend(step(name));

@@ -77,8 +77,7 @@ impl Case<'_> {
                 self.decision.is_backfill = false;
             }
             _ if is_wanted && self.hold.is_none() => {
-                let live = comparison.for_writing().map_or(comparison.live, |whole| whole.live);
-                let body = fields::without_additions(&stated, live);
+                let body = fields::without_additions(&stated, comparison.whole);
                 self.take(Action::Probe(body), of, None);
             }
             _ => {}
