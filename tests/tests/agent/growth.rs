@@ -1,4 +1,4 @@
-//! Counts that must grow only with the job: decodes, reconciles and requests.
+//! Whole jobs, whose decodes, reconciles and requests must grow only with their size.
 
 use anyhow::Result;
 use futures::future::try_join_all;
@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::scene::*;
 
-fn config_maps(scene: &Scene, count: u64) -> Vec<Value> {
+pub fn config_maps(scene: &Scene, count: u64) -> Vec<Value> {
     (0..count)
         .map(|number| scene.config_map(&format!("settings-{number}"), json!({"a": "1"})))
         .collect()
@@ -62,7 +62,7 @@ async fn a_large_work_is_created_renamed_and_deleted_with_one_write_for_each_obj
 }
 
 /// Works that each have one object of their own, and all list another.
-fn sharers(scene: &Scene, shared: &Value, count: u64) -> Vec<Value> {
+pub fn sharers(scene: &Scene, shared: &Value, count: u64) -> Vec<Value> {
     config_maps(scene, count).iter().map(|own| scene.work(&[shared, own])).collect()
 }
 

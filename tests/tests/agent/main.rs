@@ -8,6 +8,7 @@ mod scene;
 mod broker;
 mod collector;
 mod containers;
+mod counts;
 mod deletion;
 mod eviction;
 mod executor;
