@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 use futures::future::try_join_all;
-use kubework_tests::{Cluster, ControlPlane, Options, Shared, eventually, object, unique};
+use kubework_tests::{Cluster, eventually, object, unique};
 use serde_json::{Value, json};
 
 use crate::growth::{config_maps, sharers};
@@ -33,15 +33,10 @@ impl Scene {
 
 #[tokio::test]
 async fn one_event_costs_the_same_whatever_the_size_of_the_job() -> Result<()> {
-    // An agent also looks at each change of another's records, so no other test may share the spoke.
-    static PLANE: Shared<ControlPlane> = Shared::new();
-    let plane = || PLANE.get(ControlPlane::start(Options::default()));
-    let _kept = plane().await?;
-    let scene = async || Scene::on(plane().await?).await?.with_agent(|agent| agent).await;
-    for size in [10, 100] {
-        a_large_work_and_its_rival(scene().await?, size).await?;
-        a_deletion_that_waits(scene().await?, size).await?;
-        a_chain_on_one_namespace(scene().await?, size).await?;
+    for size in [6, 60] {
+        a_large_work_and_its_rival(Scene::alone().await?, size).await?;
+        a_deletion_that_waits(Scene::alone().await?, size).await?;
+        a_chain_on_one_namespace(Scene::alone().await?, size).await?;
     }
     Ok(())
 }

@@ -22,7 +22,7 @@ fn writes(scene: &Scene, verb: &str, words: &str) -> Result<u64> {
 #[tokio::test]
 async fn a_chain_of_dependencies_takes_a_few_reconciles_for_each_link() -> Result<()> {
     const LINKS: u64 = 40;
-    let scene = Scene::start().await?;
+    let scene = Scene::alone().await?;
     let link = |number: u64| scene.work(&[&scene.config_map(&format!("link-{number}"), json!({}))]);
     let first = link(0);
     let mut last = scene.put(&with_option(&first, "suspend", "true")).await?;
@@ -42,7 +42,7 @@ async fn a_chain_of_dependencies_takes_a_few_reconciles_for_each_link() -> Resul
 async fn a_large_work_is_created_renamed_and_deleted_with_one_write_for_each_object() -> Result<()>
 {
     const OBJECTS: u64 = 300;
-    let scene = Scene::start().await?;
+    let scene = Scene::alone().await?;
     let objects = config_maps(&scene, OBJECTS);
     let [old, new] = [(); 2].map(|()| scene.work(&Vec::from_iter(&objects)));
     scene.deliver(&old).await?;
@@ -69,7 +69,7 @@ pub fn sharers(scene: &Scene, shared: &Value, count: u64) -> Vec<Value> {
 #[tokio::test]
 async fn many_works_join_and_leave_one_object_together_and_the_last_deletes_it() -> Result<()> {
     const WORKS: u64 = 120;
-    let scene = Scene::start().await?;
+    let scene = Scene::alone().await?;
     // The server adds a label to a Namespace, which no manifest states.
     let shared = object("v1", "Namespace", "", &unique("shared"));
     let works = sharers(&scene, &shared, WORKS);

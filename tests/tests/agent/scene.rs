@@ -1,11 +1,13 @@
 //! One test's cluster: a namespace on the hub, one on the spoke, and an agent between them.
 
 use anyhow::{Result, ensure};
+use kubework_tests::fleet::WORKS;
 use kubework_tests::{
     Agent, AgentBuilder, AuditedRequest, Cluster, ControlPlane, InUse, Options, Shared, condition,
     eventually, object, unique, work,
 };
 use serde_json::{Value, json};
+use tokio::sync::{Mutex, MutexGuard};
 
 pub use crate::json::*;
 
@@ -25,11 +27,26 @@ pub struct Scene {
     pub namespace: String,
     agent: Option<Agent>,
     _in_use: InUse<'static, ControlPlane>,
+    turn: Option<MutexGuard<'static, ()>>,
 }
 
 impl Scene {
     pub async fn start() -> Result<Self> {
         Self::without_agent().await?.with_agent(|agent| agent).await
+    }
+
+    /// For counting reconciles. An agent also looks at other agents' records, so these
+    /// scenes take turns on a spoke of their own.
+    pub async fn alone() -> Result<Self> {
+        static QUIET: Shared<ControlPlane> = Shared::new();
+        static TURNS: Mutex<()> = Mutex::const_new(());
+        let mut scene = Self::on(QUIET.get(ControlPlane::start(Options::default())).await?).await?;
+        scene.turn = Some(TURNS.lock().await);
+        for record in scene.spoke.list(WORKS, "AppliedManifestWork", "").await? {
+            scene.spoke.patch(&record, json!({"metadata": {"finalizers": null}})).await?;
+            scene.spoke.delete(&record).await?;
+        }
+        scene.with_agent(|agent| agent).await
     }
 
     pub async fn with_args(args: &[&str]) -> Result<Self> {
@@ -50,6 +67,7 @@ impl Scene {
             plane,
             agent: None,
             _in_use: in_use,
+            turn: None,
         })
     }
 
@@ -158,7 +176,7 @@ impl Scene {
 
     pub fn record_of(&self, work: &Value) -> Value {
         let name = kubework_api::record_name(&kubework_api::hub_hash(&self.hub.url()), name(work));
-        object("work.open-cluster-management.io/v1", "AppliedManifestWork", "", &name)
+        object(WORKS, "AppliedManifestWork", "", &name)
     }
 
     /// Waits until a work's record lists exactly these names.
