@@ -56,7 +56,7 @@ pub(super) async fn reconcile(hub: &Hub, name: &str, memory: &mut Memory) -> Res
         return Ok(Action::await_change());
     };
     let last_report = rollout::last_report(&hub_wide).unwrap_or_default();
-    let reported_since = last_report.unselected_since;
+    let reported = last_report.unselected;
     if memory.uid != hub_wide.metadata.uid {
         let guard = Guard::resumed(last_report);
         *memory = Memory { uid: hub_wide.uid(), guard, ..Memory::default() };
@@ -92,7 +92,7 @@ pub(super) async fn reconcile(hub: &Hub, name: &str, memory: &mut Memory) -> Res
     if !is_idle && !write::is_current(&Api::all(hub.client.clone()), &*hub_wide).await? {
         return Ok(Action::requeue(CACHE_LAG));
     }
-    let reports_first = memory.guard.unselected_since() != reported_since;
+    let reports_first = memory.guard.unselected() != reported;
     if reports_first {
         report(hub, &hub_wide, &plan).await?;
     }

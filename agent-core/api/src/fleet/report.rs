@@ -51,9 +51,9 @@ pub struct Report {
     /// When works were lately removed with no approval, and how many.
     #[serde(skip_serializing_if = "is_default")]
     pub removed: Vec<(Timestamp, usize)>,
-    /// When the first of the unselected clusters that still have works was found to be so.
+    /// If any cluster that still has works is no longer selected.
     #[serde(skip_serializing_if = "is_default")]
-    pub unselected_since: Option<Timestamp>,
+    pub unselected: Option<Unselected>,
 }
 
 impl Report {
@@ -100,6 +100,25 @@ impl Group {
     /// How many of its clusters are in this phase.
     pub fn count(&self, phase: Phase) -> usize {
         self.phases.get(&phase).copied().unwrap_or_default()
+    }
+}
+
+/// How things stood when clusters were found to be unselected. Of several times, each field has the least.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Unselected {
+    /// When that was.
+    pub since: Timestamp,
+    /// How many clusters had works, or had lately lost them. A removal is a share of no more than these.
+    pub among: usize,
+}
+
+impl Unselected {
+    /// The least of each field.
+    #[must_use]
+    pub fn least(self, other: Self) -> Self {
+        Self { since: self.since.min(other.since), among: self.among.min(other.among) }
     }
 }
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use kubework_api::cluster::ManagedCluster;
 use kubework_api::fleet::options::{REMOVAL, SetOptions, Share, approval};
-use kubework_api::fleet::report::{HeldRemoval, Report};
+use kubework_api::fleet::report::{HeldRemoval, Report, Unselected};
 
 use crate::template::Digest;
 
@@ -74,15 +74,15 @@ pub struct Guard {
     removed: Vec<(Timestamp, usize)>,
     unselected: HashMap<String, Absence>,
     /// What an earlier process reported, until the first decision.
-    reported_since: Option<Timestamp>,
+    reported: Option<Unselected>,
     is_interrupted: bool,
     /// The UIDs of approved objects. When some have gone, the approval no longer names the rest.
     approved: HashSet<Box<str>>,
 }
 
 struct Absence {
-    /// When it was first seen, by any process.
-    began: Timestamp,
+    /// As it was first seen, by any process.
+    first: Unselected,
     /// Since when it has been seen without a break.
     since: Timestamp,
     was_offline: bool,
@@ -97,19 +97,19 @@ pub fn is_offline(cluster: &ManagedCluster) -> bool {
 impl Guard {
     /// Goes on from what a roll-out last reported.
     pub fn resumed(report: Report) -> Self {
-        Self { removed: report.removed, reported_since: report.unselected_since, ..Self::default() }
+        Self { removed: report.removed, reported: report.unselected, ..Self::default() }
     }
 
-    /// Puts in a report what has to outlast the process. A new [`Report::unselected_since`] must be stored
+    /// Puts in a report what has to outlast the process. A new [`Report::unselected`] must be stored
     /// before any cluster gets its first object.
     pub fn save(&self, report: &mut Report) {
         report.removed.clone_from(&self.removed);
-        report.unselected_since = self.unselected_since();
+        report.unselected = self.unselected();
     }
 
-    /// See [`Report::unselected_since`].
-    pub fn unselected_since(&self) -> Option<Timestamp> {
-        self.unselected.values().map(|it| it.began).chain(self.reported_since).min()
+    /// See [`Report::unselected`].
+    pub fn unselected(&self) -> Option<Unselected> {
+        self.unselected.values().map(|it| it.first).chain(self.reported).reduce(Unselected::least)
     }
 
     /// Time in which the decisions could not be trusted does not count.
@@ -133,18 +133,24 @@ impl Guard {
         options: &SetOptions,
         now: Timestamp,
     ) -> Removal {
-        let (mut removal, unselected) = (Removal::default(), leavers.len());
+        let recent = self.removed.iter().filter(|(at, _)| now < *at + WINDOW);
+        let lately = recent.clone().map(|(_, count)| count).sum::<usize>();
+        // A scheduler may add new clusters a moment before it drops the old ones.
+        let were_there = staying.created.iter().filter(|at| at.as_second() < now.as_second());
+        let (mut removal, mut present) = (Removal::default(), Unselected::default());
+        (present.since, present.among) = (now, were_there.count() + leavers.len() + lately);
+
         let (mut before, mut leaving) = (std::mem::take(&mut self.unselected), Vec::new());
         if std::mem::take(&mut self.is_interrupted) {
             before.values_mut().for_each(|it| it.since = now);
         }
-        let began = self.reported_since.take().map_or(now, |at| at.min(now));
+        let first = self.reported.take().map_or(present, |it| it.least(present));
         for leaver in leavers {
             let (name, record) = (leaver.cluster.clone(), &leaver.record);
             let mut absence = before.remove(&name).unwrap_or_else(|| {
                 let returned = record.as_deref().and_then(ManagedCluster::available_since);
                 Absence {
-                    began,
+                    first,
                     since: now,
                     was_offline: false,
                     returned: returned.map(|at| at.min(now)),
@@ -176,13 +182,9 @@ impl Guard {
         self.approved.retain(|uid| uids.contains(&uid));
         removal.is_approved = uids.len() == self.approved.len();
 
-        let recent = self.removed.iter().filter(|(at, _)| now < *at + WINDOW);
-        let lately = recent.clone().map(|(_, count)| count).sum::<usize>();
         // A wrong selector can bring many new clusters, and those must not make the loss of all the old ones a small share.
-        let first = leaving.iter().map(|(_, it)| self.unselected[&it.cluster].began).min();
-        let first = first.unwrap_or(now);
-        let were_there = staying.created.iter().filter(|at| at.as_second() < first.as_second());
-        let total = were_there.count() + unselected + lately;
+        let firsts = leaving.iter().map(|(_, it)| self.unselected[&it.cluster].first);
+        let Unselected { since: first, among: total, .. } = firsts.fold(present, Unselected::least);
         let limit = options
             .max_removals
             .map_or(DEFAULT_SHARE.of(total).max(LEAST_DEFAULT), |share| share.of(total));

@@ -34,7 +34,6 @@ use kubework_manager::Metrics;
 use kubework_manager::controller::{
     Action, Controller, Mirror, Priority, Queue, Reconciler, Store, is_conflict,
 };
-use kubework_rules::rollout::removal::Guard;
 use serde_json::json;
 
 use self::plan::{Memory, Observed, Plan};
@@ -150,8 +149,8 @@ impl Reconciler for ReplicaSets {
             return Ok(Action::await_change());
         };
         if state.uid != set.metadata.uid {
-            *state = State { uid: set.uid(), ..State::default() };
-            state.memory.removals = Guard::resumed(Report::of(&set).unwrap_or_default());
+            let memory = Memory::resumed(Report::of(&set).unwrap_or_default());
+            *state = State { uid: set.uid(), memory, ..State::default() };
         }
         let is_current = self.sets.is_current() && self.works.current_since().is_some();
         if is_current && set.metadata.deletion_timestamp.is_some() {

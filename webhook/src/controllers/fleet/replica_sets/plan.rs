@@ -7,7 +7,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use kubework_api::cluster::ManagedCluster;
 use kubework_api::fleet::names::{WORK_PLACEMENT_LABEL, work_name};
-use kubework_api::fleet::report::Phase;
+use kubework_api::fleet::report::{Phase, Report};
 use kubework_api::parts;
 use kubework_manager::controller::Backoff;
 use kubework_rules::rollout::removal::{Guard, Leaver, Removal, Staying};
@@ -42,6 +42,8 @@ pub(super) struct Memory {
     refusals: HashMap<String, Refusal>,
     /// Since when each cluster was offline that has failed for it, until it is back in its Placement.
     blamed: HashMap<String, Timestamp>,
+    /// The revision that an earlier process saw through every soak.
+    soaked: Option<String>,
 }
 
 struct Refusal {
@@ -52,6 +54,15 @@ struct Refusal {
 }
 
 impl Memory {
+    /// Goes on from what the set last reported.
+    pub fn resumed(report: Report) -> Self {
+        let mut phases = report.groups.iter().flat_map(|group| group.phases.keys());
+        let has_soaked = report.count(Phase::Succeeded) > 0
+            && phases.all(|phase| matches!(phase, Phase::Succeeded | Phase::Offline));
+        let soaked = has_soaked.then(|| report.revision.clone());
+        Self { soaked, removals: Guard::resumed(report), ..Self::default() }
+    }
+
     pub fn took(&mut self, step: &Step, now: Timestamp) {
         if step.writes_spec() {
             self.refusals.remove(&step.cluster);
@@ -345,7 +356,8 @@ impl<'a> Planner<'a> {
 
         let mut member = Member::new(name, group, Standing::Waiting);
         member.offline_since = record.as_deref().and_then(ManagedCluster::offline_since);
-        let returned = record.as_deref().and_then(ManagedCluster::available_since);
+        let returned = (record.as_deref().and_then(ManagedCluster::available_since))
+            .filter(|_| self.memory.soaked.as_ref() != Some(&self.revision.name));
         // What it last reported is from before it went, so it soaks anew.
         if member.offline_since.is_none()
             && self.selected.contains(name)

@@ -48,10 +48,10 @@ pub(super) fn is_mere_progress(set: &Set, new: &Status) -> bool {
             (it.type_ == OPTIONS_OBSERVED).then(|| it.message.clone()),
         )
     };
-    let since = |it: &Status| Report::among(&it.conditions)?.unselected_since;
+    let unselected = |it: &Status| Report::among(&it.conditions)?.unselected;
     set.status.as_ref().is_some_and(|old| {
         old.conditions.iter().map(gist).eq(new.conditions.iter().map(gist))
-            && since(old) == since(new)
+            && unselected(old) == unselected(new)
     })
 }
 

@@ -87,6 +87,13 @@ impl World {
         );
     }
 
+    fn make_available(&mut self, name: &str, since: i64) {
+        let mut available = condition(cluster::CLUSTER_AVAILABLE, "True", "Back", 1);
+        available["lastTransitionTime"] = json!(time(since));
+        self.taint(name, None);
+        self.clusters.get_mut(name).unwrap()["status"] = json!({"conditions": [available]});
+    }
+
     fn annotate(&mut self, option: &str, value: &str) {
         self.set["metadata"]["annotations"][format!("kubework.dev/{option}")] = value.into();
     }
@@ -140,8 +147,7 @@ impl World {
     }
 
     fn restart(&mut self, last: &Set) {
-        self.memory = Memory::default();
-        self.memory.removals = Guard::resumed(Report::of(last).unwrap());
+        self.memory = Memory::resumed(Report::of(last).unwrap());
     }
 
     fn does(&mut self, second: i64) -> String {
@@ -214,9 +220,7 @@ fn a_canary_that_goes_offline_has_failed_even_when_it_is_dropped() {
     assert_eq!([1002, 1061, 1062].map(|at| world.does(at)), ["", "", "write b"]);
 
     // A controller that has only just started knows as much from the cluster's own condition.
-    let mut available = condition(cluster::CLUSTER_AVAILABLE, "True", "Back", 1);
-    available["lastTransitionTime"] = json!(time(1002));
-    world.clusters.get_mut("z").unwrap()["status"] = json!({"conditions": [available]});
+    world.make_available("z", 1002);
     let last = world.at(1010).1;
     world.restart(&last);
     assert_eq!([1010, 1061, 1062].map(|at| world.does(at)), ["", "", "write b"]);
@@ -327,6 +331,40 @@ fn new_works_do_not_make_a_large_removal_small() {
         [40, 50].map(|at| (world.does(at), world.stage(at))),
         [(); 2].map(|()| held.clone())
     );
+}
+
+#[test]
+fn new_works_do_not_count_whatever_the_hubs_clock_says_or_becomes_of_their_clusters() {
+    for (created, goes_offline) in [(-2, false), (0, true)] {
+        let mut world = World::new(&["a b c", "d"], json!({}));
+        world.groups = vec!["e f g h i j k l m n o p q r s t u v w x y z"];
+        let last = world.at(0).1;
+        for cluster in world.groups[0].split(' ') {
+            world.write(cluster, true, 0, true);
+            let work = world.works.get_mut(cluster).unwrap();
+            work["metadata"]["creationTimestamp"] = json!(time(created));
+            world.taint(cluster, Some(1).filter(|_| goes_offline && cluster != "e"));
+        }
+        if goes_offline {
+            world.groups = vec!["e"];
+        }
+        assert_eq!([5, 20].map(|at| world.does(at)), ["", ""], "{created}");
+        world.restart(&last);
+        assert_eq!([30, 45].map(|at| world.does(at)), ["", ""], "{created}");
+        assert_eq!(Report::of(&world.at(45).1).unwrap().held.unwrap().count, 4);
+    }
+}
+
+#[test]
+fn a_restart_does_not_reopen_a_finished_soak() {
+    let mut world = World::new(&["a", "b c"], staged());
+    assert_eq!(world.stage(0), "Succeeded");
+    world.make_available("a", 100);
+    let last = world.at(100).1;
+    world.restart(&last);
+    assert_eq!(world.stage(110), "Succeeded");
+    world.taint("a", Some(120));
+    assert_eq!(Report::of(&world.at(120).1).unwrap().failed, BTreeMap::new());
 }
 
 #[test]
