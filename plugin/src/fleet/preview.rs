@@ -20,7 +20,7 @@ use super::follow::PATIENCE;
 use super::{PlacementChange, SetHandle};
 use crate::hub::{Hub, HubError};
 
-const POLL: Duration = Duration::from_millis(250);
+const POLL: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub struct Preview {
@@ -30,6 +30,8 @@ pub struct Preview {
     pub groups: BTreeSet<String>,
     /// Why the set's own Placement has too few.
     pub remark: Option<String>,
+    /// Whether the hub's decisions are not yet these.
+    is_ahead: bool,
     clusters: Vec<Arc<ManagedCluster>>,
     sets: Vec<Arc<ManagedClusterSet>>,
     bindings: Vec<Arc<ManagedClusterSetBinding>>,
@@ -69,6 +71,7 @@ impl Preview {
                 );
             }
             let schedule = placement::schedule(own, &pages, &preview, Timestamp::now());
+            preview.is_ahead = groups_by_cluster(&schedule.pages) != groups_by_cluster(&pages);
             let [_, satisfied] = schedule.conditions;
             (pages, preview.remark) =
                 (schedule.pages, (!satisfied.is_true()).then_some(satisfied.message));
@@ -81,21 +84,20 @@ impl Preview {
                     .map(|it| it.group_name.clone()),
             );
         }
-        preview.selected = selected_by(&pages);
+        preview.selected = (groups_by_cluster(&pages).into_iter())
+            .map(|(cluster, (_, group))| (cluster.clone(), group.clone()))
+            .collect();
         preview.groups.extend(pages.into_iter().map(|page| page.group.1));
         Ok(preview)
     }
 
-    /// Waits until the decisions of the set's own Placement are as foreseen.
-    pub async fn await_decisions(&self, handle: &SetHandle<'_>) -> Result<()> {
-        let own = ListParams::default().labels(&format!("{PLACEMENT_LABEL}={}", handle.name));
-        let (api, start) = (handle.api::<PlacementDecision>(), Instant::now());
-        while selected_by(&Page::all_of(&handle.hub.list(&api, own.clone()).await?))
-            != self.selected
-        {
+    /// Waits until the decisions of the set's own Placement are as foreseen. Clusters may come and go meanwhile.
+    pub async fn await_decisions(handle: &SetHandle<'_>, change: &PlacementChange) -> Result<()> {
+        let start = Instant::now();
+        while Self::of(handle, change).await?.is_ahead {
             ensure!(
                 start.elapsed() < PATIENCE,
-                "the Placement is changed, but its scheduler has not chosen the clusters that it now selects"
+                "the Placement's scheduler has yet to choose the clusters that it selects"
             );
             tokio::time::sleep(POLL).await;
         }
@@ -107,14 +109,14 @@ impl Preview {
     }
 }
 
-fn selected_by(pages: &[Page]) -> BTreeMap<String, String> {
-    let mut selected = BTreeMap::new();
-    for Page { group: (_, group), clusters, .. } in pages {
+fn groups_by_cluster(pages: &[Page]) -> BTreeMap<&String, &(u32, String)> {
+    let mut groups = BTreeMap::new();
+    for Page { group, clusters, .. } in pages {
         for cluster in clusters {
-            selected.entry(cluster.clone()).or_insert_with(|| group.clone());
+            groups.entry(cluster).or_insert(group);
         }
     }
-    selected
+    groups
 }
 
 async fn all<K: Resource + Clone + DeserializeOwned + std::fmt::Debug>(

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::proposal::{Proposal, ProposalArgs};
 use super::{WaitArgs, take_over};
-use crate::fleet::{Set, await_options, revision_of};
+use crate::fleet::{Preview, Set, await_options, revision_of};
 use crate::hub::{Hub, TargetArgs};
 use crate::render::data::Format;
 use crate::render::terminal;
@@ -46,6 +46,7 @@ impl Args {
         if proposal.changes_clusters() && !self.prune {
             refuse_to_drop_clusters(&proposal).await?;
         }
+        refuse_to_outrun_the_scheduler(&proposal)?;
         let mut set = proposal.store_set(true, old.as_ref()).await?;
         placement.store(handle, true).await?;
         if self.dry_run.is_none() {
@@ -113,6 +114,25 @@ async fn refuse_to_drop_clusters(
     Ok(())
 }
 
+/// With no preview, nothing tells when Open Cluster Management's scheduler has seen an edit.
+fn refuse_to_outrun_the_scheduler(
+    Proposal { old, new, placement, preview, .. }: &Proposal<'_>,
+) -> Result<()> {
+    let would_roll_out = |old: &Set| {
+        old.condition(OPTIONS_OBSERVED).is_some()
+            && stated(old) != stated(new)
+            && !new.annotations().contains_key(PAUSED)
+    };
+    ensure!(
+        preview.is_some()
+            || !(placement.lacks_observed_generation()
+                && placement.changes_something()
+                && old.as_ref().is_some_and(would_roll_out)),
+        "the new revision might go out by the Placement's old decisions; run `kubectl work rollout pause` first, and resume once they have changed"
+    );
+    Ok(())
+}
+
 /// Stores it all in an order in which any request may be the last.
 async fn store(proposal: &Proposal<'_>) -> Result<Set> {
     let Proposal { handle, placement, composed, taken, new, preview, .. } = proposal;
@@ -143,8 +163,8 @@ async fn store(proposal: &Proposal<'_>) -> Result<Set> {
     }
     let stored = async {
         placement.store(handle, false).await?;
-        if let Some(preview) = preview.as_ref().filter(|_| awaits_decisions) {
-            preview.await_decisions(handle).await?;
+        if awaits_decisions && preview.is_some() {
+            Preview::await_decisions(handle, placement).await?;
         }
         if !taken.is_empty() {
             take_over::label(handle, new, taken).await?;
