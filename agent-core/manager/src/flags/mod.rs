@@ -1,5 +1,6 @@
 //! Flags that every process shares, spelled as Open Cluster Management spells them.
 
+mod duration;
 mod gates;
 mod log;
 mod tls;
@@ -12,8 +13,8 @@ use anyhow::{Context, ensure};
 use clap::builder::BoolishValueParser;
 use clap::{ArgAction, Args};
 
+pub use duration::{DurationError, go_duration};
 pub use gates::FeatureGates;
-pub use kubework_api::duration::{DurationError, go_duration};
 pub use log::LogArgs;
 pub use tls::TlsArgs;
 
