@@ -12,7 +12,7 @@ use crate::model::desired::{Desired, Strategy};
 use crate::model::digest::Digest;
 use crate::model::fault::Fault;
 use crate::model::history::Stamp;
-use crate::model::inventory::{Due, Note};
+use crate::model::inventory::{Due, Entry, Note};
 use crate::model::object::Object;
 use crate::model::observation::Access;
 use crate::plan::{Action, Repair, Verdict, content, readiness};
@@ -59,10 +59,8 @@ impl Case<'_> {
         self.keep_owners(live, owns, may_own);
         let may_inherit =
             owns && !live.owners().is_empty() && self.target.access == Access::Granted;
-        let has_failed = matches!(self.decision.outcome.verdict, Verdict::Failed(_));
-        let stays_claimed = note.claimed && (!has_failed || live.is_owned_by(&self.context.owner));
-        note.claimed =
-            note.stated.is_none() && (self.decision.step.is_some() || may_inherit || stays_claimed);
+        note.claimed = note.stated.is_none()
+            && (self.decision.step.is_some() || may_inherit || self.may_have_written(live, &note));
         let id = &self.target.address.id;
         let only_reads = self.context.work.policy(id, None).only_reads;
         let remarks = &mut self.decision.outcome.remarks;
@@ -71,6 +69,20 @@ impl Case<'_> {
         remarks.is_shared = live.owners().iter().any(|other| *other != self.context.owner);
         remarks.has_controller = live.has_controller();
         note
+    }
+
+    /// Whether a write may have landed whose answer was lost, with the agent that sent it.
+    fn may_have_written(&self, live: &Object, note: &Note) -> bool {
+        let is_announced =
+            |entry: &Entry| entry.uid.is_none() && entry.note.is_some() && entry.was_written();
+        // One that is to be orphaned has no owner to tell by.
+        let may_have_created =
+            !note.found && live.owners().is_empty() && self.recorded.is_some_and(is_announced);
+        // A manifest that cannot even be tried says nothing of earlier tries.
+        let was_refused =
+            self.desired().is_ok() && matches!(self.decision.outcome.verdict, Verdict::Failed(_));
+        live.is_owned_by(&self.context.owner)
+            || ((note.claimed || may_have_created) && !was_refused)
     }
 
     /// Gives the object this work as an owner, or takes that away. A work that lists a Namespace or

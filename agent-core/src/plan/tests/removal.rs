@@ -1,6 +1,9 @@
 //! The order of deletion, and what becomes of Namespaces and CRDs, case by case.
 
-use kubework_api::{Manifest, ManifestConfig, UpdateStrategyType};
+use kubework_api::{
+    DeleteOption, Manifest, ManifestConfig, PropagationPolicy, ServiceAccountRef,
+    UpdateStrategyType,
+};
 
 use super::spoke::id_of;
 use super::*;
@@ -60,6 +63,42 @@ fn a_namespace_is_not_deleted_on_a_plan_from_before_its_new_tenant() {
         world.list("b", &[config_map("b")]);
         world.settle();
         assert!(world.has(&config_map("b")) && !world.works.contains_key("a"), "{head_start}");
+    }
+}
+
+#[test]
+fn an_interrupted_creation_keeps_its_namespace_though_the_work_can_write_no_more() {
+    let obstacles: [(_, fn(&mut World)); 3] = [
+        ("denied", |world| world.executors_are_allowed = false),
+        ("suspended", |world| world.annotate("b", "suspend", "true")),
+        ("invalid", |world| world.list("b", &[with_options(config_map("b"), &[("phase", "x")])])),
+    ];
+    for (what, obstruct) in obstacles {
+        for propagation_policy in [PropagationPolicy::Foreground, PropagationPolicy::Orphan] {
+            let mut world = World::of(&[("a", &[namespace("app")])]);
+            world.list("b", &[config_map("b")]);
+            world.edit("b", |work| {
+                let account = ServiceAccountRef { namespace: "app".into(), name: "b".into() };
+                work.spec.executor = Some(account.into());
+                work.spec.delete_option =
+                    Some(DeleteOption { propagation_policy, ..Default::default() });
+            });
+            while !world.has(&config_map("b")) {
+                assert!(world.advance("b"));
+            }
+            world.restart();
+            obstruct(&mut world);
+            world.settle();
+            world.delete("a");
+            world.settle();
+            assert!(world.has(&config_map("b")), "{what} {propagation_policy:?}");
+
+            world.delete("b");
+            world.settle();
+            let is_orphan = propagation_policy == PropagationPolicy::Orphan;
+            assert_eq!(world.has(&config_map("b")), is_orphan, "{what}");
+            assert_eq!(world.has(&namespace("app")), is_orphan, "{what}");
+        }
     }
 }
 
